@@ -1,0 +1,1 @@
+"""Estimators of mutual information: variants, critics, recipes and the one trainer."""

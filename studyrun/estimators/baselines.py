@@ -1,0 +1,56 @@
+"""Baselines: one logarithm a row, which a variant subtracts from the critic's scores."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from studyrun.estimators.networks import initial_whitener, whitened_log_density
+from studyrun.estimators.parts import Batch, Part
+from studyrun.tasks import Need
+from studyrun.tasks.base import Array
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Unnormalised(Part):
+    """log a(y): any positive function of y."""
+
+    def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
+        return self.mlp.initial(y_columns, 1, rng)
+
+    def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
+        return self.mlp(weights, batch.y).squeeze(-1)
+
+
+class MarginalY(Part):
+    """log q(y): a Gaussian with a full covariance."""
+
+    needs = frozenset({Need.DENSITIES})
+    side = 1
+
+    def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
+        columns = (x_columns, y_columns)[self.side]
+        return [initial_whitener(columns), np.zeros((1, columns))]
+
+    def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
+        whitener, mean = weights
+        return whitened_log_density(whitener, (batch.x, batch.y)[self.side] - mean)
+
+
+class MarginalX(MarginalY):
+    """log q(x), from the same family."""
+
+    side = 0
+
+
+class KnownEntropy(Part):
+    """−h(X), the mean of log p(x)."""
+
+    needs = frozenset({Need.ENTROPY})
+
+    def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
+        return batch.x.new_full(batch.x.shape[:2], -batch.task.entropy_x())

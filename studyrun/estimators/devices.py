@@ -1,0 +1,55 @@
+"""Where fits run, and how many go into one stack there."""
+
+from __future__ import annotations
+
+from studyrun.errors import UsageError, require
+from studyrun.estimators.layout import BLOCK_PAIRS, Layout
+from studyrun.estimators.recipe import Recipe
+from studyrun.lazy import torch
+from studyrun.tasks.cell import Cell
+
+# On a CPU a stack is fastest while one layer's activations and the weights stay in the cache.
+_CACHED_VALUES_A_THREAD = 2**19
+_CPU_STACK_BYTES = 2**30
+_FLOAT_BYTES = 4
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    """The named device, or by default a GPU if there is one."""
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except RuntimeError:
+        raise UsageError(f"device must be cpu, cuda or cuda:N, got {name!r}") from None
+    gpus = torch.cuda.device_count()
+    present = device.type == "cpu" or (device.type == "cuda" and (device.index or 0) < gpus)
+    require(present, "device", f"cpu or one of the {gpus} GPUs that torch sees", name)
+    return device
+
+
+def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
+    """Roughly the most memory that one fit holds at a time."""
+    columns = cell.task.columns
+    training = layout.step_pairs * (columns + recipe.width * (recipe.depth + 2))
+    held_out_pairs = layout.rows * (1 + layout.report_negatives) // 2
+    scoring = min(held_out_pairs, BLOCK_PAIRS) * 2 * (columns + recipe.width) + 6 * held_out_pairs
+    if recipe.protocol == "stream":
+        scoring = 0
+    data = 3 * cell.samples * columns
+    return _FLOAT_BYTES * (max(training, scoring) + data + 5 * _weights(cell, recipe))
+
+
+def stack_size(
+    cell: Cell, recipe: Recipe, layout: Layout, device: torch.device, gpu_share: float = 1.0
+) -> int:
+    needed = bytes_a_fit(cell, recipe, layout)
+    if device.type == "cuda":
+        free, total = torch.cuda.mem_get_info(device)
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return max(1, int(0.8 * min(free + cached, gpu_share * total)) // needed)
+    values = layout.step_pairs * recipe.width + _weights(cell, recipe)
+    in_cache = _CACHED_VALUES_A_THREAD * torch.get_num_threads() // values
+    return max(1, min(in_cache, _CPU_STACK_BYTES // needed))
+
+
+def _weights(cell: Cell, recipe: Recipe) -> int:
+    return recipe.width * (cell.task.columns + recipe.width * (recipe.depth - 1))

@@ -1,0 +1,71 @@
+"""The row counts that a recipe comes to on a cell, and whether the two go together at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from studyrun.errors import UsageError, require
+from studyrun.estimators.protocols import PROTOCOLS
+from studyrun.estimators.recipe import Recipe
+from studyrun.tasks.cell import Cell
+
+MAX_STEP_ACTIVATIONS = 2_000_000_000  # of one fit: 8 GB as float32
+# Held-out rows are scored in blocks of about this many pairs, which bounds the activations.
+BLOCK_PAIRS = 2**17
+
+
+@dataclass(frozen=True)
+class Layout:
+    rows: int  # really drawn at each stage: M0·L may fall short of M
+    contexts: int | None  # M0, where the task has contexts
+    fits: int  # a replicate
+    batch: int
+    negatives: int
+    report_negatives: int
+
+    @property
+    def step_pairs(self) -> int:
+        return self.batch * (1 + self.negatives)
+
+
+def lay_out(cell: Cell, recipe: Recipe) -> Layout:
+    """Raises `UsageError`, with the reason, if the recipe cannot run on the cell."""
+    _check_task_serves(cell, recipe)
+    rows = cell.samples // len(cell.task.stages())
+    contexts = None
+    if cell.task.has_contexts:
+        contexts = rows if recipe.contexts == "all" else int(recipe.contexts)
+        require(contexts <= rows, "contexts", f"at most the {rows:,} samples (M₀ ≤ M)", contexts)
+        rows -= rows % contexts
+
+    splits = PROTOCOLS[recipe.protocol](np.arange(rows, dtype=np.int32), recipe.folds)
+    fewest = min(len(part) for part in splits[0] if part is not None)
+    rule = f"enough to leave 2 rows in each part of the {recipe.protocol} protocol"
+    require(fewest >= 2, "samples", rule, cell.samples)
+
+    batch = recipe.batch_size or round(recipe.batch_fraction * rows)
+    knob = "batch_size" if recipe.batch_size else "batch_fraction"
+    training = len(splits[0].train)
+    if not 2 <= batch <= training:
+        raise UsageError(
+            f"{knob} must give a batch of 2 to {training:,} rows (those that train) at "
+            f"{cell.samples:,} samples, got {getattr(recipe, knob)!r}: a batch of {batch:,}"
+        )
+
+    wanted = recipe.formulas.negatives and (recipe.negatives or recipe.formulas.negatives)
+    negatives = min(wanted, batch - 1)
+    activations = batch * (1 + negatives) * recipe.width * recipe.depth
+    size = "batch × (1 + negatives) × width × depth"
+    require(activations <= MAX_STEP_ACTIVATIONS, size, f"≤ {MAX_STEP_ACTIVATIONS:,}", activations)
+    report_negatives = wanted and max(negatives, recipe.report_negatives)
+    return Layout(rows, contexts, len(splits), batch, negatives, report_negatives)
+
+
+def _check_task_serves(cell: Cell, recipe: Recipe) -> None:
+    missing = {need for part in recipe.parts for need in part.needs} - cell.task.offers
+    if missing:
+        wanted = " and ".join(sorted(need.value for need in missing))
+        raise UsageError(f"variant {recipe.variant!r} needs {wanted}, which [{cell.key}] lacks")
+    if len(cell.task.stages()) > 1:
+        rule = f"'stream' on {cell.task_name}, whose distribution changes as it is drawn"
+        require(recipe.protocol == "stream", "protocol", rule, recipe.protocol)

@@ -1,0 +1,83 @@
+"""A recipe's estimates on one cell, and how their error is scored."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from studyrun.tasks.base import Array, Truth
+from studyrun.tasks.cell import cell_key
+
+# A replicate further than this from the truth, or not finite, has diverged and counts as this far.
+DIVERGED_NATS = 10.0
+# A replicate under this share of the truth has underfitted.
+UNDERFIT_SHARE = 0.5
+# Keeps the logarithm of an exactly right answer's error finite.
+SMALLEST_NMSE = 1e-30
+
+
+@dataclass(frozen=True)
+class Measurement:
+    cell: dict[str, Any]
+    truth: Truth
+    rows: int
+    contexts: int | None
+    estimates: list[float]  # raw: never clipped or dropped
+    epochs: list[float]
+    fit_seconds: float
+    traces: list[list[float]] = field(default_factory=list)
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> "Measurement":
+        return cls(**{**table, "truth": Truth(**table["truth"])})
+
+    @property
+    def key(self) -> str:
+        return cell_key(self.cell)
+
+    @property
+    def diverged(self) -> np.ndarray:
+        estimates = np.array(self.estimates)
+        if math.isinf(self.truth.value):
+            return ~np.isfinite(estimates)
+        return ~(np.abs(estimates - self.truth.value) <= DIVERGED_NATS)
+
+    @property
+    def underfit(self) -> np.ndarray:
+        """Without a finite, positive truth to fall short of, nothing counts as underfitted."""
+        short = np.array(self.estimates) / self._scale < UNDERFIT_SHARE
+        return np.asarray(short & np.isfinite(self.estimates))
+
+    @property
+    def relative_errors(self) -> Array:
+        """(estimate − truth) / truth. NaN where the truth is 0 or infinite."""
+        with np.errstate(invalid="ignore"):
+            errors = np.array(self.estimates) - self.truth.value
+        limit = np.where(errors < 0, -DIVERGED_NATS, DIVERGED_NATS)
+        return np.where(self.diverged, limit, errors) / self._scale
+
+    @property
+    def nmse(self) -> float:
+        return float(np.mean(self.relative_errors**2))
+
+    @property
+    def floor_nmse(self) -> float:
+        return self.truth.pmi_variance / self.cell["samples"] / self._scale**2  # type: ignore[no-any-return]
+
+    @property
+    def context_nmse(self) -> float:
+        """What drawing M0 contexts, and not one for every row, adds to the floor."""
+        shortfall = 1 / self.contexts - 1 / self.rows if self.contexts else 0.0
+        return self.truth.context_variance * shortfall / self._scale**2
+
+    @property
+    def _scale(self) -> float:
+        return self.truth.value if 0 < self.truth.value < math.inf else math.nan
+
+
+def objective(measurements: Sequence[Measurement]) -> float:
+    """The mean over cells of log nMSE, so that no one cell decides it."""
+    return fmean(math.log(max(cell.nmse, SMALLEST_NMSE)) for cell in measurements)

@@ -1,0 +1,41 @@
+"""Protocols: which of a replicate's rows train the critic, stop it, and give the estimate."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.integer]
+
+STOP_SHARE = 0.2  # of the rows that are not reported on
+
+
+class Split(NamedTuple):
+    train: Rows
+    stop: Rows | None = None  # None: one pass, reporting each batch before training on it
+    report: Rows | None = None  # None: report the best value seen on the stopping rows
+
+
+def cross_fit(rows: Rows, folds: int) -> list[Split]:
+    reported = len(rows) // folds
+    stopped = reported + round(STOP_SHARE * (len(rows) - reported))
+    turns = (np.roll(rows, -fold * reported) for fold in range(folds))
+    return [Split(turn[stopped:], turn[reported:stopped], turn[:reported]) for turn in turns]
+
+
+def holdout(rows: Rows, folds: int) -> list[Split]:
+    train, stop = np.array_split(rows, 2)
+    return [Split(train, stop)]
+
+
+PROTOCOLS: dict[str, Callable[[Rows, int], list[Split]]] = {
+    "cross-fit": cross_fit,
+    "split": lambda rows, folds: cross_fit(rows, folds)[:1],
+    "holdout": holdout,
+    "in-sample": lambda rows, folds: [Split(rows, rows)],
+    "stream": lambda rows, folds: [Split(rows)],
+}
+
+# Those that report on rows which neither trained the critic nor stopped it.
+HONEST_PROTOCOLS = ("cross-fit", "split")

@@ -1,0 +1,88 @@
+"""Independent fits of one recipe, held in tensors whose first axis is the fit.
+
+No operation mixes fits, so one that diverges leaves the others untouched, and a fit's result
+does not depend on which others share its stack.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from studyrun.estimators.networks import Mlp
+from studyrun.estimators.parts import Batch
+from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.variants import Scores
+
+
+class Stack:
+    def __init__(
+        self, recipe: Recipe, x: Tensor, y: Tensor, rngs: Sequence[np.random.Generator]
+    ) -> None:
+        """Weights for data like x and y, each fit's drawn from its own generator."""
+        self.recipe = recipe
+        self.variant = recipe.formulas
+        mlp = Mlp(recipe.width, recipe.depth, recipe.activation)
+        self.parts = [part(mlp) for part in recipe.parts]
+        by_part = [
+            _stacked([part.initial(x.shape[-1], y.shape[-1], rng) for rng in rngs], like=x)
+            for part in self.parts
+        ]
+        self._spans = list(pairwise(accumulate(map(len, by_part), initial=0)))
+        self.weights = [weight.requires_grad_() for part in by_part for weight in part]
+        self._means = [torch.zeros_like(weight) for weight in self.weights]
+        self._squares = [torch.zeros_like(weight) for weight in self.weights]
+        self._steps = [torch.zeros((), device=x.device) for _ in self.weights]
+        self._state: Tensor | None = None
+
+    def score(self, batch: Batch) -> Scores:
+        scores, *baseline = (
+            part(self.weights[start:end], batch).double()
+            for part, (start, end) in zip(self.parts, self._spans, strict=True)
+        )
+        joint = scores[..., 0]
+        return Scores(joint, scores[..., 1:], baseline[0] if baseline else torch.zeros_like(joint))
+
+    def step(self, batch: Batch) -> Scores:
+        """One step of Adam for every fit. Returns the scores from before it."""
+        scores = self.score(batch)
+        if not self.weights:
+            return scores
+        if self.variant.update:
+            with torch.no_grad():
+                self._state = self.variant.update(scores._replace(state=self._state), self.recipe)
+        losses = self.variant.training_loss(scores._replace(state=self._state), self.recipe)
+        gradients = torch.autograd.grad(losses.sum(), self.weights)
+        with torch.no_grad():
+            adam(
+                self.weights,
+                # The fused kernel reads memory in order, whatever the strides say.
+                [gradient.contiguous() for gradient in gradients],
+                self._means,
+                self._squares,
+                [],
+                self._steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=self.recipe.learning_rate,
+                weight_decay=0.0,
+                eps=1e-8,
+                maximize=False,
+            )
+        return scores
+
+    def keep(self, fits: Tensor) -> None:
+        self.weights = [weight.detach()[fits].requires_grad_() for weight in self.weights]
+        self._means = [mean[fits] for mean in self._means]
+        self._squares = [square[fits] for square in self._squares]
+        if self._state is not None:
+            self._state = self._state[fits]
+
+
+def _stacked(fits: Sequence[Sequence[np.ndarray]], like: Tensor) -> list[Tensor]:
+    return [torch.from_numpy(np.stack(same)).to(like) for same in zip(*fits, strict=True)]

@@ -1,0 +1,113 @@
+"""Frozen dataclasses whose fields carry their own rules.
+
+Tasks, recipes and study files all use these, so a rule is stated once and every interface
+refuses a bad value in the same words. The numerical core cannot depend on pydantic.
+"""
+
+import math
+import tomllib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import MISSING, dataclass, field, fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Self
+
+from studyrun.errors import UsageError, require, unknown
+
+MAX_FILE_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Rule:
+    text: str
+    holds: Callable[[Any], bool]
+    # Equal settings must be spelt alike (0 and 0.0), since seeds are hashed from them.
+    normalise: Callable[[Any], Any] = lambda value: value
+
+    def check(self, name: str, value: Any) -> Any:
+        require(self.holds(value), name, self.text, value)
+        return self.normalise(value)
+
+    def or_exactly(self, word: str | None) -> "Rule":
+        return Rule(
+            self.text if word is None else f"{self.text}, or {word!r}",
+            lambda value: value == word or self.holds(value),
+            lambda value: value if value == word else self.normalise(value),
+        )
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf
+
+
+def number(text: str, holds: Callable[[float], bool]) -> Rule:
+    return Rule(f"a number {text}", lambda value: _is_number(value) and holds(value), float)
+
+
+def whole(low: int, high: int) -> Rule:
+    def holds(value: Any) -> bool:
+        is_whole = _is_number(value) and (isinstance(value, Integral) or value == int(value))
+        return is_whole and low <= value <= high
+
+    return Rule(f"a whole number from {low:,} to {high:,}", holds, int)
+
+
+def one_of(choices: Collection[str]) -> Rule:
+    return Rule(
+        f"one of {', '.join(choices)}", lambda value: isinstance(value, str) and value in choices
+    )
+
+
+POSITIVE = number("above 0", lambda value: value > 0)
+FLAG = Rule("true or false", lambda value: isinstance(value, bool))
+TEXT = Rule("text", lambda value: isinstance(value, str))
+TABLE = Rule("a table", lambda value: isinstance(value, dict))
+SEED = whole(0, 2**63 - 1)
+
+
+def setting(rule: Rule, default: Any = MISSING) -> Any:
+    return field(default=default, metadata={"rule": rule})
+
+
+@dataclass(frozen=True)
+class Settings:
+    def __post_init__(self) -> None:
+        for item in fields(self):
+            if rule := item.metadata.get("rule"):
+                object.__setattr__(self, item.name, rule.check(item.name, getattr(self, item.name)))
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> Self:
+        required = [
+            item.name
+            for item in fields(cls)
+            if item.default is MISSING and item.default_factory is MISSING
+        ]
+        check_keys(table, [item.name for item in fields(cls)], required)
+        return cls(**table)
+
+
+def check_keys(
+    table: Mapping[str, Any], known: Collection[str], required: Collection[str] = ()
+) -> None:
+    for key in table:
+        if key not in known:
+            raise unknown("key", key, known)
+    for key in required:
+        if key not in table:
+            raise UsageError(f"{key} is required")
+
+
+def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
+    """A file's text and its table."""
+    try:
+        size = path.stat().st_size
+        require(size <= MAX_FILE_BYTES, "the size", f"at most {MAX_FILE_BYTES:,} bytes", size)
+        text = path.read_text(encoding="utf-8-sig")
+        return text, tomllib.loads(text)
+    except OSError as error:
+        raise UsageError(f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError("is not UTF-8 text. Save it as UTF-8, which TOML requires") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"is not valid TOML: {error}") from None

@@ -1,0 +1,46 @@
+"""A cell: a task with all its settings, and a budget of M samples."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from studyrun.errors import require
+from studyrun.settings import TEXT, check_keys, whole
+from studyrun.tasks import TASKS, Task
+
+_SAMPLES = whole(8, 100_000_000)
+MAX_VALUES = 500_000_000  # in one replicate's data: 2 GB as float32
+
+
+@dataclass(frozen=True)
+class Cell:
+    task_name: str
+    task: Task
+    samples: int
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> "Cell":
+        """From `task`, `samples` and the task's own settings, side by side."""
+        check_keys(table, table, required=["task"])
+        settings = dict(table)
+        name = TEXT.check("task", settings.pop("task"))
+        task_keys = TASKS[name].__dataclass_fields__
+        check_keys(settings, ["samples", *task_keys], required=["samples"])
+        samples = _SAMPLES.check("samples", settings.pop("samples"))
+        task = TASKS[name].from_table(settings)
+        most = MAX_VALUES // task.columns
+        require(samples <= most, "samples", f"at most {most:,} at {task.columns} columns", samples)
+        return cls(name, task, samples)
+
+    def table(self) -> dict[str, Any]:
+        return {"task": self.task_name, **asdict(self.task), "samples": self.samples}
+
+    @property
+    def key(self) -> str:
+        return cell_key(self.table())
+
+
+def cell_key(table: Mapping[str, Any]) -> str:
+    """The one spelling of a cell, from which its seeds are hashed."""
+    return " ".join(f"{name}={json.dumps(table[name]).strip(chr(34))}" for name in sorted(table))

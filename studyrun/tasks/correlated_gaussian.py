@@ -1,0 +1,95 @@
+"""Standard Gaussians X and Y, correlated coordinate by coordinate, and their staircase."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from studyrun.errors import require
+from studyrun.settings import FLAG, POSITIVE, number, setting, whole
+from studyrun.tasks.base import (
+    Need,
+    Pairs,
+    Task,
+    Truth,
+    gaussian_entropy,
+    gaussian_log_density,
+)
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_DIMENSION = whole(1, 10_000)
+_MAX_NATS_A_DIMENSION = 10  # past this, float32 cannot tell Y from X
+
+
+@dataclass(frozen=True)
+class CorrelatedGaussian(Task):
+    dimension: int = setting(_DIMENSION)
+    information: float = setting(number("of at least 0", lambda value: value >= 0))
+    # Cubing Y is invertible, so it keeps the information while making it harder to find.
+    cubed: bool = setting(FLAG, False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        most = _MAX_NATS_A_DIMENSION * self.dimension
+        require(self.information <= most, "information", f"at most {most}", self.information)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
+        x, noise = rng.standard_normal((2, rows, self.dimension))
+        y = self._correlation * x + math.sqrt(self._noise_variance) * noise
+        return Pairs(x, y * y * y if self.cubed else y)
+
+    def truth(self) -> Truth:
+        return Truth(self.information, pmi_variance=self.dimension * self._correlation**2)
+
+    @property
+    def offers(self) -> frozenset[Need]:
+        return frozenset(Need)
+
+    def log_conditional(self, x: Tensor, y: Tensor) -> Tensor:
+        root = y.sign() * y.abs() ** (1 / 3) if self.cubed else y
+        density = gaussian_log_density(root - self._correlation * x, self._noise_variance)
+        return density - (3 * root.square()).log().sum(-1) if self.cubed else density
+
+    def entropy_x(self) -> float:
+        return gaussian_entropy(self.dimension, 1.0)
+
+    @property
+    def _noise_variance(self) -> float:
+        return math.exp(-2 * self.information / self.dimension)
+
+    @property
+    def _correlation(self) -> float:
+        return math.sqrt(-math.expm1(-2 * self.information / self.dimension))
+
+
+@dataclass(frozen=True)
+class Staircase(Task):
+    """Correlated Gaussians whose information rises by `rise` at each of `levels` equal stretches."""
+
+    dimension: int = setting(_DIMENSION, 20)
+    levels: int = setting(whole(1, 100), 5)
+    rise: float = setting(POSITIVE, 2.0)
+    cubed: bool = setting(FLAG, False)
+
+    def stages(self) -> Sequence[Task]:
+        heights = (self.rise * level for level in range(1, self.levels + 1))
+        return [CorrelatedGaussian(self.dimension, height, self.cubed) for height in heights]
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
+        """From the first level. The trainer draws from each of `stages` in turn."""
+        return self.stages()[0].sample(rows, rng)
+
+    def truth(self) -> Truth:
+        truths = [stage.truth() for stage in self.stages()]
+        return Truth(fmean(t.value for t in truths), fmean(t.pmi_variance for t in truths))
+
+    @property
+    def offers(self) -> frozenset[Need]:
+        return frozenset(Need)
