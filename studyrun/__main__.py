@@ -1,0 +1,3 @@
+from studyrun.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The `studyrun` command. Each subcommand imports the heavy libraries only once it needs them."""
+
+import errno
+import sqlite3
+import sys
+
+import typer
+
+from studyrun.cli import measure, report, run, ui
+from studyrun.cli.terminal import say
+from studyrun.errors import UsageError
+
+app = typer.Typer(
+    help="Find out which settings of neural mutual information estimators work.",
+    epilog="Example: studyrun run quick",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run.run, measure.measure, report.report, ui.ui):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="studyrun")
+    except UsageError as error:
+        say(f"error: {error}")
+        sys.exit(2)
+    except Exception as error:
+        if not (cause := _storage_fault(error)):
+            raise
+        say(
+            f"error: cannot write: {cause}. Make room or mend the disk, then run this again to go on."
+        )
+        sys.exit(1)
+
+
+def _storage_fault(error: BaseException | None) -> BaseException | None:
+    """The fault of the disk behind an exception, which Optuna and Ray each wrap in their own."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+        return error
+    if isinstance(error, sqlite3.OperationalError):
+        return error
+    return error and _storage_fault(error.__cause__ or error.__context__)

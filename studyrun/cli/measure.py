@@ -1,0 +1,140 @@
+"""`studyrun measure`."""
+
+from __future__ import annotations
+
+import math
+import tomllib
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from studyrun.errors import UsageError
+from studyrun.files import strict_json
+
+if TYPE_CHECKING:
+    from studyrun.estimators.measurement import Measurement
+
+
+def _option(*names: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+def measure(
+    task: Annotated[str, typer.Option(help="A task's name, or file.py:Name.")] = "gaussian-mean",
+    quantity: Annotated[str | None, _option(help="mi, ismi or cmi.")] = None,
+    n: Annotated[int | None, _option(help="N, the size of the training set.")] = None,
+    noise: Annotated[float | None, _option(help="σ_ε, the learner's noise.")] = None,
+    sigma: Annotated[float | None, _option(help="σ, the spread of the data.")] = None,
+    samples: Annotated[int, typer.Option(help="M, the rows that one estimate may use.")] = 1000,
+    recipe: Annotated[str, typer.Option(help="A recipe's name, or a TOML file.")] = "paper",
+    variant: Annotated[str | None, _option(help="Overrides the recipe's variant.")] = None,
+    clip: Annotated[float | None, _option("--clip", "--tau", help="τ.")] = None,
+    penalty: Annotated[float | None, _option("--penalty", "--lambda", help="λ.")] = None,
+    batch_fraction: Annotated[float | None, _option(help="The batch, as a share of M.")] = None,
+    contexts: Annotated[str | None, _option(metavar="M0", help="For CMI: a count, or all.")] = None,
+    others: Annotated[
+        list[str] | None,
+        _option("--set", metavar="KEY=VALUE", help="Any other knob or task setting. Repeatable."),
+    ] = None,
+    replicates: Annotated[int, typer.Option(help="K, the independent estimates.")] = 50,
+    seed: int = 0,
+    device: Annotated[str | None, _option(help="cpu or cuda. By default a GPU, if any.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
+) -> None:
+    """Measure one recipe on one cell, without Ray.
+
+    Example: studyrun measure --quantity mi --n 20 --noise 0.1 --recipe smile --clip 3
+    """
+    from studyrun.estimators.layout import lay_out
+    from studyrun.estimators.recipe import KNOBS, load_recipe
+    from studyrun.search.study import REPLICATES
+    from studyrun.settings import SEED, check_keys
+    from studyrun.tasks import TASKS
+    from studyrun.tasks.cell import Cell
+
+    flags = {"quantity": quantity, "n": n, "noise": noise, "sigma": sigma, "variant": variant}
+    flags |= {"clip": clip, "penalty": penalty, "batch_fraction": batch_fraction}
+    given = {key: value for key, value in flags.items() if value is not None}
+    given |= dict(map(_assignment, [*(others or []), *[f"contexts={contexts}"] * bool(contexts)]))
+    check_keys(given, [*TASKS[task].__dataclass_fields__, *KNOBS])
+    knobs = {key: given.pop(key) for key in KNOBS if key in given}
+    cell = Cell.from_table({"task": task, "samples": samples, **given})
+    if "contexts" in knobs and not cell.task.has_contexts:
+        raise UsageError(f"contexts = {knobs['contexts']!r} has no effect except on CMI")
+    chosen = load_recipe(recipe).override(knobs)
+    lay_out(cell, chosen)
+    REPLICATES.check("replicates", replicates)
+    SEED.check("seed", seed)
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from studyrun.estimators import replicates as fitting
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        job = bar.add_task("fitting", total=1)
+        found = fitting.measure(
+            cell,
+            chosen,
+            replicates,
+            seed,
+            device=device,
+            on_progress=lambda share: bar.update(job, completed=share),
+        )
+    table = chosen.table_on(cell.task)
+    print(strict_json(_summary(found, table)) if as_json else describe(found, table))
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise UsageError(f"--set must be KEY=VALUE, got {text!r}")
+    try:
+        return key.replace("-", "_"), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.replace("-", "_"), value  # a bare word
+
+
+def _summary(found: Measurement, recipe: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "cell": found.cell,
+        "recipe": recipe,
+        "rows": found.rows,
+        "contexts": found.contexts,
+        "truth": found.truth.value,
+        "truth_standard_error": found.truth.standard_error,
+        "estimates": found.estimates,
+        "nmse": found.nmse,
+        "floor_nmse": found.floor_nmse,
+        "underfit": int(found.underfit.sum()),
+        "diverged": int(found.diverged.sum()),
+        "epochs": found.epochs,
+        "fit_seconds": found.fit_seconds,
+    }
+
+
+def describe(found: Measurement, recipe: dict[str, Any]) -> str:
+    from studyrun.findings.accuracy import CellResult, relative_errors
+    from studyrun.findings.intervals import nmse_interval
+    from studyrun.findings.wording import describe_cell, describe_recipe, figure, with_interval
+
+    count = len(found.estimates)
+    rows = {
+        "cell": describe_cell(found.cell),
+        "recipe": describe_recipe(recipe, found.cell["samples"]),
+        "truth": f"{figure(found.truth.value, 4)} nats",
+        "mean": f"{with_interval(CellResult.of(found).mean, 3)} nats",
+    }
+    if not math.isnan(found.nmse):
+        spread = nmse_interval(relative_errors([found])) if count > 1 else None
+        rows["nMSE"] = with_interval(spread) if spread else figure(found.nmse)
+        rows["floor"] = figure(found.floor_nmse)
+        if found.floor_nmse >= 1:
+            rows["floor"] += ": hopeless, since always answering 0 scores 1"
+    rows["replicates"] = (
+        f"{count}, of which {found.underfit.sum()} underfitted and {found.diverged.sum()} diverged"
+    )
+    rows["fitting"] = f"{figure(found.fit_seconds)} s, {fmean(found.epochs):.0f} epochs on average"
+    return "\n".join(f"{name:<11}{text}" for name, text in rows.items())

@@ -1,0 +1,63 @@
+"""A running study's progress: a live table on a terminal, and a line at a time in a log."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from studyrun.cli.terminal import say
+from studyrun.findings.wording import describe_recipe, duration, figure
+from studyrun.search.agenda import Agenda
+from studyrun.search.queues import Queue
+from studyrun.search.trial import Trial
+
+_SECONDS_BETWEEN_UPDATES = 1.0
+
+
+class Progress:
+    def __init__(self, agenda: Agenda) -> None:
+        self._agenda = agenda
+        self._console = Console(stderr=True)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        self._updated = -math.inf
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        say(f"{self._agenda.study.name}: {self._agenda.left:,} trials to run. Starting Ray.")
+        with self._live:
+            yield
+
+    def finished(self, trial: Trial, workers: int) -> None:
+        if trial.failure:
+            say(f"{trial} failed: {trial.failure}")
+        if time.monotonic() - self._updated < _SECONDS_BETWEEN_UPDATES and self._agenda.left:
+            return
+        self._updated = time.monotonic()
+        queues = self._agenda.queues
+        done = sum(queue.done for queue in queues.values())
+        total = f"{done:,} of {done + self._agenda.left:,} trials done"
+        if (seconds := self._agenda.seconds_left(workers)) and self._agenda.left:
+            total += f", about {duration(seconds)} left"
+        if self._console.is_terminal:
+            table = Table("", "trials", "best so far (not confirmed)", box=None)
+            for name, queue in queues.items():
+                count = f"{queue.done:,}/{queue.done + queue.left:,}"
+                table.add_row(Text(name), count, Text(_best(queue)))
+            self._live.update(Group(table, Text(total)), refresh=True)
+        elif best := _best(queues[trial.job.group]):
+            say(f"{total}. Best so far in {trial.job.group}: {best}")
+        else:
+            say(total)
+
+
+def _best(queue: Queue) -> str:
+    if not queue.best:
+        return ""
+    return (
+        f"nMSE {figure(math.exp(queue.best.objective))}, {describe_recipe(queue.best.job.recipe)}"
+    )

@@ -1,0 +1,73 @@
+"""`studyrun report`, with which every run also ends."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, paragraph, say, study_folder
+
+if TYPE_CHECKING:
+    from studyrun.reports.live_mirror import LiveMirror
+    from studyrun.reports.tracking import Tracking
+    from studyrun.search.record import Record
+
+
+def report(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
+    """Rebuild a study's report, data files and MLflow runs from its record.
+
+    Example: studyrun report quick
+    """
+    from studyrun.reports.live_mirror import LiveMirror
+    from studyrun.reports.tracking import Tracking
+    from studyrun.search.record import Record, locked, require_record
+
+    folder = study_folder(out, study)
+    require_record(folder)
+    with locked(folder):
+        record, tracking = Record(folder), Tracking.of(out)
+        conclude(record, tracking, LiveMirror(tracking, record, say), folder)
+
+
+def conclude(record: Record, tracking: Tracking, mirror: LiveMirror, folder: Path) -> None:
+    """Write every view and print the guidelines. Exits with 1 if one is missing."""
+    from studyrun.findings.study import Findings
+    from studyrun.findings.wording import counted
+    from studyrun.reports.views import REPORT, write_views
+
+    findings = Findings.of(record)
+    write_views(findings, folder)
+    mirrored = mirror.publish(findings)
+
+    for regime in findings.regimes:
+        print(f"\n{regime.name}: {regime.subject}")
+        paragraph(regime.advice)
+        for caveat in regime.caveats:
+            paragraph(caveat, "  - ")
+    for grid in findings.grids:
+        print(f"\n{grid.name}: {len(grid.results):,} of {grid.planned:,} trials have a result")
+    name = shlex.quote(folder.name)
+    out = "" if folder.parent == DEFAULT_OUT else f" --out {shlex.quote(str(folder.parent))}"
+    if findings.failures:
+        print(
+            f"\n{counted(len(findings.failures), 'trial')} failed. `studyrun status {name}{out}` "
+            "has the causes, and --retry-failed runs them again."
+        )
+    print(f"\nReport: {folder / REPORT}")
+    if not mirrored:
+        print(f"MLflow: not up to date. Once it is reachable: studyrun report {name}{out}")
+    elif tracking.server:
+        from studyrun.reports.mirror import links
+
+        for _, runs, page in links(tracking.client(), record.header["id"]):
+            print(f"MLflow: {tracking.server}{page or runs}")
+    elif "MAKELEVEL" in os.environ:
+        print(f"MLflow: make ui{out.replace('--out ', 'OUT=')}")
+    else:
+        print(f"MLflow: studyrun ui{out}")
+    if not findings.answered:
+        raise typer.Exit(1)

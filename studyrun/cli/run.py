@@ -1,0 +1,83 @@
+"""`studyrun run`."""
+
+import signal
+from typing import Annotated
+
+import typer
+
+from studyrun.cli.report import conclude
+from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, say
+from studyrun.errors import UsageError
+
+Trials = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Proposals for each regime. More than before extends a study."),
+]
+Minutes = Annotated[
+    float | None,
+    typer.Option(help="A time budget: end the search in time to confirm what it has found."),
+]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Run failed trials again.")]
+Wait = Annotated[
+    bool, typer.Option("--wait", help="Wait for an autoscaler if no node can run a trial.")
+]
+
+
+def run(
+    study: StudyName,
+    out: Out = DEFAULT_OUT,
+    trials: Trials = None,
+    minutes: Minutes = None,
+    retry_failed: RetryFailed = False,
+    wait: Wait = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only estimate the work, from a short probe.")
+    ] = False,
+) -> None:
+    """Run a study, or go on with one that was interrupted.
+
+    Example: studyrun run quick --trials 30
+    """
+    from studyrun.search.study_file import load_study
+
+    plan = load_study(study).with_budget(trials=trials, minutes=minutes)
+    if dry_run:
+        from studyrun.cli.dry_run import print_forecast
+
+        print_forecast(plan)
+        return
+
+    from studyrun.cli.progress import Progress
+    from studyrun.reports.live_mirror import LiveMirror
+    from studyrun.reports.tracking import Tracking
+    from studyrun.search.agenda import Agenda, retry_failures
+    from studyrun.search.launch import launch
+    from studyrun.search.record import Record, locked
+    from studyrun.search.trial import Trial
+
+    folder = out / plan.name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        raise UsageError(
+            f"cannot create {folder}: {error.strerror}. Choose another --out"
+        ) from None
+    with locked(folder):
+        record = Record.of(plan, folder)
+        if retry_failed:
+            retry_failures(record)
+        agenda, tracking = Agenda(plan, record), Tracking.of(out)
+        mirror, progress = LiveMirror(tracking, record, say), Progress(agenda)
+
+        def finished(trial: Trial, workers: int) -> None:
+            mirror.add(trial)
+            progress.finished(trial, workers)
+
+        if agenda.left:
+            try:
+                with progress.shown():
+                    launch(agenda, finished, wait)
+            except KeyboardInterrupt:
+                say("Interrupted. Finished trials are kept, and the same command goes on.")
+                raise typer.Exit(128 + signal.SIGINT) from None
+        conclude(record, tracking, mirror, folder)

@@ -1,0 +1,33 @@
+"""What the commands share: their common options, and how they print."""
+
+import shutil
+import sys
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+StudyName = Annotated[
+    str, typer.Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")
+]
+Out = Annotated[
+    Path, typer.Option(metavar="DIR", file_okay=False, help="The folder that holds the results.")
+]
+DEFAULT_OUT = Path("results")
+
+
+def study_folder(out: Path, study: str) -> Path:
+    """Where a study's record is, given its name or its file."""
+    return out / (Path(study).name if (out / Path(study).name).is_dir() else Path(study).stem)
+
+
+def say(text: str) -> None:
+    """Progress and errors go to standard error, leaving standard output for results."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def paragraph(text: str, indent: str = "  ") -> None:
+    width = min(100, shutil.get_terminal_size().columns)
+    hanging = " " * len(indent)
+    print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=hanging))

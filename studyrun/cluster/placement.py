@@ -1,0 +1,61 @@
+"""What each trial asks Ray for, and how many such trials the cluster can run at once."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+import ray
+
+from studyrun.errors import UsageError
+
+_REFRESH_SECONDS = 1.0
+
+
+@dataclass
+class Placement:
+    cpus: int
+    gpus: float
+    _slots: int = field(default=0, init=False)
+    _counted_at: float = field(default=-math.inf, init=False)
+
+    @classmethod
+    def choose(
+        cls, cpus: int, gpus: float | str, most_a_gpu: int, trials: int, wait: bool
+    ) -> "Placement":
+        nodes = _nodes()
+        if isinstance(gpus, str):
+            gpus = gpu_share(nodes, cpus, most_a_gpu, trials)
+        placement = cls(cpus, gpus)
+        if not wait and not placement.slots():
+            offers = "; ".join(sorted({f"{c:g} CPUs and {g:g} GPUs" for c, g in nodes}))
+            raise UsageError(
+                f"each trial needs {cpus} CPUs and {gpus:g} GPUs, and no node has that (they have "
+                f"{offers}). Change [resources], or pass --wait if an autoscaler will add one"
+            )
+        return placement
+
+    def slots(self) -> int:
+        if time.monotonic() - self._counted_at > _REFRESH_SECONDS:
+            self._counted_at = time.monotonic()
+            self._slots = sum(
+                int(min(cpus // self.cpus, gpus * int(1 / self.gpus) if self.gpus else math.inf))
+                for cpus, gpus in _nodes()
+            )
+        return self._slots
+
+
+def gpu_share(nodes: list[tuple[float, float]], cpus: int, most_a_gpu: int, trials: int) -> float:
+    """Ray fills one GPU before the next, so share only as far as CPUs and trials reach all."""
+    with_gpus = [(node_cpus, gpus) for node_cpus, gpus in nodes if gpus and node_cpus >= cpus]
+    if not with_gpus:
+        return 0.0
+    by_cpus = min(node_cpus // (cpus * gpus) for node_cpus, gpus in with_gpus)
+    by_trials = trials // sum(gpus for _, gpus in with_gpus)
+    # Ray counts resources in ten-thousandths.
+    return 10_000 // max(1, min(most_a_gpu, by_cpus, by_trials)) / 10_000
+
+
+def _nodes() -> list[tuple[float, float]]:
+    """The CPUs and GPUs of each live node."""
+    offers = (node["Resources"] for node in ray.nodes() if node["Alive"])  # type: ignore[no-untyped-call]
+    return [(offer.get("CPU", 0), offer.get("GPU", 0)) for offer in offers]

@@ -1,0 +1,1 @@
+"""From recorded replicates to statistics, and from statistics to guidelines."""

@@ -1,0 +1,73 @@
+"""95% intervals. docs/method.md has their measured coverage."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from studyrun.estimators.measurement import SMALLEST_NMSE
+from studyrun.tasks.base import Array
+
+LEVEL = 0.95
+
+
+@dataclass(frozen=True)
+class Interval:
+    value: float
+    low: float
+    high: float
+
+    def __truediv__(self, scale: float) -> "Interval":
+        factor = 1 / scale if scale else math.nan
+        return Interval(self.value * factor, self.low * factor, self.high * factor)
+
+    def exp(self) -> "Interval":
+        with np.errstate(over="ignore"):
+            return Interval(*np.exp([self.value, self.low, self.high]).tolist())
+
+
+def mean_interval(values: Array) -> Interval:
+    """Student's t."""
+    mean = float(np.mean(values))
+    if len(values) < 2:
+        return Interval(mean, math.nan, math.nan)
+    error = float(np.std(values, ddof=1)) / math.sqrt(len(values))
+    reach = float(special.stdtrit(len(values) - 1, (1 + LEVEL) / 2)) * error
+    return Interval(mean, mean - reach, mean + reach)
+
+
+def nmse_interval(errors: Array) -> Interval:
+    """The geometric mean over cells of nMSE, from relative errors of shape (cells, replicates)."""
+    return _jackknife(*_log_nmse(errors), LEVEL).exp()
+
+
+def nmse_ratio(errors: Array, baseline_errors: Array, level: float = LEVEL) -> Interval:
+    """The same for one recipe over another, paired by the data that their replicates shared."""
+    (whole, left_out), (base_whole, base_left_out) = _log_nmse(errors), _log_nmse(baseline_errors)
+    return _jackknife(whole - base_whole, left_out - base_left_out, level).exp()
+
+
+def _log_nmse(errors: Array) -> tuple[Array, Array]:
+    """Of each cell: with every replicate, and with each one left out."""
+    squares = errors**2
+    total, count = squares.sum(1, keepdims=True), squares.shape[1]
+    means = total / count, (total - squares) / (count - 1)
+    whole, left_out = (np.log(mean.clip(min=SMALLEST_NMSE)) for mean in means)
+    return whole[:, 0], left_out
+
+
+def _jackknife(whole: Array, left_out: Array, level: float) -> Interval:
+    """For a mean over independent cells, with Satterthwaite's degrees of freedom.
+
+    The log of a mean runs low, so the interval is centred on the bias-corrected value.
+    """
+    cells, count = left_out.shape
+    value = float(whole.mean())
+    variances = (count - 1) * left_out.var(1)
+    if not variances.any():
+        return Interval(value, value, value)
+    centre = value - (count - 1) * float(left_out.mean() - value)
+    freedom = (count - 1) * variances.sum() ** 2 / (variances**2).sum()
+    reach = float(special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(variances.sum())) / cells
+    return Interval(value, min(value, centre - reach), max(value, centre + reach))

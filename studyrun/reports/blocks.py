@@ -1,0 +1,38 @@
+"""What a page is made of. All text in these is plain, and is escaped when the page is written."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[list[str]]
+    caption: str = ""
+    text_columns: tuple[int, ...] = (0,)  # the others hold numbers
+    folded: str = ""  # if given, the table is hidden behind this line
+
+
+@dataclass(frozen=True)
+class Picture:
+    data_uri: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+    folded: str
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+Block = str | Heading | Table | Picture | Code
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[Block] = field(default_factory=list)

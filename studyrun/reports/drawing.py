@@ -1,0 +1,112 @@
+"""The one way to draw a figure."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from studyrun.findings.intervals import Interval
+from studyrun.findings.wording import plain
+from studyrun.reports.blocks import Picture
+
+# Okabe and Ito's colours. Each series also has its own marker, so that it reads in greyscale.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+MARKERS = "os^DvP"
+INK, GREY = "#222222", "#8a8a8a"
+PAGE_INCHES = 9.6
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#ececec",
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4.5,
+    "svg.hashsalt": "studyrun",  # the same record gives the same bytes
+    "text.parse_math": False,  # a dollar sign in a user's name is a dollar sign
+}
+
+
+def picture(
+    draw: Callable[[list[Axes]], None],
+    caption: str,
+    panels: int = 1,
+    columns: int | None = None,
+    row_inches: float = 3.0,
+    **sharing: Any,
+) -> Picture:
+    """Has `draw` fill the panels, and gathers everything labelled into one legend below them."""
+    columns = columns or panels
+    rows = -(-panels // columns)
+    with mpl.rc_context(_STYLE):
+        figure = Figure((PAGE_INCHES, rows * row_inches + 0.4), layout="constrained")
+        axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+        for spare in axes[panels:]:
+            spare.set_visible(False)
+        draw(axes[:panels])
+        legend: dict[str, Any] = {}
+        for panel in axes:
+            _plain_ticks(panel)
+            handles, labels = panel.get_legend_handles_labels()
+            legend |= {
+                label: h for label, h in zip(labels, handles, strict=True) if label not in legend
+            }
+        if legend:
+            across = len(legend) if sum(len(label) + 8 for label in legend) < 130 else 4
+            figure.legend(legend.values(), legend, loc="outside lower center", ncols=across)
+        svg = io.BytesIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return Picture(
+        f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", caption
+    )
+
+
+def series(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def with_bars(
+    axes: Axes,
+    positions: Sequence[float],
+    intervals: Sequence[Interval],
+    along: Literal["x", "y"] = "y",
+    **style: Any,
+) -> None:
+    """Values with their intervals. The values set the axis's range: a wide interval runs off it."""
+    value, low, high = np.array([(i.value, i.low, i.high) for i in intervals]).reshape(-1, 3).T
+    scale = axes.get_yscale() if along == "y" else axes.get_xscale()
+    if scale == "log":
+        low, high = np.maximum(low, value / 100), np.minimum(high, value * 100)
+    colour = style.get("color", INK)
+    if along == "y":
+        axes.vlines(positions, low, high, colour, linewidth=1, alpha=0.7)
+        axes.plot(positions, value, **style)
+    else:
+        axes.hlines(positions, low, high, colour, linewidth=1)
+        axes.plot(value, positions, **style)
+
+
+def _plain_ticks(axes: Axes) -> None:
+    """Logarithmic axes label their ticks with mathtext, which is switched off."""
+    for axis in (axes.xaxis, axes.yaxis):
+        if axis.get_scale() == "log":
+            low, high = axis.get_view_interval()
+            decades = np.log10(high / low)
+            steps = (1,) if decades > 2.2 else (1, 2, 5) if decades > 0.7 else (1, 1.5, 2, 3, 5, 7)
+            axis.set_major_locator(LogLocator(subs=steps, numticks=12))
+            axis.set_major_formatter(FuncFormatter(_tick))
+            axis.set_minor_formatter(NullFormatter())
+
+
+def _tick(value: float, position: int) -> str:
+    return plain(round(value)) if 100 <= value < 1e7 else f"{value:g}"

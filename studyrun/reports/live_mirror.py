@@ -1,0 +1,70 @@
+"""Keeping MLflow up to date from a thread, so that a slow or absent server stalls no trial."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from studyrun.reports.tracking import Tracking
+from studyrun.search.record import Record
+from studyrun.search.trial import Trial
+
+if TYPE_CHECKING:
+    from studyrun.findings.study import Findings
+    from studyrun.reports.mirror import Mirror
+
+_RETRY_SECONDS = 5
+
+
+class LiveMirror:
+    def __init__(self, tracking: Tracking, record: Record, say: Callable[[str], None]) -> None:
+        self._tracking, self._record, self._say = tracking, record, say
+        self._pending = deque(trial for trial in record.trials if trial.outcome)
+        self._mirror: Mirror | None = None
+        self._down = False
+        self._news, self._closing = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+
+    def add(self, trial: Trial) -> None:
+        self._pending.append(trial)
+        self._news.set()
+        if self._thread.ident is None:
+            self._thread.start()
+
+    def publish(self, findings: "Findings") -> bool:
+        """Bring MLflow fully up to date. Returns whether that worked."""
+        self._closing.set()
+        self._news.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        return self._attempt(lambda mirror: mirror.publish(findings, self._record.folder))
+
+    def _follow(self) -> None:
+        while self._news.wait() and not self._closing.is_set():
+            self._news.clear()
+            while not self._attempt(lambda mirror: None) and not self._closing.wait(_RETRY_SECONDS):
+                pass
+            if self._closing.is_set():
+                return
+
+    def _attempt(self, then: "Callable[[Mirror], None]") -> bool:
+        from studyrun.reports.mirror import Mirror
+
+        try:
+            mirror = self._mirror = self._mirror or Mirror(self._tracking, self._record.header)
+            while self._pending:
+                mirror.add(self._pending[0])
+                self._pending.popleft()
+            then(mirror)
+        except Exception as error:
+            # A request that failed may still have been carried out, so look again before writing.
+            self._mirror = None
+            if not self._down:
+                cause = self._tracking.without_secrets(str(error).strip().partition("\n")[0])
+                self._say(f"MLflow cannot be written to; the record is not affected. {cause:.300}")
+            self._down = True
+            return False
+        if self._down:
+            self._say("MLflow is back, and has caught up.")
+        self._down = False
+        return True

@@ -1,0 +1,203 @@
+"""The evidence for each regime and grid, and what reproduces it."""
+
+import json
+import math
+from collections import Counter
+
+from studyrun.findings.accuracy import Accuracy, CellResult
+from studyrun.findings.guideline import Confirmed, Guideline
+from studyrun.findings.knobs import Knob
+from studyrun.findings.study import Findings, GridFindings, RegimeFindings
+from studyrun.findings.wording import (
+    counted,
+    describe_cell,
+    describe_recipe,
+    describe_settings,
+    duration,
+    figure,
+    knob_name,
+    plain,
+    setting_name,
+    with_interval,
+)
+from studyrun.reports.blocks import Block, Code, Heading, Section, Table
+from studyrun.reports.regime_figures import confirmation_picture, knob_picture
+from studyrun.search.agenda import seconds_spent
+
+_CELL_COLUMNS = [
+    *("truth", "mean estimate", "bias²", "variance", "nMSE", "floor", "underfit", "diverged")
+]
+_MOST_ROWS = 2000  # of one table
+
+
+def regime_section(regime: RegimeFindings) -> Section:
+    blocks: list[Block] = [regime.advice]
+    if regime.guideline:
+        blocks += _confirmation(regime, regime.guideline)
+    if regime.knobs:
+        blocks += _search(regime)
+    return Section(f"{regime.name}: {regime.subject}", blocks)
+
+
+def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
+    def name(recipe: Confirmed) -> str:
+        return f"{recipe.label}: {describe_recipe(recipe.recipe, regime.settings.get('samples'))}"
+
+    summary = Table(
+        ["recipe", "nMSE", "× paper", "× floor", "underfit", "diverged", "seconds"],
+        [
+            [
+                "paper" if recipe is guideline.paper else name(recipe),
+                with_interval(recipe.nmse),
+                "1" if recipe is guideline.paper else with_interval(recipe.ratio_to_paper),
+                figure(recipe.times_floor.value),
+                *_shares(recipe.accuracy),
+                figure(recipe.accuracy.seconds_an_estimate),
+            ]
+            for recipe in guideline.confirmed
+        ],
+        f"Confirmed at {describe_settings(regime.unseen)}, which the search never saw, with "
+        f"{guideline.replicates} fresh replicates each. Finalists are ranked by other fresh "
+        "replicates, on the search's truths, so the first need not have the lowest value here.",
+    )
+    cells = Table(
+        ["recipe", "cell", *_CELL_COLUMNS],
+        [
+            [
+                recipe.label,
+                describe_settings({key: cell.cell[key] for key in regime.searched}) + note,
+                *_cell_row(cell),
+            ]
+            for recipe in guideline.confirmed
+            for own, note in ((recipe.cells, ""), (recipe.seen_cells, " (seen)"))
+            for cell in own
+        ],
+        text_columns=(0, 1),
+        folded="Bias² and variance, cell by cell",
+    )
+    chosen = guideline.recommended
+    recipe_file = "".join(
+        f"{knob} = {json.dumps(value)}\n" for knob, value in chosen.recipe.items()
+    )
+    blocks: list[Block] = [Heading("Confirmation"), summary, confirmation_picture(guideline)]
+    if chosen.accuracy.context_nmse > 0:
+        blocks.append(
+            f"Drawing only M₀ = {plain(chosen.recipe['contexts'])} supersamples adds an nMSE of "
+            f"about {figure(chosen.accuracy.context_nmse)} to the floor's "
+            f"{figure(chosen.accuracy.floor_nmse)}, however good the critic."
+        )
+    return [*blocks, cells, Code(recipe_file, f"{chosen.label} as a file for --recipe")]
+
+
+def _search(regime: RegimeFindings) -> list[Block]:
+    proposals = [trial for trial in regime.trials if trial.job.proposed and trial.succeeded]
+    fits = Accuracy.of([cell for trial in proposals for cell in trial.measurements])
+    good = sum(point.as_good_as_best for point in regime.points)
+    return [
+        Heading("The knobs"),
+        f"The search scored {counted(len(proposals), 'proposal')} at "
+        f"{describe_settings(regime.searched)}, with {proposals[0].job.replicates} replicates "
+        f"each. It could not tell {good:,} of them from the best (that one included). Of all their "
+        f"replicates, {fits.underfit_share:.0%} underfitted and {fits.diverged_share:.0%} "
+        "diverged. These scores are not confirmed, and the lowest are partly luck.",
+        knob_picture(regime.points, regime.knobs),
+        Table(
+            ["knob", "tried", "as good as the best", "does it matter?", "share explained", "p"],
+            [_knob_row(knob) for knob in regime.knobs],
+            "The share of the variance in the proposals' ranks that this knob alone explains. "
+            "“Not shown” is not “no”: a small search finds only large effects.",
+            text_columns=(0, 1, 2, 3),
+        ),
+    ]
+
+
+def _knob_row(knob: Knob) -> list[str]:
+    def extent(values: list[object]) -> str:
+        if knob.numeric and len(values) > 1:
+            return f"{plain(values[0])} to {plain(values[-1])}"
+        return ", ".join(map(plain, values)) or "none"
+
+    if math.isnan(knob.p_value):
+        effect = ["too few proposals to tell", "–", "–"]
+    else:
+        effect = ["yes" if knob.matters else "not shown", f"{knob.share:.0%}", figure(knob.p_value)]
+    return [knob_name(knob.name), extent(knob.tried), extent(knob.good), *effect]
+
+
+def grid_table(grid: GridFindings, folded: bool = False) -> Table:
+    varying = [key for key, values in grid.axes.items() if len(values) > 1]
+    fixed = {key: values[0] for key, values in grid.axes.items() if key not in varying}
+    results = grid.results
+    caption = f"{describe_cell(fixed)}, {counted(grid.meaning['replicates'], 'replicate')} a row."
+    if len(results) < grid.planned:
+        caption += f" Only {len(results):,} of its {grid.planned:,} trials have a result."
+    if len(results) > _MOST_ROWS:
+        caption += f" The first {_MOST_ROWS:,} are shown. guidelines.json has all."
+    return Table(
+        ["recipe", *map(setting_name, varying), *_CELL_COLUMNS],
+        [
+            [
+                trial.job.label,
+                *(plain(trial.job.cells[0][key]) for key in varying),
+                *_cell_row(CellResult.of(trial.measurements[0])),
+            ]
+            for trial in results[:_MOST_ROWS]
+        ],
+        caption,
+        folded=f"The numbers of {grid.name}" if folded else "",
+    )
+
+
+def _cell_row(cell: CellResult) -> list[str]:
+    accuracy = cell.accuracy
+    errors = accuracy.bias2, accuracy.variance, accuracy.nmse, accuracy.floor_nmse
+    return [
+        figure(cell.truth, 3),
+        with_interval(cell.mean, 3),
+        *map(figure, errors),
+        *_shares(accuracy),
+    ]
+
+
+def _shares(accuracy: Accuracy) -> list[str]:
+    return [f"{accuracy.underfit_share:.0%}", f"{accuracy.diverged_share:.0%}"]
+
+
+def failure_section(findings: Findings) -> Section:
+    causes = Counter((trial.job.group, trial.failure) for trial in findings.failures)
+    rows = [[group, str(cause), plain(count)] for (group, cause), count in causes.most_common(100)]
+    return Section("Failed trials", [Table(["in", "cause", "trials"], rows, text_columns=(0, 1))])
+
+
+def provenance_section(findings: Findings) -> Section:
+    header, study = findings.header, findings.header["study"]
+    places = [trial.outcome.place for trial in findings.trials if trial.outcome and trial.succeeded]
+    hardware = Counter(
+        place["processor"]
+        + f", {counted(place['threads'], 'thread')} a trial" * (place["device"] == "cpu")
+        for place in places
+    )
+    replicates = sum(len(c.estimates) for trial in findings.trials for c in trial.measurements)
+    trials = f" --trials {study['trials']}" if findings.regimes else ""
+    rows = [
+        ["command", f"studyrun run {study['name']}.toml{trials}"],
+        ["seed", str(header["meaning"]["seed"])],
+        [
+            "work",
+            f"{counted(len(places), 'trial')} and {counted(replicates, 'estimate')} in "
+            f"{duration(seconds_spent(findings.trials))}",
+        ],
+        *(["hardware", f"{name} ({counted(count, 'trial')})"] for name, count in hardware.items()),
+        ["torch", ", ".join(sorted({place["torch"] for place in places}))],
+        *(
+            ["software", ", ".join(f"{name} {version}" for name, version in versions.items())]
+            for versions in header.get("software", [])
+        ),
+    ]
+    blocks: list[Block] = [Table([], rows, text_columns=(0, 1))]
+    if findings.regimes:
+        blocks.append(
+            "The seed fixes every replicate's data and starting weights. Later proposals also "
+            "depend on the order in which trials finish, so another run may reach other finalists."
+        )
+    return Section("Reproducing this", [*blocks, Code(study["source"], f"{study['name']}.toml")])

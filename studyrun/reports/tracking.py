@@ -1,0 +1,118 @@
+"""Where MLflow keeps its data: a database beside the studies, or MLFLOW_TRACKING_URI."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sqlite3
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from filelock import FileLock
+
+from studyrun.cluster.reaper import reaped
+from studyrun.files import replacing, sqlite_url
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_OFFLINE = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
+_CLIENT_DEFAULTS = {
+    # The mirror catches up by itself. MLflow's own retries would wait for minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+_ARTIFACTS = "mlartifacts"
+
+
+@dataclass(frozen=True)
+class Tracking:
+    out: Path
+    elsewhere: str | None
+
+    @classmethod
+    def of(cls, out: Path) -> Tracking:
+        os.environ.update({**_OFFLINE, **_CLIENT_DEFAULTS, **os.environ})
+        return cls(out.absolute(), os.environ.get("MLFLOW_TRACKING_URI") or None)
+
+    @property
+    def database(self) -> Path:
+        return self.out / "mlflow.db"
+
+    @property
+    def log(self) -> Path:
+        return self.out / "mlflow-ui.log"
+
+    @property
+    def uri(self) -> str:
+        return self.elsewhere or sqlite_url(self.database)
+
+    @property
+    def server(self) -> str | None:
+        """The tracking server's address, if there is one, with any password taken out."""
+        parts = urlsplit(self.uri)
+        if parts.scheme not in ("http", "https"):
+            return None
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
+
+    def without_secrets(self, text: str) -> str:
+        credentials = urlsplit(self.uri).netloc.rpartition("@")[0]
+        return text.replace(f"{credentials}@", "") if credentials else text
+
+    def artifact_location(self, record_id: str) -> str | None:
+        """A server chooses for itself. A bare database would choose the current directory."""
+        return None if self.server else (self.out / _ARTIFACTS / record_id).as_uri()
+
+    def client(self) -> MlflowClient:
+        from mlflow import MlflowClient
+
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        if not self.elsewhere:
+            with FileLock(self.out / ".mlflow.lock"):
+                if not self.database.exists():
+                    self._create()
+                self._follow_move()
+        return MlflowClient(self.uri)
+
+    def _create(self) -> None:
+        """Under another name, since a kill halfway through MLflow's migrations is beyond repair."""
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        with replacing(self.database) as draft:
+            root = (self.out / _ARTIFACTS).as_uri()
+            SqlAlchemyStore(sqlite_url(draft), root).engine.dispose()
+
+    def _follow_move(self) -> None:
+        """MLflow stores absolute paths and has no call to change them, so a move hides reports."""
+        root = (self.out / _ARTIFACTS).as_uri()
+        with closing(sqlite3.connect(self.database, timeout=30)) as database, database:
+            default = "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
+            old = database.execute(default).fetchone()[0].removesuffix("/0")
+            if old != root and old.endswith(f"/{_ARTIFACTS}"):
+                for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
+                    update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
+                    database.execute(update, (old, root))
+
+    @contextmanager
+    def serving(self, port: int) -> Iterator[subprocess.Popen[bytes]]:
+        """On loopback alone: MLflow has no login, and its assistant can run commands."""
+        command = [
+            *(sys.executable, "-m", "mlflow", "server", "--backend-store-uri", self.uri),
+            *("--default-artifact-root", (self.out / _ARTIFACTS).as_uri(), "--no-serve-artifacts"),
+            *("--host", "127.0.0.1", "--port", str(port), "--workers", "1"),
+        ]
+        self.out.mkdir(parents=True, exist_ok=True)
+        with self.log.open("wb") as log, reaped() as (_, mark):
+            environment = {**os.environ, **mark, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+            yield subprocess.Popen(command, env=environment, stdout=log, stderr=log)

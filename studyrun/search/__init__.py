@@ -1,0 +1,1 @@
+"""Studies: their files, their trials on Ray, and their record in Optuna."""

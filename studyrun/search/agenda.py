@@ -1,0 +1,82 @@
+"""What a study does next. It holds nothing that a restart would lose, and needs no Ray."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
+
+from studyrun.search.queues import GridQueue, Propose, Queue, RegimeQueue
+from studyrun.search.record import Record
+from studyrun.search.study import Study
+from studyrun.search.trial import Trial
+
+
+class Agenda:
+    def __init__(self, study: Study, record: Record) -> None:
+        self.study, self.record = study, record
+        self.queues: dict[str, Queue] = {
+            **{regime.name: RegimeQueue(regime, study, record) for regime in study.regimes},
+            **{grid.name: GridQueue(grid, study, record) for grid in study.grids},
+        }
+        self._interrupted = deque(trial for trial in record.trials if trial.outcome is None)
+        self.running: dict[int, Trial] = {}
+        if study.budget.minutes and record.header.get("spent_minutes", 0) >= study.budget.minutes:
+            self._hurry()
+
+    @property
+    def left(self) -> int:
+        return sum(queue.left for queue in self.queues.values())
+
+    def start(self, propose: Propose) -> Trial | None:
+        """The next trial to run. Queues take turns, so that each search hears back soonest."""
+        trial = self._interrupted.popleft() if self._interrupted else None
+        for queue in sorted(self.queues.values(), key=lambda queue: len(queue.trials)):
+            trial = trial or queue.start(propose)
+        if trial:
+            self.running[trial.id] = trial
+        return trial
+
+    def finished(self, trial: Trial) -> None:
+        del self.running[trial.id]
+        self.queues[trial.job.group].finished(trial)
+
+    def seconds_left(self, workers: int, closing_only: bool = False) -> float | None:
+        """From the pace so far. `closing_only`: if no more were proposed from now on."""
+        paces = {
+            name: queue.seconds / queue.work_done
+            for name, queue in self.queues.items()
+            if queue.work_done
+        }
+        if not paces:
+            return None
+        usual = sum(paces.values()) / len(paces)
+        work = [(trial.job.group, trial.job.work / 2) for trial in self.running.values()]
+        work += [(trial.job.group, trial.job.work) for trial in self._interrupted]
+        for name, queue in self.queues.items():
+            to_come = queue.to_come()[1:] if closing_only else queue.to_come()
+            work += [(name, count * each) for count, each in to_come]
+        return sum(paces.get(name, usual) * amount for name, amount in work) / workers
+
+    def keep_time(self, seconds_spent: float, workers: int) -> None:
+        """End the searches when the time budget has just enough left to confirm them."""
+        minutes = self.study.budget.minutes
+        if minutes and seconds_spent + (self.seconds_left(workers, True) or 0) >= 60 * minutes:
+            self.record.note("spent_minutes", minutes)
+            self._hurry()
+
+    def _hurry(self) -> None:
+        for queue in self.queues.values():
+            queue.hurried = True
+
+
+def retry_failures(record: Record) -> None:
+    for trial in record.standing():
+        if trial.failure:
+            record.add(replace(trial.job, retries=trial.id), like=trial)
+
+
+def seconds_spent(trials: Iterable[Trial]) -> float:
+    """Wall time over all launches, each up to its last recorded trial."""
+    ends: dict[float, float] = {}
+    for outcome in (trial.outcome for trial in trials if trial.outcome):
+        ends[outcome.launched] = max(ends.get(outcome.launched, 0), outcome.recorded)
+    return sum(end - start for start, end in ends.items())

@@ -1,0 +1,63 @@
+"""One launch of a study: start or join Ray, and run what the record lacks."""
+
+import contextlib
+import math
+import platform
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+from studyrun import __version__
+from studyrun.cluster.connection import connected
+from studyrun.estimators.devices import bytes_a_fit
+from studyrun.estimators.layout import lay_out
+from studyrun.search.agenda import Agenda
+from studyrun.search.study import Study
+from studyrun.search.trial import Trial
+
+# Trials share a GPU if this much memory each would do: small fits cannot fill a card alone.
+_SMALL_TRIAL_BYTES = 2**31
+_TRIALS_A_GPU = 4
+
+
+def launch(agenda: Agenda, listener: Callable[[Trial, int], None], wait: bool = False) -> None:
+    """With `wait`, a request that no node can meet is left for an autoscaler, not refused."""
+    launched = time.time()
+    study, record = agenda.study, agenda.record
+    libraries = {name: version(name) for name in ("ray", "optuna", "mlflow", "numpy")}
+    software = {"studyrun": __version__, "python": platform.python_version(), **libraries}
+    if software not in (known := record.header.get("software", [])):
+        record.note("software", [*known, software])
+    started_in = Path.cwd()
+    # A Ray job's own folder can be unpacked again under it by another node on the same machine.
+    with contextlib.chdir(record.folder), connected() as uploaded:
+        from studyrun.cluster.placement import Placement  # Ray reads its settings on import
+        from studyrun.search.tuning import run_agenda
+
+        sharing = _TRIALS_A_GPU if largest_trial_bytes(study) <= _SMALL_TRIAL_BYTES else 1
+        resources = study.resources
+        placement = Placement.choose(resources.cpus, resources.gpus, sharing, agenda.left, wait)
+        folder = study.path.parent
+        if uploaded and folder.is_relative_to(started_in):
+            folder = folder.relative_to(started_in)
+        run_agenda(agenda, placement, str(folder), listener, launched)
+
+
+def largest_trial_bytes(study: Study) -> int:
+    """With all the replicates of a cell in one stack."""
+    replicates = study.budget.confirmation_replicates
+    work = [
+        *((r.seen[0], recipe, replicates) for r in study.regimes for recipe in r.space.corners()),
+        *(
+            (max(grid.cells, key=lambda cell: cell.samples), recipe, grid.replicates)
+            for grid in study.grids
+            for recipe in grid.recipes.values()
+        ),
+    ]
+    return max(
+        math.prod(
+            [count, (layout := lay_out(cell, recipe)).fits, bytes_a_fit(cell, recipe, layout)]
+        )
+        for cell, recipe, count in work
+    )

@@ -1,0 +1,207 @@
+"""The one record of a study: Optuna's database. docs/formats.md describes what it holds.
+
+Every write is one SQLite transaction, and any prefix of them is a state to resume from.
+"""
+
+import hashlib
+import json
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import optuna
+from filelock import FileLock, Timeout
+from optuna.storages import RDBStorage
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from studyrun.errors import UsageError
+from studyrun.files import replacing, sqlite_url
+from studyrun.registry import find_file
+from studyrun.search.study import Study, differences
+from studyrun.search.trial import Job, Outcome, Trial
+
+FORMAT_VERSION = 1
+DATABASE = "optuna.db"
+_LOCK = ".lock"
+_HEADER = "studyrun"  # an Optuna study with no trials, whose attributes describe the whole
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system releases the lock however the process ends."""
+    lock = FileLock(folder / _LOCK, timeout=0.5)  # long enough to outlast a look by `in_use`
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UsageError(
+            f"{folder} is in use by another studyrun. Wait for it, or choose another --out"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def in_use(folder: Path) -> bool:
+    try:
+        with FileLock(folder / _LOCK, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def require_record(folder: Path) -> None:
+    if not (folder / DATABASE).is_file():
+        raise UsageError(f"{folder} holds no study. Run one first, or check the name and --out")
+
+
+class Record:
+    def __init__(self, folder: Path) -> None:
+        """Open an existing record. Hold `locked(folder)` to write to it."""
+        require_record(folder)
+        self.folder = folder.absolute()
+        self.storage = RDBStorage(sqlite_url(folder / DATABASE), skip_table_creation=True)
+        studies = self.storage.get_all_studies()
+        self.header = next(study.user_attrs for study in studies if study.study_name == _HEADER)
+        if self.header["format_version"] > FORMAT_VERSION:
+            raise UsageError(f"{folder} was written by a newer studyrun. Upgrade to open it")
+        self._series_ids = {
+            study.study_name: self.storage.get_study_id_from_name(study.study_name)
+            for study in studies
+        }
+        self.trials: list[Trial] = []
+        self._by_series: dict[str, list[Trial]] = defaultdict(list)
+        for series_id in self._series_ids.values():
+            for frozen in self.storage.get_all_trials(series_id, deepcopy=False):
+                if "job" in frozen.user_attrs:
+                    self._index(frozen)
+        self.trials.sort(key=lambda trial: trial.id)
+
+    @classmethod
+    def of(cls, study: Study, folder: Path) -> "Record":
+        """Create the study's record, or open it and mend what an interruption left half done."""
+        if not (folder / DATABASE).exists():
+            _create(study, folder / DATABASE)
+        record = cls(folder)
+        record._check_same_meaning(study)
+        record.note("files", _digests(study))
+        record.note("study", _presentation(study))
+        record._mend()
+        return record
+
+    def note(self, key: str, value: Any) -> None:
+        if self.header.get(key) != value:
+            self.storage.set_study_user_attr(self._series_ids[_HEADER], key, value)
+            self.header[key] = value
+
+    def series(self, name: str) -> list[Trial]:
+        return self._by_series.get(name, [])
+
+    def standing(self) -> list[Trial]:
+        """All trials but the failed ones that were tried again."""
+        replaced = {trial.job.retries for trial in self.trials}
+        return [trial for trial in self.trials if trial.id not in replaced]
+
+    def add(self, job: Job, like: Trial | None = None) -> Trial:
+        """A trial of a fixed recipe. With `like`, the sampler sees that trial's parameters."""
+        series_id = self._series_id(job.series)
+        twin = self.storage.get_trial(like.id) if like else None
+        template = create_trial(
+            state=TrialState.RUNNING,
+            params=twin.params if twin else None,
+            distributions=twin.distributions if twin else None,
+            user_attrs={"job": asdict(job)},
+        )
+        trial_id = self.storage.create_new_trial(series_id, template)
+        return self._index(self.storage.get_trial(trial_id))
+
+    def adopt(self, number: int, job: Job) -> Trial:
+        """Give its job to the trial that the sampler has just created."""
+        series_id = self._series_id(job.series)
+        trial_id = self.storage.get_trial_id_from_study_id_trial_number(series_id, number)
+        self.storage.set_trial_user_attr(trial_id, "job", asdict(job))
+        return self._index(self.storage.get_trial(trial_id))
+
+    def finish(self, trial: Trial, outcome: Outcome) -> None:
+        self.storage.set_trial_user_attr(trial.id, "outcome", asdict(outcome))
+        trial.outcome = outcome
+        self._complete(trial)
+
+    def _complete(self, trial: Trial) -> None:
+        # Also for a failure: the sampler ignores Optuna's FAIL, and would stay in its region.
+        self.storage.set_trial_state_values(trial.id, TrialState.COMPLETE, [trial.objective])
+
+    def _series_id(self, name: str) -> int:
+        if name not in self._series_ids:
+            self._series_ids[name] = self.storage.create_new_study([StudyDirection.MINIMIZE], name)
+        return self._series_ids[name]
+
+    def _index(self, frozen: FrozenTrial) -> Trial:
+        outcome = frozen.user_attrs.get("outcome")
+        trial = Trial(
+            id=frozen._trial_id,
+            number=frozen.number,
+            job=Job(**frozen.user_attrs["job"]),
+            outcome=Outcome.from_table(outcome) if outcome else None,
+        )
+        self.trials.append(trial)
+        self._by_series[trial.job.series].append(trial)
+        return trial
+
+    def _mend(self) -> None:
+        by_id = {trial.id: trial for trial in self.trials}
+        for series_id in self._series_ids.values():
+            for frozen in self.storage.get_all_trials(series_id, False, [TrialState.RUNNING]):
+                trial = by_id.get(frozen._trial_id)
+                if trial is None:  # half proposed: the sampler takes up waiting trials first
+                    self.storage.set_trial_state_values(frozen._trial_id, TrialState.WAITING)
+                elif trial.outcome:
+                    self._complete(trial)
+
+    def _check_same_meaning(self, study: Study) -> None:
+        found = differences(self.header["meaning"], json.loads(json.dumps(study.meaning())))
+        # Code that has yet to give a result may still be mended.
+        if any(trial.succeeded and trial.job.uses_files for trial in self.trials):
+            now = _digests(study)
+            edited = [name for name, old in self.header["files"].items() if now.get(name) != old]
+            found += [f"{name} was edited" for name in edited]
+        if found:
+            shown = found[:8] + [f"and {len(found) - 8} more"] * (len(found) > 8)
+            raise UsageError(
+                f"{study.path.name} no longer means what it did when {self.folder} was begun:\n  "
+                + "\n  ".join(shown)
+                + "\nUndo the change, or start afresh with another --out or another file name."
+            )
+
+
+def _create(study: Study, path: Path) -> None:
+    header = {
+        "format_version": FORMAT_VERSION,
+        "id": uuid.uuid4().hex,
+        "meaning": study.meaning(),
+        "files": _digests(study),
+        "study": _presentation(study),
+    }
+    with replacing(path) as draft:
+        storage = RDBStorage(sqlite_url(draft))
+        header_id = storage.create_new_study([StudyDirection.MINIMIZE], _HEADER)
+        for key, value in header.items():
+            storage.set_study_user_attr(header_id, key, value)
+        storage.engine.dispose()
+
+
+def _presentation(study: Study) -> dict[str, Any]:
+    """What a report says of the study, and may change between launches."""
+    shown = {key: getattr(study, key) for key in ("name", "title", "description", "report")}
+    return {**shown, "source": study.source, "trials": study.budget.trials, "path": str(study.path)}
+
+
+def _digests(study: Study) -> dict[str, str]:
+    return {name: hashlib.sha256(find_file(name).read_bytes()).hexdigest() for name in study.files}

@@ -1,0 +1,114 @@
+"""What a study asks for. `study_file` reads one; docs/study-file.md describes the format."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from studyrun.estimators.recipe import Recipe
+from studyrun.search.space import Space
+from studyrun.settings import POSITIVE, Settings, number, setting, whole
+from studyrun.tasks.cell import Cell
+
+REPLICATES = whole(1, 100_000)
+
+
+@dataclass(frozen=True)
+class Budget(Settings):
+    trials: int = setting(whole(1, 100_000), 30)
+    replicates: int = setting(whole(2, 100_000), 16)
+    confirmation_replicates: int = setting(whole(2, 100_000), 50)
+    finalists: int = setting(whole(1, 100), 3)
+    minutes: float | None = setting(POSITIVE.or_exactly(None), None)
+
+
+@dataclass(frozen=True)
+class Resources(Settings):
+    """What one trial gets."""
+
+    cpus: int = setting(whole(1, 1024), 1)
+    gpus: float | str = setting(
+        number("from 0 to 1", lambda value: 0 <= value <= 1).or_exactly("auto"), "auto"
+    )
+    trial_minutes: float = setting(POSITIVE, 360.0)
+
+
+@dataclass(frozen=True)
+class Regime:
+    name: str
+    settings: dict[str, Any]  # those that all its cells share
+    seen: list[Cell]
+    unseen: list[Cell]  # by the search
+    space: Space
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    cells: list[Cell]
+    recipes: dict[str, Recipe]
+    replicates: int
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    path: Path
+    source: str
+    title: str
+    description: str
+    report: str
+    seed: int
+    budget: Budget
+    resources: Resources
+    regimes: list[Regime]
+    grids: list[Grid]
+    files: list[str]  # the user's, relative to the study file
+
+    def with_budget(self, **changes: float | None) -> "Study":
+        given = {key: value for key, value in changes.items() if value is not None}
+        return replace(self, budget=Budget.from_table(asdict(self.budget) | given))
+
+    def meaning(self) -> dict[str, Any]:
+        """All that decides what a trial's result stands for. It cannot change under a record."""
+        budget = asdict(self.budget)
+        del budget["trials"], budget["minutes"]
+        return {
+            "seed": self.seed,
+            "budget": budget if self.regimes else {},
+            "regime": {
+                regime.name: {
+                    **regime.settings,
+                    "search": _varying(regime.seen, regime.settings),
+                    "confirm": _varying(regime.unseen, regime.settings),
+                    "space": regime.space.table(),
+                }
+                for regime in self.regimes
+            },
+            "grid": {
+                grid.name: {
+                    **_varying(grid.cells, {}),
+                    "recipes": {label: recipe.table() for label, recipe in grid.recipes.items()},
+                    "replicates": grid.replicates,
+                }
+                for grid in self.grids
+            },
+        }
+
+
+def _varying(cells: list[Cell], shared: dict[str, Any]) -> dict[str, list[Any]]:
+    """The values of each setting. Cells are always their full product."""
+    tables = [cell.table() for cell in cells]
+    return {key: sorted({table[key] for table in tables}) for key in tables[0] if key not in shared}
+
+
+def differences(old: Any, new: Any, path: str = "") -> list[str]:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return [] if old == new else [f"{path} was {old!r} and is now {new!r}"]
+    found = []
+    for key in {**old, **new}:
+        place = f"{path}.{key}" if path else key
+        if key in old and key in new:
+            found += differences(old[key], new[key], place)
+        else:
+            found.append(f"{place} was {'removed' if key in old else 'added'}")
+    return found

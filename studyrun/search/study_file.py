@@ -1,0 +1,210 @@
+"""Reading a study file, and refusing all that would fail or mislead once it ran."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.resources import files
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from studyrun import registry
+from studyrun.errors import UsageError, located, require, unknown
+from studyrun.estimators.layout import lay_out
+from studyrun.estimators.recipe import (
+    HONEST_PAPER,
+    PAPER,
+    RECIPES,
+    Recipe,
+    named_recipe,
+    recipe_from_table,
+)
+from studyrun.search.space import Space
+from studyrun.search.study import REPLICATES, Budget, Grid, Regime, Resources, Study
+from studyrun.settings import SEED, TABLE, TEXT, Rule, check_keys, one_of, read_toml
+from studyrun.tasks.cell import Cell
+
+MAX_CELLS = 20_000
+REPORTS = ("standard", "paper", "staircase")
+
+_KEYS = [
+    *("title", "description", "report", "seed", "files"),
+    *("budget", "resources", "space", "regime", "grid"),
+]
+_NAME = Rule(
+    "text of 1 to 100 printable characters",
+    lambda value: isinstance(value, str) and 0 < len(value) <= 100 and value.isprintable(),
+)
+
+
+def shipped_studies() -> dict[str, Path]:
+    paths = (Path(str(entry)) for entry in files("studyrun.studies").iterdir())
+    return {path.stem: path for path in sorted(paths) if path.suffix == ".toml"}
+
+
+def load_study(name_or_path: str) -> Study:
+    path = Path(name_or_path)
+    if not path.is_file() and not path.suffix:
+        if name_or_path not in shipped_studies():
+            raise unknown("study", name_or_path, shipped_studies())
+        path = shipped_studies()[name_or_path]
+    with located(str(path)):
+        return _study(path.absolute(), *read_toml(path))
+
+
+def _study(path: Path, source: str, table: Mapping[str, Any]) -> Study:
+    check_keys(table, _KEYS)
+    registry.search_path.insert(0, path.parent)
+    with located("[budget]"):
+        budget = Budget.from_table(TABLE.check("it", table.get("budget", {})))
+    with located("[resources]"):
+        resources = Resources.from_table(TABLE.check("it", table.get("resources", {})))
+    with located("[space]"):
+        space = TABLE.check("it", table.get("space", {}))
+        Space.from_table(space)
+
+    regimes: list[Regime] = []
+    for name, entry in _entries(table, "regime"):
+        with located(f"regime {name!r}"):
+            regimes += _regimes(name, entry, space)
+    grids: list[Grid] = []
+    for name, entry in _entries(table, "grid"):
+        with located(f"grid {name!r}"):
+            grids.append(_grid(name, entry, budget))
+    names = Counter([regime.name for regime in regimes] + [grid.name for grid in grids])
+    if not names:
+        raise UsageError("a study needs at least one [[regime]] or [[grid]]")
+    [(commonest, count)] = names.most_common(1)
+    require(count == 1, "name", "different for every regime and grid", commonest)
+
+    return Study(
+        name=path.stem,
+        path=path,
+        source=source,
+        title=TEXT.check("title", table.get("title", path.stem)),
+        description=TEXT.check("description", table.get("description", "")),
+        report=one_of(REPORTS).check("report", table.get("report", "standard")),
+        seed=SEED.check("seed", table.get("seed", 0)),
+        budget=budget,
+        resources=resources,
+        regimes=regimes,
+        grids=grids,
+        files=_files(_listed(table.get("files", [])), regimes, grids),
+    )
+
+
+def _entries(table: Mapping[str, Any], kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    entries = table.get(kind, [])
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise UsageError(f"{kind} must be written [[{kind}]], with double brackets")
+    for position, entry in enumerate(entries, 1):
+        with located(f"{kind} {position}"):
+            check_keys(entry, entry, required=["name"])
+            name = _NAME.check("name", entry["name"])
+        yield name, {key: value for key, value in entry.items() if key != "name"}
+
+
+def _regimes(name: str, entry: dict[str, Any], study_space: Mapping[str, Any]) -> Iterator[Regime]:
+    """One for each combination of the entry's listed settings."""
+    for key in entry.keys() - {"search", "confirm", "space"}:
+        if isinstance(entry[key], dict):
+            raise unknown("key", key, ["search", "confirm", "space"])
+    check_keys(entry, entry, required=["search", "confirm"])
+    search, confirm = (TABLE.check(key, entry.pop(key)) for key in ("search", "confirm"))
+    with located("space"):
+        space = Space.from_table({**study_space, **TABLE.check("it", entry.pop("space", {}))})
+    require(search.keys() == confirm.keys(), "confirm", f"over {', '.join(search)}", confirm)
+    for key in search.keys() & entry.keys():
+        raise UsageError(f"{key} is set both for the whole regime and under search")
+
+    listed = sorted(key for key, values in entry.items() if isinstance(values, list))
+    for shared in _combinations(entry):
+        seen, unseen = _cells({**shared, **search}), _cells({**shared, **confirm})
+        _check_truths(seen, unseen)
+        own = space if seen[0].task.has_contexts else space.without("contexts")
+        with located("space"):
+            _check_recipes(own.corners(), seen + unseen)
+        with located(f"the {PAPER} recipe"):
+            _check_recipes([RECIPES[PAPER], RECIPES[HONEST_PAPER]], seen + unseen)
+        settings = {key: value for key, value in seen[0].table().items() if key not in search}
+        full_name = " ".join([name, *(f"{key}={settings[key]}" for key in listed)])
+        yield Regime(full_name, settings, seen, unseen, own)
+
+
+def _check_truths(seen: list[Cell], unseen: list[Cell]) -> None:
+    def identity(cell: Cell) -> object:
+        if not cell.task.finite:
+            raise UsageError(
+                f"a search needs a finite truth to take an MSE against, and that of [{cell.key}] "
+                "is infinite. Study such a cell in a [[grid]]"
+            )
+        if cell.task.has_contexts:  # whose truths are integrals, too slow to take here
+            return cell.task
+        truth = cell.task.truth().value
+        require(truth > 0, f"the truth of [{cell.key}]", "above 0 for an nMSE to exist", truth)
+        return f"{truth:.9g}"
+
+    searched = {identity(cell) for cell in seen}
+    rule = "over cells with at least 2 different truths, or it would only learn the answer"
+    require(len(searched) >= 2, "search", rule, [cell.key for cell in seen])
+    for cell in unseen:
+        require(identity(cell) not in searched, "confirm", "on truths not in search", cell.key)
+
+
+def _check_recipes(recipes: Iterable[Recipe], cells: list[Cell]) -> None:
+    for recipe, cell in product(recipes, cells):
+        lay_out(cell, recipe)
+
+
+def _grid(name: str, entry: dict[str, Any], budget: Budget) -> Grid:
+    check_keys(entry, entry, required=["recipes"])
+    replicates = REPLICATES.check("replicates", entry.pop("replicates", budget.replicates))
+    given, shared = entry.pop("recipes"), TABLE.check("knobs", entry.pop("knobs", {}))
+    tables = (
+        given
+        if isinstance(given, dict)
+        else {TEXT.check("recipes", base): {"base": base} for base in _listed(given)}
+    )
+    require(bool(tables), "recipes", "a list of names, or a table of recipes", given)
+    cells, recipes = _cells(entry), {}
+    for label, table in tables.items():
+        with located(f"recipe {label!r}"):
+            own = TABLE.check("it", table)
+            # A shared knob is for whichever of the recipes use it.
+            chosen = named_recipe(own.get("base", HONEST_PAPER)).table() | shared | own
+            chosen.pop("base", None)
+            recipes[label] = Recipe.from_table(chosen)
+            recipe_from_table({**recipes[label].table(), **own})
+            _check_recipes([recipes[label]], cells)
+    return Grid(name, cells, recipes, replicates)
+
+
+def _cells(table: Mapping[str, Any]) -> list[Cell]:
+    cells = {cell.key: cell for cell in map(Cell.from_table, _combinations(table))}
+    return list(cells.values())
+
+
+def _combinations(table: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    choices = {key: _listed(values) for key, values in table.items()}
+    for key, values in choices.items():
+        require(bool(values), key, "a value or a list of values", values)
+    count = math.prod(map(len, choices.values()))
+    require(count <= MAX_CELLS, "the number of combinations", f"at most {MAX_CELLS:,}", count)
+    return (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
+
+
+def _listed(values: Any) -> list[Any]:
+    return values if isinstance(values, list) else [values]
+
+
+def _files(extra: list[Any], regimes: list[Regime], grids: list[Grid]) -> list[str]:
+    parts = [cell.task_name for regime in regimes for cell in regime.seen + regime.unseen]
+    for regime in regimes:
+        parts += regime.space.extremes("variant") + regime.space.extremes("critic")
+    for grid in grids:
+        parts += [cell.task_name for cell in grid.cells]
+        parts += [part for r in grid.recipes.values() for part in (r.variant, r.critic)]
+    names = sorted(registry.files_named(parts) | {TEXT.check("files", name) for name in extra})
+    for name in names:
+        registry.find_file(name)
+    return names

@@ -1,0 +1,97 @@
+"""A trial as plain data: the job that was asked for, and its outcome."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from studyrun.estimators.measurement import Measurement, objective
+from studyrun.estimators.recipe import HONEST_PAPER, PAPER
+from studyrun.registry import files_named
+
+Stage = Literal["search", "confirmation", "grid"]
+
+BASELINES = (PAPER, HONEST_PAPER)
+
+
+@dataclass(frozen=True)
+class Job:
+    group: str  # the regime or grid
+    stage: Stage
+    label: str  # the recipe's name
+    recipe: dict[str, Any]
+    cells: list[dict[str, Any]]
+    replicates: int
+    seed: int
+    # A confirmation follows this many proposals. A longer search gets a new one, on new seeds.
+    after: int = 0
+    retries: int | None = None  # the id of the failed trial that this one replaces
+
+    @property
+    def seed_stage(self) -> str:
+        return f"confirmation after {self.after}" if self.after else self.stage
+
+    @property
+    def series(self) -> str:
+        """The name of the Optuna study that holds it."""
+        return f"{self.group}/{self.seed_stage}"
+
+    @property
+    def proposed(self) -> bool:
+        return self.stage == "search" and self.label not in BASELINES
+
+    @property
+    def uses_files(self) -> bool:
+        parts = [self.recipe["variant"], self.recipe.get("critic", "")]
+        return bool(files_named(parts + [cell["task"] for cell in self.cells]))
+
+    @property
+    def work(self) -> int:
+        """Samples to fit on, to which time is roughly proportional."""
+        return self.replicates * sum(int(cell["samples"]) for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    measurements: list[Measurement] = field(default_factory=list)
+    failure: str | None = None
+    traceback: str | None = None
+    seconds: float = 0.0
+    place: dict[str, Any] = field(default_factory=dict)
+    # Unix times on the driver: when its launch began, and when it recorded this.
+    launched: float = 0.0
+    recorded: float = 0.0
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> "Outcome":
+        measurements = [Measurement.from_table(cell) for cell in table["measurements"]]
+        return cls(**{**table, "measurements": measurements})
+
+
+@dataclass
+class Trial:
+    id: int  # unique in the study
+    number: int  # within its series
+    job: Job
+    outcome: Outcome | None = None
+
+    @property
+    def failure(self) -> str | None:
+        return self.outcome.failure if self.outcome else None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.outcome is not None and self.outcome.failure is None
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        return self.outcome.measurements if self.outcome else []
+
+    @property
+    def objective(self) -> float:
+        """Infinite for a failure, so that the sampler learns to avoid it, and with no nMSE."""
+        value = objective(self.measurements) if self.succeeded else math.inf
+        return math.inf if math.isnan(value) else value
+
+    def __str__(self) -> str:
+        return f"trial {self.id} ({self.job.series}, {self.job.label})"

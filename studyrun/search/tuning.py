@@ -1,0 +1,119 @@
+"""Feeding an agenda's trials to Ray Tune, and their outcomes to the record."""
+
+import json
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from ray import tune
+from ray.tune.experiment import Trial as TuneTrial
+from ray.tune.search import Searcher
+
+from studyrun.cluster.placement import Placement
+from studyrun.search.agenda import Agenda, seconds_spent
+from studyrun.search.proposals import Proposer
+from studyrun.search.trainable import TrialActor
+from studyrun.search.trial import Outcome, Trial
+
+# How often Ray runs a trial again after its process or its node died.
+RETRIES = 3
+# Tune's own bookkeeping grows with its trials, so a long study is a row of Tuners.
+_TRIALS_A_SLOT = 500
+
+_ENVIRONMENT = {
+    # The record is the only log and the only checkpoint, and this package handles Ctrl-C.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+    # `Dispatcher` limits the trials in flight, following the cluster as it grows and shrinks.
+    "TUNE_MAX_PENDING_TRIALS_PG": "100000",
+}
+
+Listener = Callable[[Trial, int], None]  # a finished trial, and how many can run at once
+
+
+class Dispatcher(Searcher):
+    def __init__(self, agenda: Agenda, placement: Placement, listener: Listener, launched: float):
+        super().__init__()
+        self._agenda, self._placement, self._listener = agenda, placement, listener
+        self._propose = Proposer(agenda.study, agenda.record)
+        self._launched = launched
+        self._spent_before = seconds_spent(agenda.record.trials)
+        self._in_flight: dict[str, Trial] = {}
+
+    def suggest(self, trial_id: str) -> Any:
+        slots = self._placement.slots()
+        # One more than fits: it keeps actors in use, and asks an autoscaler for another node.
+        if len(self._in_flight) > slots:
+            return None
+        self._agenda.keep_time(self._spent_before + time.time() - self._launched, max(1, slots))
+        trial = self._agenda.start(self._propose)
+        if trial is None:
+            return None if self._in_flight else Searcher.FINISHED
+        self._in_flight[trial_id] = trial
+        return {"job": json.dumps(asdict(trial.job))}
+
+    def finish(self, trial_id: str, outcome: Outcome) -> None:
+        if trial := self._in_flight.pop(trial_id, None):
+            stamped = replace(outcome, launched=self._launched, recorded=time.time())
+            self._agenda.record.finish(trial, stamped)
+            self._agenda.finished(trial)
+            self._listener(trial, max(1, self._placement.slots()))
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """`Outcomes` does this, since only a callback learns the cause of an error."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """The record is all the state."""
+
+
+class Outcomes(tune.Callback):
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: TuneTrial, result: dict[str, Any], **info: Any
+    ) -> None:
+        self._dispatcher.finish(trial.trial_id, Outcome.from_table(json.loads(result["outcome"])))
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
+        detail = str(trial.get_error())
+        failure = (
+            f"its process died {1 + RETRIES} times: it crashed, was killed for its memory, "
+            "or hung in native code past trial_minutes"
+        )
+        self._dispatcher.finish(trial.trial_id, Outcome(failure=failure, traceback=detail))
+
+
+def run_agenda(
+    agenda: Agenda, placement: Placement, folder: str, listener: Listener, launched: float
+) -> None:
+    """Needs a running Ray. `folder` is where workers find the user's files."""
+    os.environ.update(_ENVIRONMENT)
+    dispatcher = Dispatcher(agenda, placement, listener, launched)
+    shared = {
+        "folder": folder,
+        "threads": placement.cpus,
+        "gpu_share": placement.gpus,
+        "minutes": agenda.study.resources.trial_minutes,
+    }
+    while agenda.left:
+        with tempfile.TemporaryDirectory(prefix="studyrun-tune-") as scratch:
+            tune.run(
+                TrialActor,
+                config=shared,
+                search_alg=dispatcher,
+                num_samples=_TRIALS_A_SLOT * max(1, placement.slots()),
+                resources_per_trial={"cpu": placement.cpus, "gpu": placement.gpus},
+                reuse_actors=True,
+                max_failures=RETRIES,
+                raise_on_failed_trial=False,
+                callbacks=[Outcomes(dispatcher)],
+                storage_path=scratch,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+                verbose=0,
+            )

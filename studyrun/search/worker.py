@@ -1,0 +1,68 @@
+"""Running one job, wherever it was placed. It writes nothing and returns plain data."""
+
+import os
+import platform
+import socket
+import time
+import traceback
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from studyrun.estimators.devices import choose_device
+from studyrun.estimators.measurement import Measurement
+from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.replicates import measure
+from studyrun.search.trial import Job, Outcome
+from studyrun.tasks.cell import Cell
+
+
+def measure_job(job: Job, device: str | None = None, gpu_share: float = 1.0) -> list[Measurement]:
+    recipe = Recipe.from_table(job.recipe)
+    return [
+        measure(
+            Cell.from_table(cell),
+            recipe,
+            job.replicates,
+            job.seed,
+            job.seed_stage,
+            device=device,
+            gpu_share=gpu_share,
+        )
+        for cell in job.cells
+    ]
+
+
+def run_job(job: Job, threads: int, gpu_share: float) -> Outcome:
+    """An exception is an outcome too: Ray's retries are kept for processes that die."""
+    torch.set_num_threads(threads)
+    device = None if gpu_share else "cpu"
+    start = time.perf_counter()
+    try:
+        found: dict[str, Any] = {"measurements": measure_job(job, device, gpu_share)}
+    except Exception as error:
+        found = {"failure": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
+    return Outcome(**found, seconds=time.perf_counter() - start, place=_place(device))
+
+
+def _place(device_name: str | None) -> dict[str, Any]:
+    device = choose_device(device_name)
+    return {
+        "host": socket.gethostname(),
+        "pid": os.getpid(),
+        "device": device.type,
+        "processor": torch.cuda.get_device_name(device) if device.type == "cuda" else _cpu_name(),
+        "visible_gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
+        "threads": torch.get_num_threads(),
+        "torch": str(torch.__version__),
+    }
+
+
+@cache
+def _cpu_name() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())
