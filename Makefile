@@ -1,0 +1,42 @@
+STUDY ?= quick
+OUT ?= results
+PORT ?= 5000
+PYTHON ?= python3
+# Further flags for the command behind a target, as in: make study ARGS="--trials 40"
+ARGS ?=
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.DEFAULT_GOAL := help
+.PHONY: help setup study paper ui submit cluster test lint drill
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-9s%s\n", $$1, $$2}' Makefile
+
+setup: $(INSTALLED) ## Install studyrun and its tools into .venv
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("studyrun needs Python 3.11 or later: set PYTHON=")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@echo "Installing into .venv. The first time takes a few minutes."
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+study: setup ## Run a study, or go on with it [STUDY=quick] [OUT=results]
+	@$(BIN)/studyrun run "$(STUDY)" --out "$(OUT)" $(ARGS)
+
+paper: setup ## Redraw the paper's figures and test its claims [FULL=1]
+	@$(BIN)/studyrun run $(if $(filter-out 0,$(FULL)),paper-full,paper) --out "$(OUT)" $(ARGS)
+
+ui: setup ## Serve the MLflow UI and print a link to each report [PORT=5000]
+	@$(BIN)/studyrun ui --out "$(OUT)" --port "$(PORT)"
+
+test: setup ## Run the tests
+	$(BIN)/pytest $(ARGS)
+
+lint: setup ## Run ruff, mypy and import-linter
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
