@@ -1,6 +1,5 @@
 STUDY ?= quick
 OUT ?= results
-PORT ?= 5000
 PYTHON ?= python3
 # Further flags for the command behind a target, as in: make study ARGS="--trials 40"
 ARGS ?=
@@ -30,7 +29,16 @@ paper: setup ## Redraw the paper's figures and test its claims [FULL=1]
 	@$(BIN)/studyrun run $(if $(filter-out 0,$(FULL)),paper-full,paper) --out "$(OUT)" $(ARGS)
 
 ui: setup ## Serve the MLflow UI and print a link to each report [PORT=5000]
-	@$(BIN)/studyrun ui --out "$(OUT)" --port "$(PORT)"
+	@$(BIN)/studyrun ui --out "$(OUT)" $(if $(PORT),--port "$(PORT)")
+
+submit: setup ## Run a study on a Ray cluster [STUDY=quick] [RAY_ADDRESS=http://127.0.0.1:8265]
+	@$(BIN)/studyrun submit "$(STUDY)" --out "$(OUT)" $(ARGS)
+
+cluster: setup ## Start a Ray head and two workers on this machine, to try make submit on
+	@$(BIN)/studyrun cluster --out "$(OUT)" $(if $(PORT),--port "$(PORT)")
+
+drill: setup ## Kill a study at 20 random moments, and check that nothing is lost or doubled
+	$(BIN)/python benchmarks/kill_drill.py $(ARGS)
 
 test: setup ## Run the tests
 	$(BIN)/pytest $(ARGS)

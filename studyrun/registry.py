@@ -54,7 +54,8 @@ def find_file(name: str) -> Path:
 @cache
 def _load(path: Path) -> ModuleType:
     spec = spec_from_file_location(f"studyrun_user_{derive_seed(str(path)):x}", path)
-    assert spec is not None and spec.loader is not None
+    assert spec is not None
+    assert spec.loader is not None
     module = sys.modules[spec.name] = module_from_spec(spec)
     sys.path.append(str(path.parent))  # so that it can import the files beside it
     spec.loader.exec_module(module)

@@ -37,7 +37,7 @@ class Rule:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def number(text: str, holds: Callable[[float], bool]) -> Rule:

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from studyrun.cli import measure, report, run, ui
+from studyrun.cli import cluster, measure, report, rerun, run, status, submit, ui
 from studyrun.cli.terminal import say
 from studyrun.errors import UsageError
 
@@ -18,7 +18,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, measure.measure, report.report, ui.ui):
+for command in (
+    run.run,
+    ui.ui,
+    measure.measure,
+    status.status,
+    report.report,
+    rerun.rerun,
+    submit.submit,
+    cluster.cluster,
+):
     app.command()(command)
 
 
@@ -31,9 +40,7 @@ def main() -> None:
     except Exception as error:
         if not (cause := _storage_fault(error)):
             raise
-        say(
-            f"error: cannot write: {cause}. Make room or mend the disk, then run this again to go on."
-        )
+        say(f"error: cannot write: {cause}. Make room on the disk, then run this again to go on.")
         sys.exit(1)
 
 

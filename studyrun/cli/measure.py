@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from studyrun.cli.terminal import Device
 from studyrun.errors import UsageError
 from studyrun.files import strict_json
 
@@ -39,7 +40,7 @@ def measure(
     ] = None,
     replicates: Annotated[int, typer.Option(help="K, the independent estimates.")] = 50,
     seed: int = 0,
-    device: Annotated[str | None, _option(help="cpu or cuda. By default a GPU, if any.")] = None,
+    device: Device = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
 ) -> None:
     """Measure one recipe on one cell, without Ray.

@@ -10,11 +10,16 @@ from typing import TYPE_CHECKING
 import typer
 
 from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, paragraph, say, study_folder
+from studyrun.cluster.jobs import lasting
+from studyrun.search.folder import REPORT, locked, require_record
 
 if TYPE_CHECKING:
     from studyrun.reports.live_mirror import LiveMirror
     from studyrun.reports.tracking import Tracking
     from studyrun.search.record import Record
+
+# The exit status when the report is written but lacks a guideline. Other failures give 1.
+INCOMPLETE = 3
 
 
 def report(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
@@ -24,8 +29,9 @@ def report(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
     """
     from studyrun.reports.live_mirror import LiveMirror
     from studyrun.reports.tracking import Tracking
-    from studyrun.search.record import Record, locked, require_record
+    from studyrun.search.record import Record
 
+    out = lasting(out)
     folder = study_folder(out, study)
     require_record(folder)
     with locked(folder):
@@ -34,10 +40,10 @@ def report(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
 
 
 def conclude(record: Record, tracking: Tracking, mirror: LiveMirror, folder: Path) -> None:
-    """Write every view and print the guidelines. Exits with 1 if one is missing."""
+    """Write every view and print the guidelines. Exits with `INCOMPLETE` if one is missing."""
     from studyrun.findings.study import Findings
     from studyrun.findings.wording import counted
-    from studyrun.reports.views import REPORT, write_views
+    from studyrun.reports.views import write_views
 
     findings = Findings.of(record)
     write_views(findings, folder)
@@ -70,4 +76,4 @@ def conclude(record: Record, tracking: Tracking, mirror: LiveMirror, folder: Pat
     else:
         print(f"MLflow: studyrun ui{out}")
     if not findings.answered:
-        raise typer.Exit(1)
+        raise typer.Exit(INCOMPLETE)

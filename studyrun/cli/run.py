@@ -7,7 +7,8 @@ import typer
 
 from studyrun.cli.report import conclude
 from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, say
-from studyrun.errors import UsageError
+from studyrun.cluster.jobs import lasting
+from studyrun.search.folder import create_folder, locked
 
 Trials = Annotated[
     int | None,
@@ -52,16 +53,12 @@ def run(
     from studyrun.reports.tracking import Tracking
     from studyrun.search.agenda import Agenda, retry_failures
     from studyrun.search.launch import launch
-    from studyrun.search.record import Record, locked
+    from studyrun.search.record import Record
     from studyrun.search.trial import Trial
 
+    out = lasting(out)
     folder = out / plan.name
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
-        raise UsageError(
-            f"cannot create {folder}: {error.strerror}. Choose another --out"
-        ) from None
+    create_folder(folder)
     with locked(folder):
         record = Record.of(plan, folder)
         if retry_failed:
@@ -73,6 +70,7 @@ def run(
             mirror.add(trial)
             progress.finished(trial, workers)
 
+        record.note("finished", not agenda.left)
         if agenda.left:
             try:
                 with progress.shown():
@@ -80,4 +78,5 @@ def run(
             except KeyboardInterrupt:
                 say("Interrupted. Finished trials are kept, and the same command goes on.")
                 raise typer.Exit(128 + signal.SIGINT) from None
+            record.note("finished", True)
         conclude(record, tracking, mirror, folder)

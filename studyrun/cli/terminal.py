@@ -1,6 +1,7 @@
 """What the commands share: their common options, and how they print."""
 
 import shutil
+import socket
 import sys
 import textwrap
 from pathlib import Path
@@ -8,11 +9,18 @@ from typing import Annotated
 
 import typer
 
+from studyrun.errors import UsageError
+
 StudyName = Annotated[
     str, typer.Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")
 ]
 Out = Annotated[
     Path, typer.Option(metavar="DIR", file_okay=False, help="The folder that holds the results.")
+]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")]
+Device = Annotated[
+    str | None,
+    typer.Option(help="cpu or cuda. By default a GPU, if there is one.", show_default=False),
 ]
 DEFAULT_OUT = Path("results")
 
@@ -31,3 +39,13 @@ def paragraph(text: str, indent: str = "  ") -> None:
     width = min(100, shutil.get_terminal_size().columns)
     hanging = " " * len(indent)
     print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=hanging))
+
+
+def listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def require_free(port: int) -> None:
+    if listening(port):
+        raise UsageError(f"port {port} is in use. Choose another with --port (with make, PORT=)")

@@ -27,18 +27,24 @@ class Unnormalised(Part):
 
 
 class MarginalY(Part):
-    """log q(y): a Gaussian with a full covariance."""
+    """log q(y): a Gaussian with a full covariance, after a sinh-arcsinh map of each coordinate.
+
+    The map starts as the identity and learns the tails, where a Gaussian alone can be far off.
+    """
 
     needs = frozenset({Need.DENSITIES})
     side = 1
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         columns = (x_columns, y_columns)[self.side]
-        return [initial_whitener(columns), np.zeros((1, columns))]
+        return [initial_whitener(columns), *np.zeros((3, 1, columns))]
 
     def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
-        whitener, mean = weights
-        return whitened_log_density(whitener, (batch.x, batch.y)[self.side] - mean)
+        whitener, centre, log_scale, log_tail = weights
+        angle = (((batch.x, batch.y)[self.side] - centre) * (-log_scale).exp()).asinh()
+        bent = angle * log_tail.exp()
+        log_slope = log_tail + bent.cosh().log() - angle.cosh().log()
+        return whitened_log_density(whitener, bent.sinh() * log_scale.exp()) + log_slope.sum(-1)
 
 
 class MarginalX(MarginalY):

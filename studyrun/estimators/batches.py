@@ -36,7 +36,7 @@ class StackedRows:
         steps = rows // size
         order = np.stack([rng.permutation(rows)[: steps * size] for rng in self.rngs])
         flat = torch.from_numpy(order + rows * np.arange(fits)[:, None]).to(self.x.device)
-        for step in flat.split(size, dim=1):
+        for step in flat.tensor_split(steps, dim=1):
             x, y = (side.flatten(0, 1).index_select(0, step.flatten()) for side in (self.x, self.y))
             yield self._paired(x.view(fits, size, -1), y.view(fits, size, -1), negatives)
 

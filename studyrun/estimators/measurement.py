@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from studyrun.tasks.base import Array, Truth
 from studyrun.tasks.cell import cell_key
@@ -39,14 +40,14 @@ class Measurement:
         return cell_key(self.cell)
 
     @property
-    def diverged(self) -> np.ndarray:
-        estimates = np.array(self.estimates)
+    def diverged(self) -> NDArray[np.bool]:
+        estimates: Array = np.array(self.estimates)
         if math.isinf(self.truth.value):
             return ~np.isfinite(estimates)
         return ~(np.abs(estimates - self.truth.value) <= DIVERGED_NATS)
 
     @property
-    def underfit(self) -> np.ndarray:
+    def underfit(self) -> NDArray[np.bool]:
         """Without a finite, positive truth to fall short of, nothing counts as underfitted."""
         short = np.array(self.estimates) / self._scale < UNDERFIT_SHARE
         return np.asarray(short & np.isfinite(self.estimates))
@@ -65,7 +66,7 @@ class Measurement:
 
     @property
     def floor_nmse(self) -> float:
-        return self.truth.pmi_variance / self.cell["samples"] / self._scale**2  # type: ignore[no-any-return]
+        return self.truth.pmi_variance / int(self.cell["samples"]) / self._scale**2
 
     @property
     def context_nmse(self) -> float:

@@ -1,7 +1,7 @@
 """The one trainer: it fits a stack, stops each fit on its own, and reads out the estimates."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,13 +45,13 @@ class _Best(NamedTuple):
 def train(
     fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
 ) -> list[Fitted]:
-    def stacked(part: Callable[[Fit], Pairs | None], purpose: str, task: Task) -> StackedRows:
-        x, y = StackedRows.tensors([pairs for fit in fits if (pairs := part(fit))], device)
+    def stacked(part: Iterable[Pairs | None], purpose: str, task: Task = task) -> StackedRows:
+        x, y = StackedRows.tensors([pairs for pairs in part if pairs], device)
         rngs = [generator(fit.seed, purpose) for fit in fits]
         return StackedRows(x, y, task, recipe.shuffle, rngs)
 
     stages = [
-        stacked(lambda fit, index=index: fit.train[index], f"train {index}", stage)  # type: ignore[misc]
+        stacked([fit.train[index] for fit in fits], f"train {index}", stage)
         for index, stage in enumerate(task.stages())
     ]
     stack = Stack(recipe, stages[0].x, stages[0].y, [generator(f.seed, "weights") for f in fits])
@@ -59,11 +59,11 @@ def train(
         traces = _stream(stack, stages, layout)
         return [Fitted(trace.mean().item(), len(stages), trace.tolist()) for trace in traces]
 
-    best = _train_until_stale(stack, stages[0], stacked(lambda fit: fit.stop, "stop", task), layout)
+    best = _train_until_stale(stack, stages[0], stacked([f.stop for f in fits], "stop"), layout)
     estimates = best.readout
     if fits[0].report is not None:
         stack.weights = best.weights
-        report = stacked(lambda fit: fit.report, "report", task)
+        report = stacked([fit.report for fit in fits], "report")
         estimates = stack.variant.readout(_score(stack, report, layout.report_negatives), recipe)
     return [Fitted(*fit) for fit in zip(estimates.tolist(), best.last_epoch.tolist(), strict=True)]
 

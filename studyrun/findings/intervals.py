@@ -1,6 +1,7 @@
 """95% intervals. docs/method.md has their measured coverage."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,13 +40,26 @@ def mean_interval(values: Array) -> Interval:
 
 def nmse_interval(errors: Array) -> Interval:
     """The geometric mean over cells of nMSE, from relative errors of shape (cells, replicates)."""
-    return _jackknife(*_log_nmse(errors), LEVEL).exp()
+    return _geometric_mean(*_log_nmse(errors), LEVEL)
 
 
 def nmse_ratio(errors: Array, baseline_errors: Array, level: float = LEVEL) -> Interval:
     """The same for one recipe over another, paired by the data that their replicates shared."""
     (whole, left_out), (base_whole, base_left_out) = _log_nmse(errors), _log_nmse(baseline_errors)
-    return _jackknife(whole - base_whole, left_out - base_left_out, level).exp()
+    return _geometric_mean(whole - base_whole, left_out - base_left_out, level)
+
+
+def jackknife_reach(left_out: Iterable[Array], level: float = LEVEL) -> float:
+    """Half an interval's width, from a statistic's values with each replicate left out in turn.
+
+    There is one array for each independent cell. The degrees of freedom are Satterthwaite's.
+    """
+    freedoms, spreads = np.array([(len(own) - 1, np.var(own)) for own in left_out]).T
+    variances = freedoms * spreads
+    if not variances.any():
+        return 0.0
+    freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
+    return float(special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(variances.sum()))
 
 
 def _log_nmse(errors: Array) -> tuple[Array, Array]:
@@ -57,17 +71,10 @@ def _log_nmse(errors: Array) -> tuple[Array, Array]:
     return whole[:, 0], left_out
 
 
-def _jackknife(whole: Array, left_out: Array, level: float) -> Interval:
-    """For a mean over independent cells, with Satterthwaite's degrees of freedom.
-
-    The log of a mean runs low, so the interval is centred on the bias-corrected value.
-    """
+def _geometric_mean(logs: Array, left_out: Array, level: float) -> Interval:
+    """The log of a mean runs low, so the interval is centred on the bias-corrected value."""
     cells, count = left_out.shape
-    value = float(whole.mean())
-    variances = (count - 1) * left_out.var(1)
-    if not variances.any():
-        return Interval(value, value, value)
+    value = float(logs.mean())
     centre = value - (count - 1) * float(left_out.mean() - value)
-    freedom = (count - 1) * variances.sum() ** 2 / (variances**2).sum()
-    reach = float(special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(variances.sum())) / cells
-    return Interval(value, min(value, centre - reach), max(value, centre + reach))
+    reach = jackknife_reach(left_out / cells, level)
+    return Interval(value, min(value, centre - reach), max(value, centre + reach)).exp()

@@ -14,6 +14,8 @@ from studyrun.findings.intervals import LEVEL, nmse_ratio
 from studyrun.search.trial import Trial
 from studyrun.tasks.base import Array
 
+# A test alone would pass anything that a small search is too noisy to fault.
+AS_GOOD_FACTOR = 2
 _FEWEST_SPARE_TRIALS = 3
 
 
@@ -51,15 +53,17 @@ def points(trials: Sequence[Trial]) -> list[Point]:
     best = relative_errors(min(proposals, key=lambda trial: trial.objective).measurements)
     # One-sided, and shared among all rivals, since the best was picked for looking best.
     level = 1 - 2 * (1 - LEVEL) / max(1, len(proposals) - 1)
-    return [
-        Point(
+
+    def point(trial: Trial) -> Point:
+        ratio = nmse_ratio(relative_errors(trial.measurements), best, level)
+        return Point(
             recipe=trial.job.recipe,
             nmse=math.exp(trial.objective),
-            as_good_as_best=nmse_ratio(relative_errors(trial.measurements), best, level).low <= 1,
+            as_good_as_best=ratio.value <= AS_GOOD_FACTOR and ratio.low <= 1,
             diverged=any(cell.diverged.any() for cell in trial.measurements),
         )
-        for trial in proposals
-    ]
+
+    return list(map(point, proposals))
 
 
 def knobs(found: Sequence[Point], space: Mapping[str, Any]) -> list[Knob]:

@@ -48,9 +48,9 @@ class LiveMirror:
                 return
 
     def _attempt(self, then: "Callable[[Mirror], None]") -> bool:
-        from studyrun.reports.mirror import Mirror
-
         try:
+            from studyrun.reports.mirror import Mirror  # here, to load MLflow beside the trials
+
             mirror = self._mirror = self._mirror or Mirror(self._tracking, self._record.header)
             while self._pending:
                 mirror.add(self._pending[0])

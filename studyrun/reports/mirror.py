@@ -18,7 +18,7 @@ from studyrun.findings.accuracy import Accuracy
 from studyrun.findings.guideline import split_cells
 from studyrun.findings.study import Findings, RegimeFindings
 from studyrun.reports.tracking import Tracking
-from studyrun.reports.views import GUIDELINES, REPORT
+from studyrun.search.folder import GUIDELINES, REPORT
 from studyrun.search.trial import Trial
 
 _RECORD_TAG = "studyrun.record"
@@ -64,7 +64,7 @@ class Mirror:
         """Put the advice and the report on the run of every regime and grid."""
         for regime in findings.regimes:
             self._describe(regime)
-        for name in (group.name for group in [*findings.regimes, *findings.grids]):
+        for name in [*self._meaning["regime"], *self._meaning["grid"]]:
             run_id = self._group_run(name)
             for view in REPORT, GUIDELINES:
                 self._client.log_artifact(run_id, str(folder / view))

@@ -101,7 +101,7 @@ def _against_cliff(axes: Axes, points: Sequence[Point]) -> None:
 def _scatter(axes: Axes, values: Sequence[float], points: Sequence[Point]) -> None:
     styles: dict[str, dict[str, Any]] = {
         "as good as the best": {"marker": "o", "color": COLOURS[0]},
-        "worse": {"marker": "o", "color": GREY, "mfc": "none"},
+        "further off": {"marker": "o", "color": GREY, "mfc": "none"},
         "some replicates diverged": {"marker": "x", "color": COLOURS[1]},
     }
     kinds = [2 if point.diverged else 0 if point.as_good_as_best else 1 for point in points]

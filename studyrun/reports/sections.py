@@ -3,10 +3,11 @@
 import json
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 from studyrun.findings.accuracy import Accuracy, CellResult
 from studyrun.findings.guideline import Confirmed, Guideline
-from studyrun.findings.knobs import Knob
+from studyrun.findings.knobs import AS_GOOD_FACTOR, Knob
 from studyrun.findings.study import Findings, GridFindings, RegimeFindings
 from studyrun.findings.wording import (
     counted,
@@ -97,7 +98,8 @@ def _search(regime: RegimeFindings) -> list[Block]:
         Heading("The knobs"),
         f"The search scored {counted(len(proposals), 'proposal')} at "
         f"{describe_settings(regime.searched)}, with {proposals[0].job.replicates} replicates "
-        f"each. It could not tell {good:,} of them from the best (that one included). Of all their "
+        f"each. {good:,} of them came out as good as the best: within {AS_GOOD_FACTOR}× of its "
+        "error, and not shown to be worse. Of all their "
         f"replicates, {fits.underfit_share:.0%} underfitted and {fits.diverged_share:.0%} "
         "diverged. These scores are not confirmed, and the lowest are partly luck.",
         knob_picture(regime.points, regime.knobs),
@@ -122,6 +124,10 @@ def _knob_row(knob: Knob) -> list[str]:
     else:
         effect = ["yes" if knob.matters else "not shown", f"{knob.share:.0%}", figure(knob.p_value)]
     return [knob_name(knob.name), extent(knob.tried), extent(knob.good), *effect]
+
+
+def grid_sections(grids: Sequence[GridFindings]) -> list[Section]:
+    return [Section(grid.name, [grid_table(grid)]) for grid in grids]
 
 
 def grid_table(grid: GridFindings, folded: bool = False) -> Table:

@@ -91,7 +91,7 @@ class Tracking:
 
         with replacing(self.database) as draft:
             root = (self.out / _ARTIFACTS).as_uri()
-            SqlAlchemyStore(sqlite_url(draft), root).engine.dispose()
+            SqlAlchemyStore(sqlite_url(draft), root).engine.dispose()  # type: ignore[no-untyped-call]
 
     def _follow_move(self) -> None:
         """MLflow stores absolute paths and has no call to change them, so a move hides reports."""

@@ -6,10 +6,7 @@ from studyrun.files import replacing, strict_json
 from studyrun.findings.study import FORMAT_VERSION, Findings
 from studyrun.findings.tables import replicate_table
 from studyrun.reports.page import render
-
-REPORT = "report.html"
-GUIDELINES = "guidelines.json"
-REPLICATES = "replicates.parquet"
+from studyrun.search.folder import GUIDELINES, REPLICATES, REPORT
 
 
 def write_views(findings: Findings, folder: Path) -> None:

@@ -38,7 +38,7 @@ class Queue(ABC):
 
     @abstractmethod
     def to_come(self) -> list[tuple[int, int]]:
-        """(trials, work of each) not yet in the record: first the main run, then any that close it."""
+        """(trials, work of each) not yet in the record: the main run, then its confirmation."""
 
     @abstractmethod
     def start(self, propose: Propose) -> Trial | None:

@@ -7,14 +7,11 @@ import hashlib
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import optuna
-from filelock import FileLock, Timeout
 from optuna.storages import RDBStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
@@ -22,44 +19,14 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from studyrun.errors import UsageError
 from studyrun.files import replacing, sqlite_url
 from studyrun.registry import find_file
+from studyrun.search.folder import DATABASE, require_record
 from studyrun.search.study import Study, differences
 from studyrun.search.trial import Job, Outcome, Trial
 
 FORMAT_VERSION = 1
-DATABASE = "optuna.db"
-_LOCK = ".lock"
 _HEADER = "studyrun"  # an Optuna study with no trials, whose attributes describe the whole
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The system releases the lock however the process ends."""
-    lock = FileLock(folder / _LOCK, timeout=0.5)  # long enough to outlast a look by `in_use`
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UsageError(
-            f"{folder} is in use by another studyrun. Wait for it, or choose another --out"
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def in_use(folder: Path) -> bool:
-    try:
-        with FileLock(folder / _LOCK, blocking=False):
-            return False
-    except Timeout:
-        return True
-
-
-def require_record(folder: Path) -> None:
-    if not (folder / DATABASE).is_file():
-        raise UsageError(f"{folder} holds no study. Run one first, or check the name and --out")
 
 
 class Record:

@@ -71,7 +71,7 @@ class CorrelatedGaussian(Task):
 
 @dataclass(frozen=True)
 class Staircase(Task):
-    """Correlated Gaussians whose information rises by `rise` at each of `levels` equal stretches."""
+    """Correlated Gaussians whose information goes up by `rise` in `levels` equal stretches."""
 
     dimension: int = setting(_DIMENSION, 20)
     levels: int = setting(whole(1, 100), 5)

@@ -11,8 +11,8 @@ from studyrun.estimators.variants.base import Kind, Scores, Variant
 from studyrun.estimators.variants.unnormalised import (
     INFONCE,
     MANY_NEGATIVES,
-    TUBA,
     sampled_partition,
+    tuba,
 )
 
 if TYPE_CHECKING:
@@ -58,4 +58,7 @@ LEAVE_ONE_OUT = Variant(
     critic=TrueConditional,
 )
 INFONCE_TRUE = replace(INFONCE, title="InfoNCE, true conditional", critic=TrueConditional)
-NWJ_TRUE = replace(TUBA, title="NWJ, true conditional", critic=TrueConditional, baseline=MarginalY)
+# Likelihood has the bound's own optimum, q(y) = p(y), without its exponential gradients.
+NWJ_TRUE = replace(
+    VARIATIONAL_UPPER, title="NWJ, true conditional", kind=Kind.LOWER, readout=tuba, negatives=1
+)

@@ -1,0 +1,48 @@
+# The guidelines study on four GPU workers, for KubeRay. It needs an image with studyrun installed,
+# and a volume claim named studyrun-results. Then: kubectl apply -f deploy/rayjob.yaml
+# This file is checked against KubeRay's schema and has not been run.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: studyrun-guidelines
+spec:
+  entrypoint: studyrun run guidelines --out /results --wait
+  shutdownAfterJobFinishes: true
+  # A new attempt gets a new cluster, and resumes from the record on the volume.
+  backoffLimit: 3
+  rayClusterSpec:
+    rayVersion: "2.61.0"
+    authOptions:
+      mode: token
+    headGroupSpec:
+      rayStartParams:
+        num-cpus: "0"
+        disable-usage-stats: "true"
+      template:
+        spec:
+          containers:
+            - name: head
+              image: studyrun:0.1.0
+              resources:
+                requests: { cpu: "2", memory: 8Gi }
+                limits: { cpu: "2", memory: 8Gi }
+              volumeMounts:
+                - { name: results, mountPath: /results }
+          volumes:
+            - name: results
+              persistentVolumeClaim:
+                claimName: studyrun-results
+    workerGroupSpecs:
+      - groupName: gpu
+        replicas: 4
+        minReplicas: 4
+        maxReplicas: 4
+        rayStartParams: {}
+        template:
+          spec:
+            containers:
+              - name: worker
+                image: studyrun:0.1.0
+                resources:
+                  requests: { cpu: "4", memory: 16Gi }
+                  limits: { cpu: "4", memory: 16Gi, nvidia.com/gpu: "1" }

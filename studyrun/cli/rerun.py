@@ -1,0 +1,46 @@
+"""`studyrun rerun`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from studyrun import registry
+from studyrun.cli.measure import describe
+from studyrun.cli.terminal import DEFAULT_OUT, Device, Out, StudyName, study_folder
+from studyrun.errors import UsageError
+
+
+def rerun(
+    study: StudyName,
+    trial: Annotated[
+        int, typer.Argument(help="Its number in `status`, MLflow or replicates.parquet.")
+    ],
+    out: Out = DEFAULT_OUT,
+    device: Device = None,
+) -> None:
+    """Run one recorded trial again, in this process and without Ray. It changes nothing.
+
+    Example: studyrun rerun quick 12
+    """
+    from studyrun.search.record import Record
+
+    record = Record(study_folder(out, study))
+    recorded = next((own for own in record.trials if own.id == trial), None)
+    if recorded is None:
+        raise UsageError(
+            f"{record.folder.name} has no trial {trial}: it has {len(record.trials):,}"
+        )
+    registry.search_path += [Path(study).parent, Path(record.header["study"]["path"]).parent]
+
+    import numpy as np
+
+    from studyrun.search.worker import measure_job
+
+    print(f"{recorded}" + f", which failed with {recorded.failure}" * bool(recorded.failure))
+    before = {cell.key: cell.estimates for cell in recorded.measurements}
+    for cell in measure_job(recorded.job, device):
+        print(f"\n{describe(cell, recorded.job.recipe)}")
+        if cell.key in before:
+            apart = np.abs(np.subtract(cell.estimates, before[cell.key])).max()
+            print(f"{'record':<11}its estimates differ from these by at most {apart:.2g}")

@@ -1,0 +1,83 @@
+"""`studyrun submit`."""
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from studyrun.cli.report import INCOMPLETE
+from studyrun.cli.run import Minutes, RetryFailed, Trials, Wait
+from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, say
+from studyrun.cluster import parcel
+from studyrun.cluster.jobs import Jobs
+from studyrun.errors import require
+from studyrun.registry import find_file
+from studyrun.search.folder import DATABASE, GUIDELINES, REPLICATES, REPORT
+
+_VIEWS = (REPORT, GUIDELINES, REPLICATES)
+
+
+def submit(
+    study: StudyName,
+    address: Annotated[
+        str, typer.Option(envvar="RAY_ADDRESS", help="The cluster's dashboard.")
+    ] = "http://127.0.0.1:8265",
+    out: Out = DEFAULT_OUT,
+    remote_out: Annotated[
+        str,
+        typer.Option(metavar="DIR", help="The results on the head. If relative, under ~/studyrun."),
+    ] = str(DEFAULT_OUT),
+    trials: Trials = None,
+    minutes: Minutes = None,
+    retry_failed: RetryFailed = False,
+    wait: Wait = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Do not follow the job.")] = False,
+) -> None:
+    """Run a study on a Ray cluster, and bring its report back.
+
+    Submitting again follows the job if it is running, and resumes the study if it is not.
+
+    Example: studyrun submit guidelines --address http://127.0.0.1:8265
+    """
+    from studyrun.search.study_file import load_study
+
+    plan = load_study(study).with_budget(trials=trials, minutes=minutes)
+    for name in plan.files:
+        inside = not Path(name).is_absolute() and ".." not in Path(name).parts
+        require(inside, "a file to upload", "named from within the study file's folder", name)
+    # A file with no suffix would be taken for the name of a shipped study.
+    files = {f"{plan.name}.toml": plan.path, **{name: find_file(name) for name in plan.files}}
+    options = {"--out": remote_out, "--trials": trials, "--minutes": minutes}
+    arguments = [
+        *("run", f"./{plan.name}.toml"),
+        *(f"{flag}={value}" for flag, value in options.items() if value is not None),
+        *["--retry-failed"] * retry_failed,
+        *["--wait"] * wait,
+    ]
+
+    jobs, remote = Jobs(address), f"{remote_out}/{plan.name}"
+    if job := jobs.running(remote):
+        say(f"{plan.name} is already running as job {job}, with the file and flags it was given.")
+    else:
+        job = jobs.submit(arguments, files, remote)
+        say(f"Submitted {plan.name} as job {job}. `ray job stop {job}` stops it.")
+    if detach:
+        say("Submit it again to follow it and to fetch its report.")
+        return
+    try:
+        status = jobs.follow(job)
+    except KeyboardInterrupt:
+        say("Detached. The job goes on, and the same command follows it again.")
+        raise typer.Exit(128 + signal.SIGINT) from None
+
+    if status in (0, INCOMPLETE):
+        folder = out / plan.name
+        if (folder / DATABASE).exists():  # a local run's, whose report must not be replaced
+            folder = out / f"{plan.name}-submitted"
+        log = jobs.output(jobs.submit([remote, *_VIEWS], {}, "fetch", parcel.__name__))
+        if folder / REPORT not in parcel.unpack(log, folder, _VIEWS):
+            say(f"The report could not be fetched from the head: {log[-500:]}")
+            raise typer.Exit(1)
+        print(f"Report on this machine: {folder / REPORT}")
+    raise typer.Exit(status)

@@ -1,0 +1,300 @@
+"""The claims of Viana et al., each as a statistic and the region in which it would hold.
+
+The paper gives no tolerances. The regions here are this project's reading of its words.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from studyrun.estimators.recipe import PAPER
+from studyrun.findings.paper.experiment import Experiment, NotMeasuredError, Replicates, Statistic
+from studyrun.findings.paper.statistics import (
+    bias2,
+    critical_budgets,
+    log_critical_budgets,
+    mean,
+    nmse,
+    relative_mean,
+    slope,
+    underfitting,
+    variance,
+)
+from studyrun.findings.paper.verdicts import Claim, Region
+
+CEILING, ERRORS, VARIANTS = "figure-1", "figure-2", "figure-3"
+NOISY, DETERMINISTIC = "figure-4-noisy", "figure-4-deterministic"
+ONE, FIVE, FIFTY, ALL = "M₀ = 1", "M₀ = 5", "M₀ = 50", "M₀ = M"
+
+_WELL_ABOVE = 4  # times M_crit
+
+Measure = Callable[[Replicates], float]
+Prepare = Callable[[Experiment], Statistic]
+
+CLAIMS: list[Claim] = []
+
+
+def claim(
+    grid: str, text: str, measured_by: str, region: Region, logarithmic: bool = False
+) -> Callable[[Prepare], Prepare]:
+    def register(prepare: Prepare) -> Prepare:
+        CLAIMS.append(Claim(grid, text, measured_by, region, prepare, logarithmic))
+        return prepare
+
+    return register
+
+
+def _growth(e: Experiment, budgets: Sequence[int]) -> float:
+    heights = [mean(e.at(PAPER, "mi", n, m).estimates.mean() for n in e.sizes) for m in budgets]
+    return slope(np.log(budgets), heights)
+
+
+def _decay(label: str, quantity: str, measure: Measure, budgets: Sequence[int]) -> Statistic:
+    def statistic(e: Experiment) -> float:
+        pooled = [mean(measure(e.at(label, quantity, n, m)) for n in e.sizes) for m in budgets]
+        return slope(np.log(budgets), np.log(pooled))
+
+    return statistic
+
+
+def _above_critical(whole: Experiment, label: str) -> list[int]:
+    least = _WELL_ABOVE * max(critical_budgets(whole, label).values())
+    return [m for m in whole.budgets if m >= least]
+
+
+def _last_decade(whole: Experiment) -> list[int]:
+    return [m for m in whole.budgets if m >= whole.budgets[-1] / 10]
+
+
+@claim(
+    CEILING, "With I(W;S) infinite, the estimate grows with M", "nats per unit of log M", Region(0)
+)
+def _grows(whole: Experiment) -> Statistic:
+    return lambda e: _growth(e, whole.budgets)
+
+
+@claim(
+    CEILING,
+    "It grows as log M",
+    "that slope in the upper half of the range of M, over that in the lower",
+    Region(0.5, 2),
+)
+def _grows_steadily(whole: Experiment) -> Statistic:
+    half = len(whole.budgets) // 2
+    return lambda e: _growth(e, whole.budgets[half:]) / _growth(e, whole.budgets[:half])
+
+
+@claim(
+    CEILING,
+    "A larger N shifts it along M",
+    "the factor in M by which the largest N trails the smallest",
+    Region(1),
+    logarithmic=True,
+)
+def _shifts(whole: Experiment) -> Statistic:
+    def height(e: Experiment, n: int) -> float:
+        return mean(e.at(PAPER, "mi", n, m).estimates.mean() for m in whole.budgets)
+
+    few, many = whole.sizes[0], whole.sizes[-1]
+    return lambda e: (height(e, few) - height(e, many)) / _growth(e, whole.budgets)
+
+
+@claim(
+    ERRORS,
+    "MI has an underfit region at small M",
+    "mean estimate / truth at the largest N and the two smallest M",
+    Region(high=0.5),
+)
+def _underfits(whole: Experiment) -> Statistic:
+    n, budgets = whole.sizes[-1], whole.budgets[:2]
+    return lambda e: mean(relative_mean(e.at(PAPER, "mi", n, m)) for m in budgets)
+
+
+@claim(ERRORS, "M_crit grows with N", "γ in M_crit ∝ N^γ", Region(0))
+def critical_exponent(whole: Experiment) -> Statistic:
+    curves = underfitting(whole, [(PAPER, n) for n in whole.sizes])
+    return lambda e: slope(np.log([n for _, n in curves]), log_critical_budgets(e, curves))
+
+
+@claim(
+    ERRORS,
+    "The variance peaks around M_crit",
+    "variance at the M nearest M_crit, over that at the smallest M (it falls beyond: see below)",
+    Region(1),
+    logarithmic=True,
+)
+def _variance_peaks(whole: Experiment) -> Statistic:
+    smallest = whole.budgets[0]
+    nearest = {
+        n: min(whole.budgets, key=lambda m: abs(math.log(m / critical)))
+        for n, critical in critical_budgets(whole, PAPER).items()
+    }
+    return lambda e: mean(
+        np.log(variance(e.at(PAPER, "mi", n, m)) / variance(e.at(PAPER, "mi", n, smallest)))
+        for n, m in nearest.items()
+        if m > smallest
+    )
+
+
+def _falls(measure: Measure, whole: Experiment) -> Statistic:
+    return _decay(PAPER, "mi", measure, _above_critical(whole, PAPER))
+
+
+for _name, _measure in ("bias²", bias2), ("variance", variance):
+    claim(
+        ERRORS,
+        f"Above M_crit, MI's {_name} falls as 1/M",
+        f"log-log slope of the mean over N, from {_WELL_ABOVE}× the largest M_crit on",
+        Region(-1.25, -0.75),
+    )(partial(_falls, _measure))
+
+
+@claim(
+    ERRORS,
+    "ISMI leaves the underfit region sooner",
+    "MI's share of underfits minus ISMI's, on cells below MI's M_crit",
+    Region(0),
+)
+def _ismi_sooner(whole: Experiment) -> Statistic:
+    critical = critical_budgets(whole, PAPER)
+    cells = [(n, m) for n in critical for m in whole.budgets if m <= critical[n]]
+    return lambda e: mean(
+        e.at(PAPER, "mi", *cell).underfit.mean() - e.at(PAPER, "ismi", *cell).underfit.mean()
+        for cell in cells
+    )
+
+
+_FLAT = Region(-0.25, 0.25)
+
+
+@claim(
+    ERRORS, "ISMI then reaches a plateau", "log-log slope of nMSE in the last decade of M", _FLAT
+)
+def _ismi_plateau(whole: Experiment) -> Statistic:
+    return _decay(PAPER, "ismi", nmse, _last_decade(whole))
+
+
+def _bias_plateau(label: str, whole: Experiment) -> Statistic:
+    return _decay(label, "mi", bias2, _last_decade(whole))
+
+
+for _label in "SMILE", "SMILE+ReMINE":
+    claim(
+        VARIANTS,
+        f"τ = 2 gives {_label} a bias plateau",
+        "log-log slope of MI's bias² in the last decade of M",
+        _FLAT,
+    )(partial(_bias_plateau, _label))
+
+
+def _against_mine(
+    label: str, quantities: Sequence[str], measure: Measure, whole: Experiment
+) -> Statistic:
+    budgets = _above_critical(whole, "MINE")
+    cells = [(q, n, m) for q in quantities for n in whole.sizes for m in budgets]
+    return lambda e: mean(
+        np.log(measure(e.at(label, *cell)) / measure(e.at("MINE", *cell))) for cell in cells
+    )
+
+
+_ABOVE = f"over MINE's, from {_WELL_ABOVE}× M_crit on"
+for _quantity in "mi", "ismi":
+    claim(
+        VARIANTS,
+        f"DEMI is better on {_quantity.upper()}",
+        f"its nMSE {_ABOVE}",
+        Region(high=1),
+        True,
+    )(partial(_against_mine, "DEMI", [_quantity], nmse))
+claim(VARIANTS, "DEMI is dearer", f"its epochs {_ABOVE}", Region(1), True)(
+    partial(_against_mine, "DEMI", ["mi", "ismi"], lambda cell: cell.epochs.mean())
+)
+claim(VARIANTS, "ReMINE changes little", f"its nMSE {_ABOVE}", Region(0.8, 1.25), True)(
+    partial(_against_mine, "ReMINE", ["mi", "ismi"], nmse)
+)
+
+
+def _moves_critical(label: str, whole: Experiment) -> Statistic:
+    pair = [("MINE", whole.sizes[0]), (label, whole.sizes[0])]
+    if underfitting(whole, pair) != pair:
+        raise NotMeasuredError("no underfit region lies in its grid")
+    return lambda e: float(np.diff(log_critical_budgets(e, pair))[0])
+
+
+for _label in "SMILE", "ReMINE", "SMILE+ReMINE", "DEMI":
+    claim(
+        VARIANTS,
+        f"{_label} does not move M_crit",
+        "its M_crit over MINE's",
+        Region(0.67, 1.5),
+        True,
+    )(partial(_moves_critical, _label))
+
+
+def _cmi(e: Experiment, label: str, n: int) -> Replicates:
+    return e.at(label, "cmi", n, e.budgets[-1])
+
+
+def _tracking(label: str, least: int, most: float, whole: Experiment) -> Statistic:
+    sizes = [n for n in whole.sizes if least <= n <= most]
+    return lambda e: mean(relative_mean(_cmi(e, label, n)) for n in sizes)
+
+
+for _text, _over, _region, _cells in [
+    (f"{FIVE} tracks CMI up to N = 15", "over N ≤ 15", Region(0.9, 1.1), (FIVE, 1, 15)),
+    (f"{FIVE} still does at N = 15", "there", Region(0.9, 1.1), (FIVE, 15, 15)),
+    (f"{ONE} is biased", "over all N", Region(0.9, 1.1, outside=True), (ONE, 1, math.inf)),
+    (f"{ALL} underfits", "over all N", Region(high=0.5), (ALL, 1, math.inf)),
+]:
+    claim(NOISY, _text, f"mean estimate / truth {_over}", _region)(partial(_tracking, *_cells))
+
+
+@claim(
+    NOISY,
+    "The error is least at an intermediate L",
+    f"nMSE at {FIVE}, over the lower of those at {ONE} and {ALL}",
+    Region(high=1),
+    logarithmic=True,
+)
+def _intermediate(whole: Experiment) -> Statistic:
+    def log_nmse(e: Experiment, label: str) -> float:
+        return mean(np.log(nmse(_cmi(e, label, n))) for n in whole.sizes)
+
+    rival = min(ONE, ALL, key=partial(log_nmse, whole))
+    return lambda e: log_nmse(e, FIVE) - log_nmse(e, rival)
+
+
+@claim(
+    NOISY,
+    "There is an L_crit(N): a larger N needs a larger L",
+    f"estimate / truth at {FIFTY}: at the smallest N minus at the largest",
+    Region(0),
+)
+def _critical_masks(whole: Experiment) -> Statistic:
+    few, many = whole.sizes[0], whole.sizes[-1]
+    return lambda e: relative_mean(_cmi(e, FIFTY, few)) - relative_mean(_cmi(e, FIFTY, many))
+
+
+def _heights(e: Experiment) -> dict[int, float]:
+    sizes = [n for n in e.sizes if n >= 10]
+    return {n: mean(_cmi(e, label, n).estimates.mean() for label in (ONE, FIVE)) for n in sizes}
+
+
+_WORKING = f"{ONE} and 5, from N = 10 on"
+
+
+@claim(
+    DETERMINISTIC,
+    "At σ_ε = 0, CMI estimates level off",
+    f"their slope in N over the truth's, at {_WORKING}",
+    _FLAT,
+)
+def _levels_off(whole: Experiment) -> Statistic:
+    return lambda e: slope(list(_heights(e)), list(_heights(e).values())) / math.log(2)
+
+
+@claim(DETERMINISTIC, "They do so near 4 nats", f"their mean at {_WORKING}", Region(3.5, 4.5))
+def _near_four(whole: Experiment) -> Statistic:
+    return lambda e: mean(_heights(e).values())

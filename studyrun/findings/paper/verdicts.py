@@ -1,0 +1,47 @@
+"""A claim is a statistic, and the region in which it lies if the claim is true."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from studyrun.findings.intervals import Interval
+from studyrun.findings.paper.experiment import Experiment, Statistic
+from studyrun.findings.wording import plain
+
+Verdict = Literal["holds", "fails", "undecided"]
+
+
+@dataclass(frozen=True)
+class Region:
+    low: float = -math.inf
+    high: float = math.inf
+    outside: bool = False
+
+    def judge(self, found: Interval) -> Verdict:
+        within = self.low < found.low and found.high < self.high
+        apart = found.high < self.low or self.high < found.low
+        if within or apart:
+            return "holds" if within != self.outside else "fails"
+        return "undecided"
+
+    def __str__(self) -> str:
+        low, high = (plain(float(end)).replace("-", "−") for end in (self.low, self.high))
+        if math.isinf(self.low) or math.isinf(self.high):
+            return f"< {high}" if math.isinf(self.low) else f"> {low}"
+        return f"{'not ' * self.outside}{low} to {high}"
+
+
+@dataclass(frozen=True)
+class Claim:
+    grid: str
+    text: str
+    measured_by: str
+    region: Region
+    # Looks at the whole grid to settle which cells count, and returns the statistic of those.
+    prepare: Callable[[Experiment], Statistic]
+    logarithmic: bool = False  # the statistic is a ratio's logarithm, and is shown as the ratio
+
+    def measure(self, experiment: Experiment) -> Interval:
+        found = experiment.interval(self.prepare(experiment))
+        return found.exp() if self.logarithmic else found

@@ -1,0 +1,37 @@
+"""The Gaussian mean's expected gap under squared loss, and its bounds from each information.
+
+A bound holds only for the true information, or an upper estimate of it. From a lower estimate
+the same formula certifies nothing, and a negative one is read as 0.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from studyrun.tasks import GaussianMean
+from studyrun.tasks.base import Array
+
+
+def gap(task: GaussianMean) -> float:
+    return 2 * task.sigma**2 / task.n
+
+
+def printed_bound(task: GaussianMean, information: ArrayLike) -> Array:
+    """Equations (7), (8) and (10) of Viana et al. The last, for CMI, is not a valid bound."""
+    per_point = np.maximum(information, 0.0) / (1 if task.quantity == "ismi" else task.n)
+    return np.asarray(2 * _population_loss(task) * np.sqrt(per_point))
+
+
+def sound_cmi_bound(task: GaussianMean, information: ArrayLike) -> Array:
+    per_point = np.maximum(information, 0.0) / task.n
+    return np.asarray(np.sqrt(2 * loss_difference_moment(task) * per_point))
+
+
+def loss_difference_moment(task: GaussianMean) -> float:
+    """E[Δ²], for Δ the loss on a ghost point minus that on its training point."""
+    ghost = _population_loss(task)
+    train = ghost - gap(task)
+    return 3 * ghost**2 + 3 * train**2 - 2 * ghost * train - 4 * task.noise**4
+
+
+def _population_loss(task: GaussianMean) -> float:
+    return (1 + 1 / task.n) * task.sigma**2 + task.noise**2
