@@ -11,7 +11,6 @@ from ray.tune.search.optuna import OptunaSearch
 from studyrun.estimators.recipe import Recipe
 from studyrun.search.record import Record
 from studyrun.search.study import Regime, Study
-from studyrun.search.trial import BASELINES
 from studyrun.seeds import derive_seed
 
 RANDOM_PROPOSALS = 10  # before the sampler starts to learn from results
@@ -40,7 +39,7 @@ class Proposer:
         with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
             sampler = TPESampler(
                 seed=seed,
-                n_startup_trials=len(BASELINES) + RANDOM_PROPOSALS,
+                n_startup_trials=RANDOM_PROPOSALS,
                 multivariate=True,
                 group=True,
             )

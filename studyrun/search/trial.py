@@ -34,7 +34,9 @@ class Job:
     @property
     def series(self) -> str:
         """The name of the Optuna study that holds it."""
-        return f"{self.group}/{self.seed_stage}"
+        # In the search's own study, a good baseline would crowd out what the sampler learns from.
+        apart = self.stage == "search" and not self.proposed
+        return f"{self.group}/{'baselines' if apart else self.seed_stage}"
 
     @property
     def proposed(self) -> bool:

@@ -47,7 +47,9 @@ def infonce_ceiling(recipe: Recipe, negatives: int) -> float:
 def interpolated(scores: Scores, recipe: Recipe) -> Tensor:
     """I_α, whose baseline mixes q(y) with the mean of e^f over P of the row's 1 + P candidates."""
     joint, product = scores.joint[..., None], scores.product
-    log_alpha, log_rest = (math.log(p) if p else -math.inf for p in (recipe.alpha, 1 - recipe.alpha))
+    log_alpha, log_rest = (
+        math.log(p) if p else -math.inf for p in (recipe.alpha, 1 - recipe.alpha)
+    )
 
     def log_baseline(log_sum: Tensor) -> Tensor:
         sampled = log_alpha + log_sum - math.log(product.shape[2])

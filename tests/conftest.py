@@ -1,0 +1,21 @@
+import os
+
+import pytest
+import torch
+
+torch.set_num_threads(1)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`pytest -m cuda` must work where only torch, NumPy and pytest are installed."""
+    if config.option.markexpr == "cuda" and collection_path.suffix == ".py":
+        return collection_path.name != "test_cuda.py"
+    return None
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _away_from_the_users_servers():
+    for name in list(os.environ):
+        if name.startswith(("MLFLOW_", "RAY_ADDRESS", "RAY_AUTH", "MAKELEVEL")):
+            del os.environ[name]
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

@@ -1,0 +1,227 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+from studyrun.estimators import batches, replicates
+from studyrun.estimators.batches import StackedRows
+from studyrun.estimators.layout import lay_out
+from studyrun.estimators.measurement import Measurement, objective
+from studyrun.estimators.protocols import cross_fit
+from studyrun.estimators.recipe import RECIPES, Recipe
+from studyrun.estimators.replicates import measure, replicate_fits
+from studyrun.estimators.stack import Stack
+from studyrun.estimators.trainer import train
+from studyrun.seeds import generator
+from studyrun.tasks import GaussianMean, Pairs, Staircase, Truth
+from studyrun.tasks.cell import Cell
+
+CPU = torch.device("cpu")
+CELL = Cell("gaussian-mean", GaussianMean("mi", 3, 0.3), 200)
+SMALL = {"width": 12, "depth": 2, "learning_rate": 0.01, "patience": 3}
+
+
+def fits_of(recipe, count):
+    """In float64, so that rounding stays far below any real difference."""
+
+    def doubled(pairs):
+        return pairs and Pairs(*(side.astype(float) for side in pairs))
+
+    return [
+        replace(f, train=[doubled(f.train[0])], stop=doubled(f.stop), report=doubled(f.report))
+        for seed in range(count)
+        for f in replicate_fits(CELL, recipe, seed)
+    ]
+
+
+def fit_all(fits, recipe):
+    return train(fits, CELL.task, recipe, lay_out(CELL, recipe), CPU)
+
+
+def plain_paper_fit(fit, recipe):
+    """Ordinary PyTorch, given the same starting weights, batches and shuffles."""
+
+    def rows(pairs, purpose):
+        x, y = StackedRows.tensors([pairs], CPU)
+        return StackedRows(x, y, CELL.task, "permutation", [generator(fit.seed, purpose)])
+
+    training, holdout = rows(fit.train[0], "train 0"), rows(fit.stop, "stop")
+    start = Stack(recipe, training.x, training.y, [generator(fit.seed, "weights")]).weights
+    sizes = [(4, 100), (100, 100), (100, 100), (100, 1)]
+    layers = [nn.Linear(*size, dtype=torch.float64) for size in sizes]
+    for layer, matrix, bias in zip(layers, start[::2], start[1::2], strict=True):
+        layer.load_state_dict({"weight": matrix[0].T, "bias": bias[0, 0]})
+    net = nn.Sequential(layers[0], nn.ELU(), layers[1], nn.ELU(), layers[2], nn.ELU(), layers[3])
+    adam = torch.optim.Adam(net.parameters(), lr=1e-3)
+
+    def bound(batch):
+        x, y, shuffled = batch.x[0], batch.y[0], batch.partners[0, :, 1]
+        return (
+            net(torch.cat([x, y], 1)).mean()
+            - net(torch.cat([x[shuffled], y], 1)).exp().mean().log()
+        )
+
+    values = []
+    while len(values) - 1 - np.argmax(values or [0]) < 10:
+        for batch in training.epoch(20, 1):
+            adam.zero_grad()
+            (-bound(batch)).backward()
+            adam.step()
+        values.append(bound(*holdout.blocks(1)).item())
+    return max(values), len(values)
+
+
+def test_a_stack_follows_nn_sequential_and_torch_adam_to_the_same_stop():
+    recipe = RECIPES["paper"]
+    fits = fits_of(recipe, 4)
+    stacked = fit_all(fits, recipe)
+    assert len({fit.epochs for fit in stacked}) > 1, "fits should have left the stack in turn"
+    for fit, found in zip(fits, stacked, strict=True):
+        estimate, epochs = plain_paper_fit(fit, recipe)
+        assert (found.estimate, found.epochs) == (pytest.approx(estimate, abs=1e-6), epochs)
+
+
+def test_starting_weights_are_distributed_as_pytorchs():
+    x = torch.zeros(1, 1, 150)
+    matrix = Stack(Recipe(), x, x, [generator(0)]).weights[0]
+    usual = nn.Linear(300, 100).weight
+    assert matrix.std().item() == pytest.approx(usual.std().item(), rel=0.02)
+    assert matrix.abs().max().item() == pytest.approx(usual.abs().max().item(), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        replace(RECIPES["paper"], **SMALL),
+        Recipe(variant="mine-ema", **SMALL),
+        Recipe(variant="i-alpha", critic="separable", **SMALL),
+        Recipe(variant="demi", protocol="stream", **SMALL),
+    ],
+    ids=lambda recipe: recipe.variant,
+)
+def test_a_fit_does_not_depend_on_its_stack(recipe):
+    fits = fits_of(recipe, 4)
+    together, backwards = fit_all(fits, recipe), fit_all(fits[::-1], recipe)[::-1]
+    alone = [fit_all([fit], recipe)[0] for fit in fits]
+    for other in backwards, alone:
+        assert [fit.epochs for fit in other] == [fit.epochs for fit in together]
+        expected = [fit.estimate for fit in together]
+        assert [fit.estimate for fit in other] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("protocol", ["holdout", "split"])
+def test_a_fit_that_diverges_leaves_the_others_untouched(protocol):
+    recipe = Recipe(protocol=protocol, **SMALL)
+    fits = fits_of(recipe, 3)
+    clean = fit_all(fits, recipe)
+    fits[1].train[0].x[:] = math.inf
+    found = fit_all(fits, recipe)
+    assert math.isnan(found[1].estimate)
+    assert [f.estimate for f in found[::2]] == pytest.approx([f.estimate for f in clean[::2]])
+
+
+def test_reported_rows_influence_neither_training_nor_stopping():
+    recipe = Recipe(protocol="split", **SMALL)
+    [fit] = fits_of(recipe, 1)
+    unrelated = replace(fit, report=Pairs(fit.report.x[::-1], fit.report.y))
+    first, second = fit_all([fit, unrelated], recipe)
+    assert first.epochs == second.epochs
+    assert second.estimate < 0 < first.estimate
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(rows=st.integers(40, 500), folds=st.integers(2, 10))
+def test_cross_fitting_keeps_its_three_parts_apart_within_the_budget(rows, folds):
+    splits = cross_fit(np.arange(rows), folds)
+    for split in splits:
+        assert sorted(np.concatenate(split)) == list(range(rows))
+    reported = np.concatenate([split.report for split in splits])
+    assert len(set(reported)) == len(reported) > rows - folds
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(rows=st.integers(2, 90), negatives=st.integers(1, 40))
+def test_blocks_cover_each_row_once_and_never_pair_it_with_itself(rows, negatives):
+    x = torch.arange(float(rows)).view(1, rows, 1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "BLOCK_PAIRS", 64)
+        blocks = list(StackedRows(x, x, CELL.task, "derangement", []).blocks(negatives))
+    met = torch.cat([block.pick(block.x)[0, :, :, 0] for block in blocks])
+    assert met[:, 0].tolist() == list(range(rows))
+    assert all(len(set(row)) == 1 + min(negatives, rows - 1) for row in met.tolist())
+
+
+def test_all_recipes_meet_the_same_data():
+    def rows(recipe):
+        fit = next(replicate_fits(CELL, recipe, seed=7))
+        return np.sort(np.concatenate([p.y for p in (*fit.train, fit.stop, fit.report) if p]), 0)
+
+    assert (rows(RECIPES["paper"]) == rows(Recipe(variant="smile", folds=4))).all()
+
+
+def test_seeds_follow_the_seed_the_stage_and_the_replicate():
+    recipe = Recipe(**SMALL)
+    three = measure(CELL, recipe, 3, 1, "search").estimates
+    assert measure(CELL, recipe, 2, 1, "search").estimates == pytest.approx(three[:2], abs=1e-4)
+    others = measure(CELL, recipe, 3, 2, "search"), measure(CELL, recipe, 3, 1, "confirmation")
+    assert len({*three, *others[0].estimates, *others[1].estimates}) == 9
+
+
+def test_the_product_that_was_really_drawn_is_recorded():
+    cell = Cell("gaussian-mean", GaussianMean("cmi", 8, 0.3), 100)
+    found = measure(cell, Recipe(contexts=7, **SMALL), 1)
+    assert (found.contexts, found.rows) == (7, 98)
+
+
+def test_a_stack_that_runs_out_of_memory_is_split(monkeypatch):
+    recipe, sizes = Recipe(**SMALL), []
+    expected = measure(CELL, recipe, 5).estimates
+
+    def cramped(fits, *others):
+        sizes.append(len(fits))
+        if len(fits) > room:
+            raise torch.OutOfMemoryError
+        return train(fits, *others)
+
+    monkeypatch.setattr(replicates, "train", cramped)
+    room = 3
+    assert measure(CELL, recipe, 5).estimates == pytest.approx(expected, abs=1e-4)
+    assert sizes == [10, 5, 2, 3, 5, 2, 3]
+    room = 0
+    with pytest.raises(torch.OutOfMemoryError):
+        measure(CELL, recipe, 5)
+
+
+def test_a_stream_carries_one_critic_up_the_staircase():
+    cell = Cell("staircase", Staircase(dimension=1, levels=2, rise=0.4), 2 * 64 * 300)
+    recipe = Recipe(variant="infonce", protocol="stream", batch_size=64, **SMALL)
+    trace = np.array(measure(cell, recipe, 1).traces[0])
+    assert trace.reshape(2, 300)[:, 100:].mean(1) == pytest.approx([0.4, 0.8], abs=0.06)
+    assert trace[:3].mean() < 0.1 < 0.4 < trace[300:303].mean()
+
+
+def test_divergence_is_kept_counted_and_penalised():
+    estimates = [2.5, -1.0, math.nan, math.inf, 48.0]
+    found = Measurement({"samples": 100}, Truth(2.0, 0.8), 100, None, estimates, [], 0.0)
+    assert found.diverged.tolist() == [False, False, True, True, True]
+    assert found.underfit.tolist() == [False, True, False, False, False]
+    assert found.nmse == pytest.approx((0.25 + 9 + 3 * 100) / 5 / 4)
+    assert found.floor_nmse == pytest.approx(0.8 / 100 / 4)
+    exact = replace(found, estimates=[2.2])
+    assert objective([found, exact]) == pytest.approx((math.log(found.nmse) + math.log(0.01)) / 2)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "mean", "nmse"), [("mi", 0.850, 6.7e-3), ("ismi", 0.0348, 0.69)]
+)
+def test_the_paper_recipe_agrees_with_an_independent_implementation(quantity, mean, nmse):
+    cell = Cell("gaussian-mean", GaussianMean(quantity, 20, 0.1), 1000)
+    found = measure(cell, RECIPES["paper"], 30)
+    both_errors = np.std(found.estimates) * math.sqrt(2 / 30)
+    assert np.mean(found.estimates) == pytest.approx(mean, abs=3 * both_errors)
+    assert 0.4 < found.nmse / nmse < 2.5

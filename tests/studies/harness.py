@@ -1,0 +1,190 @@
+"""Running the real command on small studies."""
+
+import json
+import os
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import closing, contextmanager, suppress
+
+import psutil
+
+TINY = """
+seed = 3
+
+[budget]
+trials = 6
+replicates = 2
+confirmation_replicates = 3
+finalists = 2
+
+[space]
+variant = ["mine", "smile", "smile-remine"]
+clip = { low = 1, high = 5 }
+penalty = { low = 0.1, high = 1, log = true }
+batch_fraction = { low = 0.1, high = 0.3 }
+contexts = [1, 3]
+width = 8
+max_epochs = 5
+
+[[regime]]
+name = "mi"
+task = "gaussian-mean"
+quantity = "mi"
+n = 2
+samples = 60
+search = { noise = [0.3, 0.6] }
+confirm = { noise = 0.4 }
+"""
+
+CMI_REGIME = TINY[TINY.index("[[regime]]") :].replace('"mi"', '"cmi"').replace("n = 2", "n = 8")
+
+# A user's task that misbehaves as it is told to. Checking a study draws 2 rows, a trial more.
+TASKS = """
+import os
+import signal
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from studyrun.tasks import Pairs, Task, Truth
+
+
+@dataclass(frozen=True)
+class Moody(Task):
+    mood: str = "fine"
+    level: int = 1
+    pause: float = 0.0
+    gate: str = ""  # a file that holds the highest level which may run
+
+    def truth(self):
+        return Truth(0.1 * self.level, 0.2)
+
+    def sample(self, rows, rng):
+        x, y = rng.normal(size=(2, rows, 1))
+        if rows > 2:
+            while self.gate and int(Path(self.gate).read_text() or 0) < self.level:
+                time.sleep(0.05)
+            time.sleep(self.pause)
+            if self.mood == "raises" and "MENDED" not in os.environ:
+                raise RuntimeError("a <b>bad</b> draw")
+            if self.mood == "hangs":
+                time.sleep(600)
+            if self.mood == "dies":
+                os.kill(os.getpid(), signal.SIGKILL)
+            if self.mood == "greedy":
+                bytearray(2**60)
+            if self.mood == "diverges":
+                x = x * float("nan")
+        return Pairs(x, x + y)
+"""
+
+
+def grid(name, **settings):
+    lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    recipe = "recipes.small = { width = 4, depth = 1, max_epochs = 2 }"
+    return f'[[grid]]\nname = "{name}"\ntask = "tasks.py:Moody"\nsamples = 40\n{lines}{recipe}\n'
+
+
+def write_study(folder, text, name="tiny"):
+    (folder / "tasks.py").write_text(TASKS)
+    (folder / f"{name}.toml").write_text(text)
+    return f"{name}.toml"
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "studyrun", *map(str, arguments)]
+
+
+def studyrun(folder, *arguments, status=0, env=None):
+    done = subprocess.run(
+        command(*arguments),
+        cwd=folder,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+@contextmanager
+def started(folder, *arguments, env=None):
+    """In its own process group, as from a shell. Its output goes to log.txt."""
+    with (folder / "log.txt").open("w") as log:
+        process = subprocess.Popen(
+            command(*arguments),
+            cwd=folder,
+            env={**os.environ, **(env or {})},
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return found
+
+
+def outcomes(folder):
+    """Read straight from the database, by trial."""
+    if not (folder / "optuna.db").exists():
+        return {}
+    query = "SELECT trial_id, value_json FROM trial_user_attributes WHERE key = 'outcome'"
+    with closing(sqlite3.connect(folder / "optuna.db", timeout=30)) as database:
+        return {trial: json.loads(text) for trial, text in database.execute(query)}
+
+
+def mirrored(uri, experiment):
+    """MLflow's client, its top-level runs by name, and how often each trial appears."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(uri)
+    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+    nested = [run for run in runs if "mlflow.parentRunId" in run.data.tags]
+    parents = {run.info.run_name: run for run in runs if run not in nested}
+    assert len(parents) + len(nested) == len(runs)
+    assert all(run.info.status != "RUNNING" for run in runs)
+    return client, parents, Counter(int(run.data.tags["studyrun.trial"]) for run in nested)
+
+
+def family(process):
+    return [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+
+
+def addresses(processes):
+    """Every address that they listen on or are connected to."""
+    found = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            for connection in process.net_connections():
+                found |= {end.ip for end in (connection.laddr, connection.raddr) if end}
+    return {address.removeprefix("::ffff:") for address in found}
+
+
+def alive(processes):
+    def running(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return [process for process in processes if running(process)]
+
+
+def free_port():
+
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

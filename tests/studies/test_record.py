@@ -1,0 +1,116 @@
+"""Resuming from every point at which a kill could land, with trials run in this process."""
+
+import math
+from itertools import count
+
+import optuna
+import pytest
+from harness import TINY, grid, write_study
+from optuna.storages import RDBStorage
+from synthetic import measurement
+
+from studyrun.errors import UsageError
+from studyrun.findings.study import Findings
+from studyrun.search.agenda import Agenda
+from studyrun.search.proposals import Proposer
+from studyrun.search.record import Record
+from studyrun.search.study_file import load_study
+from studyrun.search.trial import Outcome
+
+WRITES = ("create_new_trial", "set_trial_param", "set_trial_user_attr", "set_trial_state_values")
+
+
+class Killed(BaseException):
+    pass
+
+
+def drive(study, folder, ran, seconds=0.0):
+    """Smaller batch fractions score better."""
+    record = Record.of(study, folder)
+    agenda, propose = Agenda(study, record), Proposer(study, record)
+    while agenda.keep_time(seconds * len(ran), 1) or (trial := agenda.start(propose)):
+        job, error = trial.job, trial.job.recipe["batch_fraction"]
+        found = [measurement(cell, 1.0, [1 + error] * job.replicates) for cell in job.cells]
+        assert trial.id not in [own.id for own in Record(folder).trials if own.outcome]
+        ran.append(trial.id)
+        record.finish(trial, Outcome(found, seconds=seconds * job.work / 240))
+        agenda.finished(trial)
+    assert agenda.left == 0
+    return record
+
+
+def study_in(folder, text=TINY, **budget):
+    return load_study(str(folder / write_study(folder, text))).with_budget(**budget)
+
+
+@pytest.mark.parametrize("writes_a_life", [1, 2, 3])
+def test_a_kill_after_any_write_loses_and_doubles_nothing(tmp_path, monkeypatch, writes_a_life):
+    def dying(write):
+        def wrapped(*arguments, **options):
+            result = write(*arguments, **options)
+            # Taking a half-proposed trial up again costs two writes before anything new is done.
+            renewal = arguments[2:3] == (optuna.trial.TrialState.WAITING,)
+            renewal |= options.get("state") == optuna.trial.TrialState.RUNNING
+            if not renewal and next(writes) % writes_a_life == 0:
+                raise Killed
+            return result
+
+        return wrapped
+
+    study, ran, writes, record = study_in(tmp_path, trials=3), [], count(1), None
+    for name in WRITES:
+        monkeypatch.setattr(RDBStorage, name, dying(getattr(RDBStorage, name)))
+    for _ in range(100):
+        try:
+            record = drive(study, tmp_path, ran)
+            break
+        except Killed:
+            continue
+    assert len(ran) == len(set(ran)) == len(record.trials) == 2 + 3 + 2 + 2
+    for own in record.storage.get_all_studies():
+        states = optuna.load_study(study_name=own.study_name, storage=record.storage).trials
+        assert all(trial.state.name == "COMPLETE" for trial in states)
+    assert Findings.of(record).answered
+
+
+def test_the_search_learns_and_its_best_are_confirmed(tmp_path):
+    record = drive(study_in(tmp_path, trials=30), tmp_path, [])
+    fractions = [t.job.recipe["batch_fraction"] for t in record.trials if t.job.proposed]
+    assert sum(fractions[-10:]) < 0.8 * sum(fractions[:10])
+    finalists = [t.job.recipe["batch_fraction"] for t in record.trials if t.job.after][:2]
+    assert finalists == sorted(fractions)[:2]
+    best = optuna.load_study(study_name="mi/search", storage=record.storage).best_value
+    assert best == pytest.approx(2 * math.log(min(fractions)))
+
+
+def test_extending_proposes_new_recipes_and_confirms_on_new_seeds(tmp_path):
+    drive(study_in(tmp_path, trials=3), tmp_path, [])
+    record = drive(study_in(tmp_path, trials=6), tmp_path, [])
+    assert len({str(t.job.recipe) for t in record.trials if t.job.proposed}) == 6
+    stages = {trial.job.seed_stage for trial in record.trials}
+    assert stages == {"search", "confirmation after 3", "confirmation after 6"}
+    assert Agenda(study_in(tmp_path, trials=2), record).left == 0
+
+
+def test_a_time_budget_ends_with_a_confirmed_guideline_and_stays_ended(tmp_path):
+    study = study_in(tmp_path, trials=1000, minutes=3)
+    record = drive(study, tmp_path, [], seconds=10)
+    assert 5 < Findings.of(record).regimes[0].guideline.proposals < 10
+    assert Agenda(study, Record(tmp_path)).left == 0
+    assert Agenda(study.with_budget(minutes=6), Record(tmp_path)).left > 0
+
+
+def test_code_may_be_mended_until_it_has_given_a_result(tmp_path):
+    study = study_in(tmp_path, grid("g", level=1))
+    Record.of(study, tmp_path)
+    (tmp_path / "tasks.py").write_text("# mended")
+    drive(study, tmp_path, [])
+    (tmp_path / "tasks.py").write_text("# changed again")
+    with pytest.raises(UsageError, match=r"tasks\.py was edited"):
+        Record.of(study, tmp_path)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    Record.of(study_in(tmp_path), tmp_path).note("format_version", 2)
+    with pytest.raises(UsageError, match="newer studyrun"):
+        Record(tmp_path)

@@ -1,0 +1,18 @@
+"""Trials whose estimates are made up, to test the statistics where the right answer is known."""
+
+from studyrun.estimators.measurement import Measurement
+from studyrun.estimators.recipe import RECIPES, Recipe
+from studyrun.search.trial import Job, Outcome, Trial
+from studyrun.tasks import Truth
+
+
+def measurement(cell, truth, estimates, epochs=None):
+    epochs = [20.0] * len(estimates) if epochs is None else list(epochs)
+    return Measurement(cell, Truth(truth, 0.5), cell["samples"], None, list(estimates), epochs, 1.0)
+
+
+def trial(label, measurements, stage="search", after=0, group="mi", **knobs):
+    recipe = (RECIPES.get(label) or Recipe(**knobs)).table()
+    cells = [own.cell for own in measurements]
+    job = Job(group, stage, label, recipe, cells, len(measurements[0].estimates), 0, after)
+    return Trial(0, 0, job, Outcome(measurements))
