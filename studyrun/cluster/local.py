@@ -48,6 +48,7 @@ def local_cluster(folder: Path, port: int, workers: int) -> Iterator[LocalCluste
             os.environ.pop(name, None)
         os.environ.update(
             environment,
+            RAY_TMPDIR=str(home),
             RAY_AUTH_MODE="token",
             RAY_AUTH_TOKEN_PATH=str(token),
             PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
@@ -59,7 +60,6 @@ def local_cluster(folder: Path, port: int, workers: int) -> Iterator[LocalCluste
             include_dashboard=True,
             dashboard_host="127.0.0.1",
             dashboard_port=port,
-            temp_dir=str(home),
         )
         for _ in range(workers):
             cluster.add_node()

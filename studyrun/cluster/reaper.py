@@ -19,12 +19,13 @@ _MARK = "STUDYRUN_SCRATCH"
 
 @contextmanager
 def reaped() -> Iterator[tuple[Path, dict[str, str]]]:
-    """Yields a scratch folder, and a variable for the environment of the processes to end."""
+    """Yields a scratch folder, and variables for the environment of the processes to end."""
     # Ray's sockets go here. Their paths may not exceed 107 bytes, and TMPDIR can be long.
     scratch = tempfile.mkdtemp(prefix="studyrun-", dir="/tmp")
     command = [sys.executable, "-P", __file__, scratch]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
-        yield Path(scratch), {_MARK: scratch}
+        # Ray's agents rename themselves over their environment, mark and all, unless told not to.
+        yield Path(scratch), {_MARK: scratch, "SPT_NOENV": "1"}
 
 
 def _reap(scratch: str) -> None:

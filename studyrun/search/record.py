@@ -1,4 +1,4 @@
-"""The one record of a study: Optuna's database. docs/formats.md describes what it holds.
+"""The one record of a study: Optuna's database. docs/results.md describes what it holds.
 
 Every write is one SQLite transaction, and any prefix of them is a state to resume from.
 """
@@ -7,11 +7,13 @@ import hashlib
 import json
 import uuid
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import optuna
+from optuna.exceptions import DuplicatedStudyError
 from optuna.storages import RDBStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
@@ -107,7 +109,9 @@ class Record:
 
     def _series_id(self, name: str) -> int:
         if name not in self._series_ids:
-            self._series_ids[name] = self.storage.create_new_study([StudyDirection.MINIMIZE], name)
+            with suppress(DuplicatedStudyError):  # the sampler creates a search's own
+                self.storage.create_new_study([StudyDirection.MINIMIZE], name)
+            self._series_ids[name] = self.storage.get_study_id_from_name(name)
         return self._series_ids[name]
 
     def _index(self, frozen: FrozenTrial) -> Trial:

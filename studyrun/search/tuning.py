@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -13,6 +12,7 @@ from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.search import Searcher
 
 from studyrun.cluster.placement import Placement
+from studyrun.cluster.reaper import reaped
 from studyrun.search.agenda import Agenda, seconds_spent
 from studyrun.search.proposals import Proposer
 from studyrun.search.trainable import TrialActor
@@ -29,6 +29,7 @@ _ENVIRONMENT = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner at any verbosity
     # `Dispatcher` limits the trials in flight, following the cluster as it grows and shrinks.
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",
 }
@@ -102,7 +103,7 @@ def run_agenda(
         "minutes": agenda.study.resources.trial_minutes,
     }
     while agenda.left:
-        with tempfile.TemporaryDirectory(prefix="studyrun-tune-") as scratch:
+        with reaped() as (scratch, _):
             tune.run(
                 TrialActor,
                 config=shared,
@@ -113,7 +114,7 @@ def run_agenda(
                 max_failures=RETRIES,
                 raise_on_failed_trial=False,
                 callbacks=[Outcomes(dispatcher)],
-                storage_path=scratch,
+                storage_path=str(scratch),
                 trial_dirname_creator=lambda trial: trial.trial_id,
                 verbose=0,
             )

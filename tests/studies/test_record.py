@@ -74,9 +74,9 @@ def test_a_kill_after_any_write_loses_and_doubles_nothing(tmp_path, monkeypatch,
 
 
 def test_the_search_learns_and_its_best_are_confirmed(tmp_path):
-    record = drive(study_in(tmp_path, trials=30), tmp_path, [])
+    record = drive(study_in(tmp_path, trials=40), tmp_path, [])
     fractions = [t.job.recipe["batch_fraction"] for t in record.trials if t.job.proposed]
-    assert sum(fractions[-10:]) < 0.8 * sum(fractions[:10])
+    assert sum(fractions[10:]) / 30 < 0.17  # random draws would average 0.2 ± 0.01
     finalists = [t.job.recipe["batch_fraction"] for t in record.trials if t.job.after][:2]
     assert finalists == sorted(fractions)[:2]
     best = optuna.load_study(study_name="mi/search", storage=record.storage).best_value

@@ -40,7 +40,7 @@ def survivor(tmp_path_factory):
     run, kept = ["run", write_study(folder, STUDY)], {}
     for how, done, status in (signal.SIGKILL, 3, -signal.SIGKILL), (signal.SIGINT, 9, 130):
         with started(folder, *run, env={"HOME": str(home)}) as process:
-            until(lambda done=done: len(outcomes(record)) >= done)
+            until(lambda done=done: len(outcomes(record)) >= done or process.poll())
             process.send_signal(signal.SIGSTOP)
             processes = family(process)
             assert addresses(processes) == {"127.0.0.1"}
