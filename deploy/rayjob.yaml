@@ -1,12 +1,12 @@
 # The guidelines study on four GPU workers, for KubeRay. It needs an image with studyrun installed,
 # and a volume claim named studyrun-results. Then: kubectl apply -f deploy/rayjob.yaml
-# This file is checked against KubeRay's schema and has not been run.
+# It needs KubeRay 1.5.1 or later. docs/clusters.md says how it was checked. It has not been run.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: studyrun-guidelines
 spec:
-  entrypoint: studyrun run guidelines --out /results --wait
+  entrypoint: studyrun run guidelines --out /results
   shutdownAfterJobFinishes: true
   # A new attempt gets a new cluster, and resumes from the record on the volume.
   backoffLimit: 3

@@ -10,6 +10,8 @@ from studyrun.cli import cluster, measure, report, rerun, run, status, submit, u
 from studyrun.cli.terminal import say
 from studyrun.errors import UsageError
 
+_DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
+
 app = typer.Typer(
     help="Find out which settings of neural mutual information estimators work.",
     epilog="Example: studyrun run quick",
@@ -48,6 +50,6 @@ def _storage_fault(error: BaseException | None) -> BaseException | None:
     """The fault of the disk behind an exception, which Optuna and Ray each wrap in their own."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
         return error
-    if isinstance(error, sqlite3.OperationalError):
+    if isinstance(error, sqlite3.Error) and error.sqlite_errorname.startswith(_DISK_FAULTS):
         return error
     return error and _storage_fault(error.__cause__ or error.__context__)

@@ -69,7 +69,7 @@ def conclude(record: Record, tracking: Tracking, mirror: LiveMirror, folder: Pat
     elif tracking.server:
         from studyrun.reports.mirror import links
 
-        for _, runs, page in links(tracking.client(), record.header["id"]):
+        for _, runs, page in links(tracking, record.header["id"]):
             print(f"MLflow: {tracking.server}{page or runs}")
     elif "MAKELEVEL" in os.environ:
         print(f"MLflow: make ui{out.replace('--out ', 'OUT=')}")

@@ -8,6 +8,7 @@ import typer
 from studyrun import registry
 from studyrun.cli.measure import describe
 from studyrun.cli.terminal import DEFAULT_OUT, Device, Out, StudyName, study_folder
+from studyrun.cluster.jobs import lasting
 from studyrun.errors import UsageError
 
 
@@ -25,7 +26,7 @@ def rerun(
     """
     from studyrun.search.record import Record
 
-    record = Record(study_folder(out, study))
+    record = Record(study_folder(lasting(out), study))
     recorded = next((own for own in record.trials if own.id == trial), None)
     if recorded is None:
         raise UsageError(
@@ -38,6 +39,8 @@ def rerun(
     from studyrun.search.worker import measure_job
 
     print(f"{recorded}" + f", which failed with {recorded.failure}" * bool(recorded.failure))
+    if recorded.outcome and recorded.outcome.traceback:
+        print(f"As recorded:\n{recorded.outcome.traceback}", flush=True)
     before = {cell.key: cell.estimates for cell in recorded.measurements}
     for cell in measure_job(recorded.job, device):
         print(f"\n{describe(cell, recorded.job.recipe)}")

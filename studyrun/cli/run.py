@@ -14,6 +14,10 @@ Trials = Annotated[
     int | None,
     typer.Option(metavar="N", help="Proposals for each regime. More than before extends a study."),
 ]
+Replicates = Annotated[
+    int | None,
+    typer.Option(metavar="K", help="At most this many a cell, to try a large study out."),
+]
 Minutes = Annotated[
     float | None,
     typer.Option(help="A time budget: end the search in time to confirm what it has found."),
@@ -28,6 +32,7 @@ def run(
     study: StudyName,
     out: Out = DEFAULT_OUT,
     trials: Trials = None,
+    replicates: Replicates = None,
     minutes: Minutes = None,
     retry_failed: RetryFailed = False,
     wait: Wait = False,
@@ -41,7 +46,7 @@ def run(
     """
     from studyrun.search.study_file import load_study
 
-    plan = load_study(study).with_budget(trials=trials, minutes=minutes)
+    plan = load_study(study).with_budget(trials=trials, minutes=minutes).thinned(replicates)
     if dry_run:
         from studyrun.cli.dry_run import print_forecast
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from studyrun.cli.report import INCOMPLETE
-from studyrun.cli.run import Minutes, RetryFailed, Trials, Wait
+from studyrun.cli.run import Minutes, Replicates, RetryFailed, Trials, Wait
 from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, say
 from studyrun.cluster import parcel
 from studyrun.cluster.jobs import Jobs
@@ -29,6 +29,7 @@ def submit(
         typer.Option(metavar="DIR", help="The results on the head. If relative, under ~/studyrun."),
     ] = str(DEFAULT_OUT),
     trials: Trials = None,
+    replicates: Replicates = None,
     minutes: Minutes = None,
     retry_failed: RetryFailed = False,
     wait: Wait = False,
@@ -42,13 +43,18 @@ def submit(
     """
     from studyrun.search.study_file import load_study
 
-    plan = load_study(study).with_budget(trials=trials, minutes=minutes)
+    plan = load_study(study).with_budget(trials=trials, minutes=minutes).thinned(replicates)
     for name in plan.files:
         inside = not Path(name).is_absolute() and ".." not in Path(name).parts
         require(inside, "a file to upload", "named from within the study file's folder", name)
     # A file with no suffix would be taken for the name of a shipped study.
     files = {f"{plan.name}.toml": plan.path, **{name: find_file(name) for name in plan.files}}
-    options = {"--out": remote_out, "--trials": trials, "--minutes": minutes}
+    options = {
+        "--out": remote_out,
+        "--trials": trials,
+        "--replicates": replicates,
+        "--minutes": minutes,
+    }
     arguments = [
         *("run", f"./{plan.name}.toml"),
         *(f"{flag}={value}" for flag, value in options.items() if value is not None),
@@ -70,6 +76,9 @@ def submit(
     except KeyboardInterrupt:
         say("Detached. The job goes on, and the same command follows it again.")
         raise typer.Exit(128 + signal.SIGINT) from None
+    except (OSError, RuntimeError):
+        say(f"Lost touch with {address}. The job goes on, and the same command follows it again.")
+        raise typer.Exit(1) from None
 
     if status in (0, INCOMPLETE):
         folder = out / plan.name

@@ -26,7 +26,7 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
 
     address = tracking.server or f"http://127.0.0.1:{port}"
     lines = []
-    for name, runs, report in links(tracking.client()):
+    for name, runs, report in links(tracking):
         lines += [
             name,
             *[f"  report  {address}{report}"] * bool(report),

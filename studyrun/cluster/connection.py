@@ -23,11 +23,19 @@ LOOPBACK_ONLY = {
 OBJECT_STORE_BYTES = 200_000_000
 
 
-@contextmanager
-def connected() -> Iterator[bool]:
-    """Yields whether workers start in their own copy of an uploaded working directory."""
+def cluster_address() -> str | None:
+    """Of the cluster to join, if any. Call this before importing Ray, which reads settings then."""
     address = os.environ.get("RAY_ADDRESS")
-    with _joined(address) if address and address != "local" else _private():
+    if address and address != "local":
+        return address
+    os.environ.update(LOOPBACK_ONLY, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    return None
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[bool]:
+    """Yields whether workers start in their own copy of an uploaded working directory."""
+    with _joined(address) if address else _private():
         import ray
 
         # Tune's warnings are about its own logs and checkpoints, which a study does not use.
@@ -56,7 +64,6 @@ def _joined(address: str) -> Iterator[None]:
 
 @contextmanager
 def _private() -> Iterator[None]:
-    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     with private_home() as (home, environment):
         import ray
 
@@ -79,7 +86,6 @@ def _private() -> Iterator[None]:
 @contextmanager
 def private_home() -> Iterator[tuple[Path, dict[str, str]]]:
     """A folder for a Ray's files, and an environment for its processes. Both end with this one."""
-    os.environ.update(LOOPBACK_ONLY)
     with reaped() as (home, mark):
         # A head asks the cloud metadata addresses where it runs, unless its home has this file.
         (home / "ray_bootstrap_config.yaml").write_text("{}\n")

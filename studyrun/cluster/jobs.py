@@ -34,9 +34,7 @@ class Jobs:
         from ray.exceptions import AuthenticationError
         from ray.job_submission import JobSubmissionClient
 
-        logging.getLogger("ray.dashboard").setLevel(logging.ERROR)
-        logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
-        logging.getLogger("ray._private.runtime_env.packaging").setLevel(logging.ERROR)
+        logging.disable(logging.WARNING)  # its modules each set a level of their own
         try:
             self._client = JobSubmissionClient(address)
             self._listed = self._client.list_jobs()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from studyrun.cluster.connection import OBJECT_STORE_BYTES, private_home
+from studyrun.cluster.connection import LOOPBACK_ONLY, OBJECT_STORE_BYTES, private_home
 from studyrun.cluster.jobs import HOME_VARIABLE
 
 TOKEN_FILE = "token"
@@ -30,6 +30,8 @@ class LocalCluster:
             num_cpus=cpus,
             num_gpus=gpus,
             object_store_memory=OBJECT_STORE_BYTES,
+            # In a shared folder, each node would delete the others' copy of a job's files.
+            runtime_env_dir_name=f"runtime_resources_{secrets.token_hex(4)}",
             node_ip_address="127.0.0.1",
             **options,
         )
@@ -47,7 +49,7 @@ def local_cluster(folder: Path, port: int, workers: int) -> Iterator[LocalCluste
         for name in "RAY_AUTH_TOKEN", "RAY_ADDRESS":
             os.environ.pop(name, None)
         os.environ.update(
-            environment,
+            environment | LOOPBACK_ONLY,
             RAY_TMPDIR=str(home),
             RAY_AUTH_MODE="token",
             RAY_AUTH_TOKEN_PATH=str(token),

@@ -15,6 +15,8 @@ _REFRESH_SECONDS = 1.0
 class Placement:
     cpus: int
     gpus: float
+    wait: bool
+    _met_at: float = field(default=-math.inf, init=False)
     _slots: int = field(default=0, init=False)
     _counted_at: float = field(default=-math.inf, init=False)
 
@@ -22,17 +24,22 @@ class Placement:
     def choose(
         cls, cpus: int, gpus: float | str, most_a_gpu: int, trials: int, wait: bool
     ) -> "Placement":
-        nodes = _nodes()
-        if isinstance(gpus, str):
-            gpus = gpu_share(nodes, cpus, most_a_gpu, trials)
-        placement = cls(cpus, gpus)
-        if not wait and not placement.slots():
-            offers = "; ".join(sorted({f"{c:g} CPUs and {g:g} GPUs" for c, g in nodes}))
-            raise UsageError(
-                f"each trial needs {cpus} CPUs and {gpus:g} GPUs, and no node has that (they have "
-                f"{offers}). Change [resources], or pass --wait if an autoscaler will add one"
-            )
+        share = gpu_share(_nodes(), cpus, most_a_gpu, trials) if isinstance(gpus, str) else gpus
+        placement = cls(cpus, share, wait)
+        placement.slots_or_refuse(grace_seconds=0)
         return placement
+
+    def slots_or_refuse(self, grace_seconds: float) -> int:
+        """Ray would wait for ever for a node that can meet the request."""
+        if slots := self.slots():
+            self._met_at = time.monotonic()
+        elif not self.wait and time.monotonic() - self._met_at > grace_seconds:
+            offers = "; ".join(sorted({f"{c:g} CPUs and {g:g} GPUs" for c, g in _nodes()}))
+            raise UsageError(
+                f"each trial needs {self.cpus} CPUs and {self.gpus:g} GPUs, and no node has that "
+                f"(they have {offers}). Change [resources], or pass --wait for an autoscaler"
+            )
+        return slots
 
     def slots(self) -> int:
         if time.monotonic() - self._counted_at > _REFRESH_SECONDS:

@@ -13,6 +13,7 @@ from studyrun.tasks.base import Array, Truth
 from studyrun.tasks.cell import cell_key
 
 # A replicate further than this from the truth, or not finite, has diverged and counts as this far.
+# A larger truth takes its place, so that answering 0 always scores an nMSE of 1.
 DIVERGED_NATS = 10.0
 # A replicate under this share of the truth has underfitted.
 UNDERFIT_SHARE = 0.5
@@ -44,7 +45,7 @@ class Measurement:
         estimates: Array = np.array(self.estimates)
         if math.isinf(self.truth.value):
             return ~np.isfinite(estimates)
-        return ~(np.abs(estimates - self.truth.value) <= DIVERGED_NATS)
+        return ~(np.abs(estimates - self.truth.value) <= self._limit)
 
     @property
     def underfit(self) -> NDArray[np.bool]:
@@ -57,7 +58,7 @@ class Measurement:
         """(estimate − truth) / truth. NaN where the truth is 0 or infinite."""
         with np.errstate(invalid="ignore"):
             errors = np.array(self.estimates) - self.truth.value
-        limit = np.where(errors < 0, -DIVERGED_NATS, DIVERGED_NATS)
+        limit = np.where(errors < 0, -self._limit, self._limit)
         return np.where(self.diverged, limit, errors) / self._scale
 
     @property
@@ -73,6 +74,10 @@ class Measurement:
         """What drawing M0 contexts, and not one for every row, adds to the floor."""
         shortfall = 1 / self.contexts - 1 / self.rows if self.contexts else 0.0
         return self.truth.context_variance * shortfall / self._scale**2
+
+    @property
+    def _limit(self) -> float:
+        return max(DIVERGED_NATS, self.truth.value)
 
     @property
     def _scale(self) -> float:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from studyrun.findings.guideline import FEWEST_REPLICATES, Confirmed, Guideline
+from studyrun.findings.guideline import FEWEST_REPLICATES, Guideline
+from studyrun.findings.intervals import Interval
 from studyrun.findings.wording import describe_recipe, figure, span
 
 # Above this share of underfitted replicates, a reader is told.
@@ -11,26 +12,31 @@ _NOTABLE_UNDERFIT = 0.1
 
 def advice(guideline: Guideline, samples: int | None) -> str:
     finalist, chosen = guideline.finalist, guideline.recommended
-    recipe = describe_recipe(finalist.recipe, samples)
-    ratio = f"{figure(finalist.ratio_to_paper.value)}×"
-    spread = span(finalist.ratio_to_paper)
-    score = f"nMSE {figure(chosen.nmse.value)} (95% interval {span(chosen.nmse)})"
-    floor_and_cost = _floor_and_cost(chosen)
-    if chosen.nmse.low >= 1:
+    searched = describe_recipe(finalist.recipe, samples)
+    facts = [f"nMSE {figure(chosen.nmse.value)} (95% interval {span(chosen.nmse)})"]
+    if chosen is not guideline.paper:
+        facts.append(_times(chosen.ratio_to_paper, "the paper recipe's"))
+    if chosen.accuracy.floor_nmse > 0:
+        facts.append(f"{figure(chosen.times_floor.value)}× the floor")
+    score = f"{', '.join(facts)}, at {figure(chosen.accuracy.seconds_an_estimate)} s an estimate"
+
+    if all(recipe.nmse.low >= 1 for recipe in guideline.confirmed):
         return (
-            f"Trust none of these recipes: {describe_recipe(chosen.recipe, samples)} did best, "
-            f"with {score}, {floor_and_cost}, and always answering 0 scores 1."
+            "Trust none of these recipes, since always answering 0 scores an nMSE of 1: "
+            f"{describe_recipe(chosen.recipe, samples)} has {score}."
         )
+    if chosen is guideline.paper:
+        behind = _times(finalist.ratio_to_paper, "that error")
+        return (
+            f"Keep the paper recipe: {score}; the best searched recipe, {searched}, has {behind}."
+        )
+    if chosen is guideline.honest_paper:
+        return f"Use the paper's knob values under the honest protocol ({chosen.label}): {score}."
     if guideline.verdict == "better":
-        return f"Use {recipe}: {score}, {ratio} the paper recipe's ({spread}), {floor_and_cost}."
-    if guideline.verdict == "worse":
-        return (
-            f"Keep the paper recipe: {score}, {floor_and_cost}; the best searched recipe, "
-            f"{recipe}, has {ratio} that error ({spread})."
-        )
+        return f"Use {searched}: {score}."
     return (
-        f"The best searched recipe, {recipe}, is not distinguishable from the paper recipe: "
-        f"{score}, {ratio} the paper recipe's ({spread}), {floor_and_cost}."
+        f"The best searched recipe, {searched}, is not distinguishable from the paper recipe: "
+        f"{score}."
     )
 
 
@@ -50,8 +56,13 @@ def caveats(guideline: Guideline) -> Iterator[str]:
         )
     if any(cell.accuracy.floor_nmse >= 1 for cell in chosen.cells):
         yield "This budget is hopeless: at some truths even the floor is worse than answering 0."
-    elif chosen.nmse.low < 1 <= chosen.nmse.high:
+    elif chosen.nmse.high >= 1:
         yield "It is not shown to beat always answering 0, whose nMSE is 1."
+    elif chosen is guideline.finalist and chosen.nmse.high >= guideline.constant_nmse:
+        yield (
+            "It is not shown to beat always answering the middle of the searched truths (nMSE "
+            f"{figure(guideline.constant_nmse)}), so these truths cannot expose a learned answer."
+        )
     if chosen.times_floor.high < 1:
         yield "It scores under the floor, so it has learned these answers, not how to estimate."
     if accuracy.diverged_share:
@@ -60,11 +71,8 @@ def caveats(guideline: Guideline) -> Iterator[str]:
         yield f"{accuracy.underfit_share:.0%} of its replicates gave less than half the truth."
 
 
-def _floor_and_cost(chosen: Confirmed) -> str:
-    cost = f"at {figure(chosen.accuracy.seconds_an_estimate)} s an estimate"
-    if not chosen.accuracy.floor_nmse > 0:
-        return cost
-    return f"{figure(chosen.times_floor.value)}× the floor, {cost}"
+def _times(ratio: Interval, other: str) -> str:
+    return f"{figure(ratio.value)}× {other} ({span(ratio)})"
 
 
 def _knobs_or_protocol(guideline: Guideline) -> str:
@@ -75,6 +83,6 @@ def _knobs_or_protocol(guideline: Guideline) -> str:
         "worse": "Tuning hurt",
     }[guideline.judge(ratio)]
     return (
-        f"{outcome}: the best searched recipe has {figure(ratio.value)}× the error "
-        f"({span(ratio)}) of the paper's knob values under the honest protocol."
+        f"{outcome}: the best searched recipe has {_times(ratio, 'the error')} of the paper's "
+        "knob values under the honest protocol."
     )

@@ -9,9 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from studyrun.estimators.measurement import Measurement, objective
 from studyrun.estimators.recipe import HONEST_PAPER, PAPER
-from studyrun.findings.accuracy import Accuracy, CellResult, relative_errors
+from studyrun.findings.accuracy import Accuracy, CellResult, geometric_mean, relative_errors
 from studyrun.findings.intervals import Interval, nmse_interval, nmse_ratio
 from studyrun.search.trial import BASELINES, Trial
 
@@ -61,7 +63,18 @@ class Guideline:
 
     @property
     def recommended(self) -> Confirmed:
-        return self.paper if self.verdict == "worse" else self.finalist
+        """The finalist, unless a baseline is shown to beat it. A tie goes to the honest one."""
+        beaten = self.judge(self.finalist.ratio_to_honest_paper) == "worse"
+        if beaten and self.judge(self.honest_paper.ratio_to_paper) != "worse":
+            return self.honest_paper
+        return self.paper if beaten or self.verdict == "worse" else self.finalist
+
+    @property
+    def constant_nmse(self) -> float:
+        """What a recipe would score that ignored the data and gave the search's middle truth."""
+        seen, unseen = self.paper.seen_cells, self.paper.cells
+        constant = geometric_mean(np.array([cell.truth for cell in seen]))
+        return geometric_mean(np.array([(constant / cell.truth - 1) ** 2 for cell in unseen]))
 
     @property
     def confirmed(self) -> list[Confirmed]:

@@ -9,6 +9,7 @@ class Table:
     rows: list[list[str]]
     caption: str = ""
     text_columns: tuple[int, ...] = (0,)  # the others hold numbers
+    stressed: int | None = None  # a column to set in bold
     folded: str = ""  # if given, the table is hidden behind this line
 
 

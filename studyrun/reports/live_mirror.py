@@ -60,8 +60,8 @@ class LiveMirror:
             # A request that failed may still have been carried out, so look again before writing.
             self._mirror = None
             if not self._down:
-                cause = self._tracking.without_secrets(str(error).strip().partition("\n")[0])
-                self._say(f"MLflow cannot be written to; the record is not affected. {cause:.300}")
+                cause = self._tracking.cause(error)
+                self._say(f"MLflow cannot be written to; the record is not affected. {cause}")
             self._down = True
             return False
         if self._down:

@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.entities import Experiment, Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
 
+from studyrun.errors import UsageError
 from studyrun.findings.accuracy import Accuracy
 from studyrun.findings.guideline import split_cells
 from studyrun.findings.study import Findings, RegimeFindings
@@ -141,18 +143,33 @@ class Mirror:
         raise AssertionError
 
 
-def links(client: MlflowClient, study: str | None = None) -> Iterator[tuple[str, str, str | None]]:
-    """Each study's name and the UI's paths to its runs and its report, the newest first."""
-    for experiment in client.search_experiments(filter_string=f"tags.`{_RECORD_TAG}` LIKE '%'"):
-        if study in (None, experiment.tags[_RECORD_TAG]):
-            runs = f"/#/experiments/{experiment.experiment_id}/runs"
-            published = f"tags.`{_PUBLISHED_TAG}` = 'true'"
-            found = client.search_runs(
-                [experiment.experiment_id], published, max_results=1, order_by=["start_time"]
-            )
-            report = f"{runs}/{found[0].info.run_id}/artifacts/{REPORT}" if found else None
-            # Without the query, a fresh browser lands on an empty page for language models.
-            yield experiment.name, f"{runs}?workflowType=machine_learning", report
+class Links(NamedTuple):
+    """Paths in the UI."""
+
+    study: str
+    trials: str
+    report: str | None
+
+
+def links(tracking: Tracking, record_id: str | None = None) -> list[Links]:
+    """For one record or for all, the newest first."""
+    try:
+        client = tracking.client()
+        ours = client.search_experiments(filter_string=f"tags.`{_RECORD_TAG}` LIKE '%'")
+        return [_links(client, own) for own in ours if record_id in (None, own.tags[_RECORD_TAG])]
+    except MlflowException as error:
+        raise UsageError(f"cannot read from MLflow: {tracking.cause(error)}") from None
+
+
+def _links(client: MlflowClient, experiment: Experiment) -> Links:
+    runs = f"/#/experiments/{experiment.experiment_id}/runs"
+    published = f"tags.`{_PUBLISHED_TAG}` = 'true'"
+    found = client.search_runs(
+        [experiment.experiment_id], published, max_results=1, order_by=["start_time"]
+    )
+    report = f"{runs}/{found[0].info.run_id}/artifacts/{REPORT}" if found else None
+    # Without the query, a fresh browser lands on an empty page for language models.
+    return Links(experiment.name, f"{runs}?workflowType=machine_learning", report)
 
 
 def _runs(client: MlflowClient, experiment: str) -> Iterator[Run]:

@@ -13,7 +13,7 @@ from studyrun.findings.paper.experiment import Experiment, NotMeasuredError
 from studyrun.findings.paper.statistics import log_critical_budgets, underfitting
 from studyrun.findings.paper.verdicts import Claim
 from studyrun.findings.study import GridFindings
-from studyrun.findings.wording import figure, listing, with_interval
+from studyrun.findings.wording import figure, with_interval
 from studyrun.reports import paper_figures
 from studyrun.reports.blocks import Block, Section, Table
 from studyrun.reports.sections import grid_table
@@ -45,9 +45,11 @@ def paper_sections(grids: Sequence[GridFindings]) -> list[Section]:
 def _claims(experiment: Experiments) -> list[Block]:
     rows = [_judged(claim, experiment) for claim in claims.CLAIMS]
     counts = Counter(row[1] for row in rows)
-    tally = listing([f"{counts[verdict]} “{verdict}”" for verdict in sorted(counts, reverse=True)])
+    tally = (
+        f"{counts['holds']} hold, {counts['fails']} fail and {counts['undecided']} are undecided"
+    )
     return [
-        f"Of {len(rows)} tests, the verdicts are {tally}. A claim holds if its whole 95% interval "
+        f"Of these {len(rows)} claims, {tally}. A claim holds if its whole 95% interval "
         "lies in its region, and fails if none of it does. The paper gives no tolerances, so the "
         "regions are this project's reading. It also leaves some settings open, so a verdict is "
         "on the paper recipe as fixed here, over this grid.",
@@ -56,6 +58,7 @@ def _claims(experiment: Experiments) -> list[Block]:
             rows,
             "Intervals are jackknifed over replicates, and not adjusted for the number of claims.",
             text_columns=(0, 1, 2),
+            stressed=1,
         ),
     ]
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -85,7 +86,7 @@ def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
         blocks.append(
             f"Drawing only M₀ = {plain(chosen.recipe['contexts'])} supersamples adds an nMSE of "
             f"about {figure(chosen.accuracy.context_nmse)} to the floor's "
-            f"{figure(chosen.accuracy.floor_nmse)}, however good the critic."
+            f"{figure(chosen.accuracy.floor_nmse)}, even for a perfect critic."
         )
     return [*blocks, cells, Code(recipe_file, f"{chosen.label} as a file for --recipe")]
 
@@ -107,7 +108,8 @@ def _search(regime: RegimeFindings) -> list[Block]:
             ["knob", "tried", "as good as the best", "does it matter?", "share explained", "p"],
             [_knob_row(knob) for knob in regime.knobs],
             "The share of the variance in the proposals' ranks that this knob alone explains. "
-            "“Not shown” is not “no”: a small search finds only large effects.",
+            "“Not shown” is not “no”: a small search finds only large effects. All proposals "
+            "share their replicates, so p does not allow for the luck of those.",
             text_columns=(0, 1, 2, 3),
         ),
     ]
@@ -184,9 +186,14 @@ def provenance_section(findings: Findings) -> Section:
         for place in places
     )
     replicates = sum(len(c.estimates) for trial in findings.trials for c in trial.measurements)
-    trials = f" --trials {study['trials']}" if findings.regimes else ""
+    flags = {
+        "--trials": max((trial.job.after for trial in findings.trials), default=0),
+        "--replicates": study.get("most_replicates"),
+    }
+    command = ["studyrun", "run", f"{study['name']}.toml"]
+    command += [f"{flag}={value}" for flag, value in flags.items() if value]
     rows = [
-        ["command", f"studyrun run {study['name']}.toml{trials}"],
+        ["command", shlex.join(command)],
         ["seed", str(header["meaning"]["seed"])],
         [
             "work",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -44,7 +45,11 @@ class Tracking:
     @classmethod
     def of(cls, out: Path) -> Tracking:
         os.environ.update({**_OFFLINE, **_CLIENT_DEFAULTS, **os.environ})
-        return cls(out.absolute(), os.environ.get("MLFLOW_TRACKING_URI") or None)
+        uri = os.environ.get("MLFLOW_TRACKING_URI")
+        # A launch changes directory, which would move a database named by a relative path.
+        if uri and (relative := re.fullmatch(r"sqlite:///([^/].*)", uri)):
+            uri = f"{sqlite_url(Path.cwd())}/{relative[1]}"
+        return cls(out.absolute(), uri or None)
 
     @property
     def database(self) -> Path:
@@ -66,9 +71,11 @@ class Tracking:
             return None
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
 
-    def without_secrets(self, text: str) -> str:
+    def cause(self, error: Exception) -> str:
+        """The gist of an error from MLflow, whose messages quote the address, password and all."""
         credentials = urlsplit(self.uri).netloc.rpartition("@")[0]
-        return text.replace(f"{credentials}@", "") if credentials else text
+        text = str(error).strip().partition("\n")[0]
+        return (text.replace(f"{credentials}@", "") if credentials else text)[:300]
 
     def artifact_location(self, record_id: str) -> str | None:
         """A server chooses for itself. A bare database would choose the current directory."""

@@ -35,6 +35,9 @@ class Agenda:
             self.running[trial.id] = trial
         return trial
 
+    def put_back(self, trial: Trial) -> None:
+        self._interrupted.append(self.running.pop(trial.id))
+
     def finished(self, trial: Trial) -> None:
         del self.running[trial.id]
         self.queues[trial.job.group].finished(trial)

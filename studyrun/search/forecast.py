@@ -59,7 +59,7 @@ def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
         fits += folds * replicates * len(own)
         samples += (searched + len(BASELINES)) * replicates * sum(cell.samples for cell in own)
     trials = budget.trials + finalists + 2 * len(BASELINES)
-    memory = _memory(list(product(cells, regime.space.corners())))
+    memory = _memory(list(product(cells, regime.space.corners(cells[0].samples))))
     return Forecast(regime.name, len(cells), trials, round(fits), pace * samples, memory)
 
 

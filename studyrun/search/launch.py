@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from studyrun import __version__
-from studyrun.cluster.connection import connected
+from studyrun.cluster.connection import cluster_address, connected
 from studyrun.estimators.devices import bytes_a_fit
 from studyrun.estimators.layout import lay_out
 from studyrun.search.agenda import Agenda
@@ -29,12 +29,13 @@ def launch(agenda: Agenda, listener: Callable[[Trial, int], None], wait: bool = 
     software = {"studyrun": __version__, "python": platform.python_version(), **libraries}
     if software not in (known := record.header.get("software", [])):
         record.note("software", [*known, software])
-    started_in = Path.cwd()
-    # A Ray job's own folder can be unpacked again under it by another node on the same machine.
-    with contextlib.chdir(record.folder), connected() as uploaded:
-        from studyrun.cluster.placement import Placement  # Ray reads its settings on import
-        from studyrun.search.tuning import run_agenda
+    started_in, address = Path.cwd(), cluster_address()
+    # Once connected, another node on this machine may delete a job's folder to unpack it anew.
+    # So import first, and leave that folder.
+    from studyrun.cluster.placement import Placement
+    from studyrun.search.tuning import run_agenda
 
+    with contextlib.chdir(record.folder), connected(address) as uploaded:
         sharing = _TRIALS_A_GPU if largest_trial_bytes(study) <= _SMALL_TRIAL_BYTES else 1
         resources = study.resources
         placement = Placement.choose(resources.cpus, resources.gpus, sharing, agenda.left, wait)
@@ -48,7 +49,11 @@ def largest_trial_bytes(study: Study) -> int:
     """With all the replicates of a cell in one stack."""
     replicates = study.budget.confirmation_replicates
     work = [
-        *((r.seen[0], recipe, replicates) for r in study.regimes for recipe in r.space.corners()),
+        *(
+            (r.seen[0], recipe, replicates)
+            for r in study.regimes
+            for recipe in r.space.corners(r.seen[0].samples)
+        ),
         *(
             (max(grid.cells, key=lambda cell: cell.samples), recipe, grid.replicates)
             for grid in study.grids

@@ -1,10 +1,14 @@
 """New recipes, from `OptunaSearch` over each regime's space."""
 
+import heapq
 import warnings
+from collections.abc import Container
 from typing import Any
 
 from optuna.exceptions import ExperimentalWarning
 from optuna.samplers import TPESampler
+from optuna.storages import _CachedStorage
+from optuna.trial import FrozenTrial, TrialState
 from optuna.trial import Trial as OptunaTrial
 from ray.tune.search.optuna import OptunaSearch
 
@@ -14,6 +18,20 @@ from studyrun.search.study import Regime, Study
 from studyrun.seeds import derive_seed
 
 RANDOM_PROPOSALS = 10  # before the sampler starts to learn from results
+_RECENT = 500
+_BEST = 25  # the most that TPE ever counts as good
+
+
+class _RecentAndBest(_CachedStorage):
+    """Shows the sampler a bounded history, since each proposal costs time in all that it sees."""
+
+    def get_all_trials(
+        self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
+    ) -> list[FrozenTrial]:
+        trials = super().get_all_trials(study_id, deepcopy, states)
+        scored = [trial for trial in trials[:-_RECENT] if trial.values]
+        best = heapq.nsmallest(_BEST, scored, key=lambda trial: trial.values)
+        return sorted(best, key=lambda trial: trial.number) + trials[-_RECENT:]
 
 
 class Proposer:
@@ -49,5 +67,5 @@ class Proposer:
             mode="min",
             sampler=sampler,
             study_name=series,
-            storage=self._record.storage,
+            storage=_RecentAndBest(self._record.storage),
         )

@@ -5,9 +5,10 @@ Every write is one SQLite transaction, and any prefix of them is a state to resu
 
 import hashlib
 import json
+import sqlite3
 import uuid
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from studyrun.search.study import Study, differences
 from studyrun.search.trial import Job, Outcome, Trial
 
 FORMAT_VERSION = 1
+_BUSY_SECONDS = 120  # for which a reader, such as `studyrun status`, may hold up a write
 _HEADER = "studyrun"  # an Optuna study with no trials, whose attributes describe the whole
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -36,7 +38,7 @@ class Record:
         """Open an existing record. Hold `locked(folder)` to write to it."""
         require_record(folder)
         self.folder = folder.absolute()
-        self.storage = RDBStorage(sqlite_url(folder / DATABASE), skip_table_creation=True)
+        self.storage = _open(folder / DATABASE)
         studies = self.storage.get_all_studies()
         self.header = next(study.user_attrs for study in studies if study.study_name == _HEADER)
         if self.header["format_version"] > FORMAT_VERSION:
@@ -152,6 +154,23 @@ class Record:
             )
 
 
+def _open(path: Path) -> RDBStorage:
+    try:
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as database:
+            ours = "SELECT 1 FROM studies WHERE study_name = ?"
+            found = database.execute(ours, [_HEADER]).fetchone()
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname not in ("SQLITE_ERROR", "SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            raise
+        found = None
+    if not found:
+        raise UsageError(
+            f"{path} is damaged or not studyrun's. Restore it, or choose another --out"
+        )
+    patience = {"connect_args": {"timeout": _BUSY_SECONDS}}
+    return RDBStorage(sqlite_url(path), patience, skip_table_creation=True)
+
+
 def _create(study: Study, path: Path) -> None:
     header = {
         "format_version": FORMAT_VERSION,
@@ -170,8 +189,9 @@ def _create(study: Study, path: Path) -> None:
 
 def _presentation(study: Study) -> dict[str, Any]:
     """What a report says of the study, and may change between launches."""
-    shown = {key: getattr(study, key) for key in ("name", "title", "description", "report")}
-    return {**shown, "source": study.source, "trials": study.budget.trials, "path": str(study.path)}
+    keys = "name", "title", "description", "report", "source", "most_replicates"
+    shown = {key: getattr(study, key) for key in keys}
+    return {**shown, "trials": study.budget.trials, "path": str(study.path)}
 
 
 def _digests(study: Study) -> dict[str, str]:

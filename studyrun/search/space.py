@@ -49,6 +49,10 @@ class Space:
             for knob, values in self.knobs.items()
         }
 
+    @property
+    def varies(self) -> bool:
+        return any(len(self.extremes(knob)) > 1 for knob in self.knobs)
+
     def without(self, knob: str) -> Space:
         return Space({name: values for name, values in self.knobs.items() if name != knob})
 
@@ -56,11 +60,15 @@ class Space:
         values = self.knobs.get(knob, [getattr(Recipe, knob)])
         return [values.low, values.high] if isinstance(values, Range) else values
 
-    def corners(self) -> Iterator[Recipe]:
+    def corners(self, samples: int) -> Iterator[Recipe]:
         """Recipes at the extremes of the knobs that can make one unfit for a cell."""
         harmless = (*VARIANT_KNOBS, "learning_rate", "activation", "patience", "max_epochs")
-        knobs = [knob for knob in self.knobs if knob not in harmless]
-        for corner in product(*map(self.extremes, knobs)):
+        knobs = {knob: self.extremes(knob) for knob in self.knobs if knob not in harmless}
+        # Just past M/2, M0 leaves one mask for each supersample, and so the fewest rows.
+        contexts, wasteful = self.knobs.get("contexts"), samples // 2 + 1
+        if isinstance(contexts, Range) and contexts.low < wasteful < contexts.high:
+            knobs["contexts"].append(wasteful)
+        for corner in product(*knobs.values()):
             yield Recipe(**dict(zip(knobs, corner, strict=True)))
 
     def suggest(self, trial: BaseTrial) -> Recipe:

@@ -10,6 +10,7 @@ from studyrun.settings import POSITIVE, Settings, number, setting, whole
 from studyrun.tasks.cell import Cell
 
 REPLICATES = whole(1, 100_000)
+_REPLICATE_KEYS = ("replicates", "confirmation_replicates")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Resources(Settings):
     gpus: float | str = setting(
         number("from 0 to 1", lambda value: 0 <= value <= 1).or_exactly("auto"), "auto"
     )
-    trial_minutes: float = setting(POSITIVE, 360.0)
+    trial_minutes: float = setting(number("above 0 and at most 1e6", lambda v: 0 < v <= 1e6), 360.0)
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,19 @@ class Study:
     regimes: list[Regime]
     grids: list[Grid]
     files: list[str]  # the user's, relative to the study file
+    most_replicates: int | None = None
 
     def with_budget(self, **changes: float | None) -> "Study":
         given = {key: value for key, value in changes.items() if value is not None}
         return replace(self, budget=Budget.from_table(asdict(self.budget) | given))
+
+    def thinned(self, most: int | None) -> "Study":
+        """With at most this many replicates of any cell."""
+        if most is None:
+            return self
+        budget = {key: min(most, getattr(self.budget, key)) for key in _REPLICATE_KEYS}
+        grids = [replace(grid, replicates=min(most, grid.replicates)) for grid in self.grids]
+        return replace(self.with_budget(**budget), grids=grids, most_replicates=most)
 
     def meaning(self) -> dict[str, Any]:
         """All that decides what a trial's result stands for. It cannot change under a record."""

@@ -15,10 +15,12 @@ from studyrun.estimators.recipe import (
     HONEST_PAPER,
     PAPER,
     RECIPES,
+    VARIANT_KNOBS,
     Recipe,
     named_recipe,
     recipe_from_table,
 )
+from studyrun.estimators.variants import VARIANTS
 from studyrun.search.space import Space
 from studyrun.search.study import REPLICATES, Budget, Grid, Regime, Resources, Study
 from studyrun.settings import SEED, TABLE, TEXT, Rule, check_keys, one_of, read_toml
@@ -54,7 +56,7 @@ def load_study(name_or_path: str) -> Study:
 
 def _study(path: Path, source: str, table: Mapping[str, Any]) -> Study:
     check_keys(table, _KEYS)
-    registry.search_path.insert(0, path.parent)
+    registry.search_path[:] = [path.parent]
     with located("[budget]"):
         budget = Budget.from_table(TABLE.check("it", table.get("budget", {})))
     with located("[resources]"):
@@ -67,6 +69,9 @@ def _study(path: Path, source: str, table: Mapping[str, Any]) -> Study:
     for name, entry in _entries(table, "regime"):
         with located(f"regime {name!r}"):
             regimes += _regimes(name, entry, space)
+    with located("[space]"):
+        variants = {name for regime in regimes for name in regime.space.extremes("variant")}
+        _check_used({knob for regime in regimes for knob in regime.space.knobs}, variants)
     grids: list[Grid] = []
     for name, entry in _entries(table, "grid"):
         with located(f"grid {name!r}"):
@@ -123,7 +128,9 @@ def _regimes(name: str, entry: dict[str, Any], study_space: Mapping[str, Any]) -
         _check_truths(seen, unseen)
         own = space if seen[0].task.has_contexts else space.without("contexts")
         with located("space"):
-            _check_recipes(own.corners(), seen + unseen)
+            _check_recipes(own.corners(seen[0].samples), seen + unseen)
+            if not own.varies:
+                raise UsageError("nothing in it varies. To run fixed recipes, use a [[grid]]")
         with located(f"the {PAPER} recipe"):
             _check_recipes([RECIPES[PAPER], RECIPES[HONEST_PAPER]], seen + unseen)
         settings = {key: value for key, value in seen[0].table().items() if key not in search}
@@ -138,11 +145,9 @@ def _check_truths(seen: list[Cell], unseen: list[Cell]) -> None:
                 f"a search needs a finite truth to take an MSE against, and that of [{cell.key}] "
                 "is infinite. Study such a cell in a [[grid]]"
             )
-        if cell.task.has_contexts:  # whose truths are integrals, too slow to take here
-            return cell.task
-        truth = cell.task.truth().value
-        require(truth > 0, f"the truth of [{cell.key}]", "above 0 for an nMSE to exist", truth)
-        return f"{truth:.9g}"
+        if cell.task.truth_key == "0":
+            raise UsageError(f"a search needs a truth above 0, and that of [{cell.key}] is 0")
+        return cell.task.truth_key
 
     searched = {identity(cell) for cell in seen}
     rule = "over cells with at least 2 different truths, or it would only learn the answer"
@@ -154,6 +159,14 @@ def _check_truths(seen: list[Cell], unseen: list[Cell]) -> None:
 def _check_recipes(recipes: Iterable[Recipe], cells: list[Cell]) -> None:
     for recipe, cell in product(recipes, cells):
         lay_out(cell, recipe)
+
+
+def _check_used(knobs: Iterable[str], variants: set[str]) -> None:
+    used = {knob for name in variants for knob in VARIANTS[name].knobs}
+    for knob in knobs:
+        if knob in VARIANT_KNOBS and knob not in used:
+            listed = ", ".join(sorted(variants))
+            raise UsageError(f"{knob} has no effect with the variants here ({listed}). Remove it")
 
 
 def _grid(name: str, entry: dict[str, Any], budget: Budget) -> Grid:
@@ -176,6 +189,8 @@ def _grid(name: str, entry: dict[str, Any], budget: Budget) -> Grid:
             recipes[label] = Recipe.from_table(chosen)
             recipe_from_table({**recipes[label].table(), **own})
             _check_recipes([recipes[label]], cells)
+    with located("knobs"):
+        _check_used(shared, {recipe.variant for recipe in recipes.values()})
     return Grid(name, cells, recipes, replicates)
 
 

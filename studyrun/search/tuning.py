@@ -3,11 +3,13 @@
 import json
 import os
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
 from ray import tune
+from ray.exceptions import RayTaskError
 from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.search import Searcher
 
@@ -22,6 +24,8 @@ from studyrun.search.trial import Outcome, Trial
 RETRIES = 3
 # Tune's own bookkeeping grows with its trials, so a long study is a row of Tuners.
 _TRIALS_A_SLOT = 500
+# How long a running study waits for a node, once it has lost all that could run a trial.
+_NODELESS_SECONDS = 120
 
 _ENVIRONMENT = {
     # The record is the only log and the only checkpoint, and this package handles Ctrl-C.
@@ -45,9 +49,10 @@ class Dispatcher(Searcher):
         self._launched = launched
         self._spent_before = seconds_spent(agenda.record.trials)
         self._in_flight: dict[str, Trial] = {}
+        self._put_back: Counter[int] = Counter()
 
     def suggest(self, trial_id: str) -> Any:
-        slots = self._placement.slots()
+        slots = self._placement.slots_or_refuse(_NODELESS_SECONDS)
         # One more than fits: it keeps actors in use, and asks an autoscaler for another node.
         if len(self._in_flight) > slots:
             return None
@@ -64,6 +69,15 @@ class Dispatcher(Searcher):
             self._agenda.record.finish(trial, stamped)
             self._agenda.finished(trial)
             self._listener(trial, max(1, self._placement.slots()))
+
+    def put_back(self, trial_id: str) -> bool:
+        """Returns whether the trial had another chance left."""
+        trial = self._in_flight.get(trial_id)
+        if trial is None or self._put_back[trial.id] >= RETRIES:
+            return False
+        self._put_back[trial.id] += 1
+        self._agenda.put_back(self._in_flight.pop(trial_id))
+        return True
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """`Outcomes` does this, since only a callback learns the cause of an error."""
@@ -82,12 +96,18 @@ class Outcomes(tune.Callback):
         self._dispatcher.finish(trial.trial_id, Outcome.from_table(json.loads(result["outcome"])))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
-        detail = str(trial.get_error())
-        failure = (
-            f"its process died {1 + RETRIES} times: it crashed, was killed for its memory, "
-            "or hung in native code past trial_minutes"
-        )
-        self._dispatcher.finish(trial.trial_id, Outcome(failure=failure, traceback=detail))
+        error = trial.get_error()
+        # Ray does not retry a trial that it gave to an actor which had died while idle.
+        if trial.num_failures <= RETRIES and self._dispatcher.put_back(trial.trial_id):
+            return
+        if isinstance(error, RayTaskError):
+            failure = f"{type(error.cause).__name__}: {error.cause}"
+        else:
+            failure = (
+                f"its process died {1 + RETRIES} times: it crashed, was killed for its memory, "
+                "or hung in native code past trial_minutes"
+            )
+        self._dispatcher.finish(trial.trial_id, Outcome(failure=failure, traceback=str(error)))
 
 
 def run_agenda(

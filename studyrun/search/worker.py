@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from studyrun.errors import UsageError
 from studyrun.estimators.devices import choose_device
 from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import Recipe
@@ -36,12 +37,14 @@ def measure_job(job: Job, device: str | None = None, gpu_share: float = 1.0) -> 
 
 
 def run_job(job: Job, threads: int, gpu_share: float) -> Outcome:
-    """An exception is an outcome too: Ray's retries are kept for processes that die."""
+    """An exception is an outcome too: Ray's retries are kept for faults of the process."""
     torch.set_num_threads(threads)
     device = None if gpu_share else "cpu"
     start = time.perf_counter()
     try:
         found: dict[str, Any] = {"measurements": measure_job(job, device, gpu_share)}
+    except (torch.AcceleratorError, UsageError):
+        raise  # a spoilt GPU context, or a node that lacks a module: another process may do
     except Exception as error:
         found = {"failure": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
     return Outcome(**found, seconds=time.perf_counter() - start, place=_place(device))

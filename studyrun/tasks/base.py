@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -66,6 +66,11 @@ class Task(Settings, ABC):
     def finite(self) -> bool:
         """Whether the truth is finite. Override it where `truth` is slow."""
         return math.isfinite(self.truth().value)
+
+    @property
+    def truth_key(self) -> Hashable:
+        """Equal for settings that have the same truth. Override it where `truth` is slow."""
+        return f"{self.truth().value:.9g}"
 
     @cached_property
     def columns(self) -> int:

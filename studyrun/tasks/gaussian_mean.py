@@ -11,6 +11,7 @@ R is independent of the supersample S±, so I(W; R | S±) = I(R; (W, S±)).
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -78,6 +79,12 @@ class GaussianMean(Task):
     @property
     def finite(self) -> bool:
         return self.quantity == "cmi" or self._unseen_variance > 0
+
+    @property
+    def truth_key(self) -> Hashable:
+        if self.quantity == "cmi":
+            return self.n, f"{self.noise / self.sigma:.9g}"
+        return super().truth_key
 
     @property
     def has_contexts(self) -> bool:

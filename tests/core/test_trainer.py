@@ -212,6 +212,7 @@ def test_divergence_is_kept_counted_and_penalised():
     assert found.underfit.tolist() == [False, True, False, False, False]
     assert found.nmse == pytest.approx((0.25 + 9 + 3 * 100) / 5 / 4)
     assert found.floor_nmse == pytest.approx(0.8 / 100 / 4)
+    assert replace(found, truth=Truth(14.0), estimates=[0.0]).nmse == 1
     exact = replace(found, estimates=[2.2])
     assert objective([found, exact]) == pytest.approx((math.log(found.nmse) + math.log(0.01)) / 2)
 

@@ -76,11 +76,21 @@ def test_among_identical_recipes_the_winner_is_not_flattered():
     ],
 )
 def test_the_advice_follows_the_comparison(spread, verdict, words, recommended):
-    spreads = {"proposal 2": 0.9, "proposal 1": spread, "paper": 0.1, "paper-honest": 0.1}
+    spreads = {"proposal 2": 0.9, "proposal 1": spread, "paper": 0.1, "paper-honest": 0.3}
     found = regime(confirmation(np.random.default_rng(1), spreads))
     assert (found.guideline.verdict, found.guideline.recommended.label) == (verdict, recommended)
     assert words in found.advice
     assert f"nMSE {figure(found.guideline.recommended.nmse.value)} " in found.advice
+
+
+def test_a_finalist_that_the_honest_baseline_beats_is_not_recommended():
+    spreads = {"proposal 1": 1.5, "paper": 3, "paper-honest": 0.3}
+    found = regime(confirmation(np.random.default_rng(1), spreads))
+    assert (found.guideline.verdict, found.guideline.recommended.label) == (
+        "better",
+        "paper-honest",
+    )
+    assert found.advice.startswith("Use the paper's knob values")
 
 
 def test_a_recipe_that_learned_the_searched_truths_is_exposed():
@@ -98,6 +108,7 @@ def test_a_recipe_that_learned_the_searched_truths_is_exposed():
         ((0.03, 0.1, 0.03), {}, "Tuning is not shown to help"),
         ((0.005, 0.1, 0.1), {}, "under the floor"),
         ((0.001, 0.1, 0.1), {"replicates": 4}, "no difference is claimed"),
+        ((0.03, 0.1, 0.1), {}, "cannot expose a learned answer"),
         ((2, 4, 4), {}, "Trust none"),
         ((0.01, 0.01, 0.01), {"bias": -0.99}, "less than half the truth"),
     ],

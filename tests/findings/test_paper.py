@@ -102,7 +102,7 @@ def test_claims_fail_in_a_world_where_it_is_wrong():
         "At σ_ε = 0, CMI estimates level off",
         "They do so near 4 nats",
         "ISMI then reaches a plateau",
-        "τ = 2 gives SMILE a bias plateau",
+        "SMILE's bias stops falling",
     }
 
 

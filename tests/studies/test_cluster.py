@@ -64,7 +64,8 @@ def test_a_study_survives_its_workers_and_takes_up_a_new_node(cluster, add_node,
 
     def open_until(level, condition):
         gate.write_text(str(level))
-        until(condition)
+        until(lambda: condition() or process.poll())
+        assert not process.returncode, (tmp_path / "log.txt").read_text()
 
     gate.write_text("0")
     secret = {"MLFLOW_TRACKING_PASSWORD": "hunter2"}
@@ -73,7 +74,9 @@ def test_a_study_survives_its_workers_and_takes_up_a_new_node(cluster, add_node,
         assert addresses(psutil.Process().children(recursive=True)) == {"127.0.0.1"}
         worker = psutil.Process(places()[first.node_id[:8]])
         assert worker.environ()["MLFLOW_TRACKING_PASSWORD"] == "hunter2"
-        [uploaded, *_] = Path(first.get_session_dir_path()).glob("runtime_resources/*/*/rough.toml")
+        [uploaded, *_] = Path(first.get_session_dir_path()).glob(
+            "runtime_resources*/*/*/rough.toml"
+        )
         assert {p.name for p in uploaded.parent.glob("[!_]*")} == {study, "tasks.py", "studyrun"}
         worker.send_signal(signal.SIGKILL)
         cluster.nodes.remove_node(second, allow_graceful=False)

@@ -110,6 +110,13 @@ def test_code_may_be_mended_until_it_has_given_a_result(tmp_path):
         Record.of(study, tmp_path)
 
 
+@pytest.mark.parametrize("content", [b"", b"not a database" * 100])
+def test_a_damaged_record_is_named(tmp_path, content):
+    (tmp_path / "optuna.db").write_bytes(content)
+    with pytest.raises(UsageError, match="damaged"):
+        Record(tmp_path)
+
+
 def test_a_newer_format_is_refused(tmp_path):
     Record.of(study_in(tmp_path), tmp_path).note("format_version", 2)
     with pytest.raises(UsageError, match="newer studyrun"):

@@ -56,6 +56,7 @@ def test_the_full_study_has_its_stated_size():
         ("[0.3, 0.6]", "[0.3, 0]", "is infinite"),
         ("[0.3, 0.6]", "[0.3]", "at least 2 different truths"),
         ("noise = 0.4", "noise = 0.6", "confirm must be on truths not in search"),
+        ('"smile", "smile-remine"', '"demi"', "has no effect with the variants here (demi, mine)"),
         ("width = 8", 'protocol = "holdout"', "protocol must be cross-fit or split in a search"),
         ('"smile",', '"leave-one-out",', "needs a known conditional density p(y|x)"),
         ("samples = 60", "samples = 1e12", "samples must be a whole number from 8 to 100,000,000"),
@@ -87,6 +88,12 @@ def test_a_grid_shares_knobs_but_refuses_one_that_a_recipe_ignores(tmp_path):
     assert (a.protocol, a.width, b.protocol, b.clip) == ("holdout", 7, "cross-fit", 4)
     with pytest.raises(UsageError, match="penalty = 1 has no effect with variant = 'smile'"):
         load(tmp_path, text.replace('"smile"', '"smile", penalty = 1'))
+
+
+def test_rescaling_does_not_make_a_truth_unseen(tmp_path):
+    scaled = CMI_REGIME.replace("0.6] }", "0.6], sigma = 1 }").replace("0.4 }", "1.2, sigma = 2 }")
+    with pytest.raises(UsageError, match="confirm must be on truths not in search"):
+        load(tmp_path, TINY + scaled)
 
 
 def test_checking_a_study_imports_nothing_heavy():

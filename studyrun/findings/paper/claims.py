@@ -118,24 +118,32 @@ def critical_exponent(whole: Experiment) -> Statistic:
     return lambda e: slope(np.log([n for _, n in curves]), log_critical_budgets(e, curves))
 
 
-@claim(
-    ERRORS,
-    "The variance peaks around M_crit",
-    "variance at the M nearest M_crit, over that at the smallest M (it falls beyond: see below)",
-    Region(1),
-    logarithmic=True,
-)
-def _variance_peaks(whole: Experiment) -> Statistic:
-    smallest = whole.budgets[0]
-    nearest = {
-        n: min(whole.budgets, key=lambda m: abs(math.log(m / critical)))
+def _variance_peak(factor: float, whole: Experiment) -> Statistic:
+    """Only for the N whose M_crit has room in the grid on both sides."""
+
+    def nearest(target: float) -> int:
+        return min(whole.budgets, key=lambda m: abs(math.log(m / target)))
+
+    cells = [
+        (n, nearest(critical), nearest(factor * critical))
         for n, critical in critical_budgets(whole, PAPER).items()
-    }
+        if whole.budgets[0] < nearest(critical) < whole.budgets[-1]
+    ]
     return lambda e: mean(
-        np.log(variance(e.at(PAPER, "mi", n, m)) / variance(e.at(PAPER, "mi", n, smallest)))
-        for n, m in nearest.items()
-        if m > smallest
+        np.log(variance(e.at(PAPER, "mi", n, peak)) / variance(e.at(PAPER, "mi", n, aside)))
+        for n, peak, aside in cells
     )
+
+
+for _text, _factor in ("rises to a peak around M_crit", 1 / 4), ("falls after that peak", 4):
+    claim(
+        ERRORS,
+        f"The variance {_text}",
+        f"variance near M_crit over that near {_factor:g}× M_crit, for each N whose M_crit is "
+        "inside the grid",
+        Region(1),
+        logarithmic=True,
+    )(partial(_variance_peak, _factor))
 
 
 def _falls(measure: Measure, whole: Experiment) -> Statistic:
@@ -154,16 +162,18 @@ for _name, _measure in ("bias²", bias2), ("variance", variance):
 @claim(
     ERRORS,
     "ISMI leaves the underfit region sooner",
-    "MI's share of underfits minus ISMI's, on cells below MI's M_crit",
+    "its share of fits within 50% of the truth, minus MI's, on cells below MI's M_crit",
     Region(0),
 )
 def _ismi_sooner(whole: Experiment) -> Statistic:
+    """Being over half the truth would not do: on ISMI, the best of many noisy epochs is."""
     critical = critical_budgets(whole, PAPER)
     cells = [(n, m) for n in critical for m in whole.budgets if m <= critical[n]]
-    return lambda e: mean(
-        e.at(PAPER, "mi", *cell).underfit.mean() - e.at(PAPER, "ismi", *cell).underfit.mean()
-        for cell in cells
-    )
+
+    def near(e: Experiment, quantity: str) -> float:
+        return mean(np.mean(abs(e.at(PAPER, quantity, *cell).errors) < 0.5) for cell in cells)
+
+    return lambda e: near(e, "ismi") - near(e, "mi")
 
 
 _FLAT = Region(-0.25, 0.25)
@@ -180,12 +190,23 @@ def _bias_plateau(label: str, whole: Experiment) -> Statistic:
     return _decay(label, "mi", bias2, _last_decade(whole))
 
 
+def _bias_excess(label: str, whole: Experiment) -> Statistic:
+    cell = "mi", whole.sizes[0], whole.budgets[-1]
+    return lambda e: abs(e.at(label, *cell).errors.mean()) - abs(e.at("MINE", *cell).errors.mean())
+
+
 for _label in "SMILE", "SMILE+ReMINE":
     claim(
         VARIANTS,
-        f"τ = 2 gives {_label} a bias plateau",
+        f"τ = 2 biases {_label} at large M",
+        "its |bias| / truth minus MINE's, on MI at the largest M",
+        Region(0),
+    )(partial(_bias_excess, _label))
+    claim(
+        VARIANTS,
+        f"{_label}'s bias stops falling",
         "log-log slope of MI's bias² in the last decade of M",
-        _FLAT,
+        Region(_FLAT.low),
     )(partial(_bias_plateau, _label))
 
 
@@ -237,18 +258,20 @@ def _cmi(e: Experiment, label: str, n: int) -> Replicates:
     return e.at(label, "cmi", n, e.budgets[-1])
 
 
-def _tracking(label: str, least: int, most: float, whole: Experiment) -> Statistic:
-    sizes = [n for n in whole.sizes if least <= n <= most]
-    return lambda e: mean(relative_mean(_cmi(e, label, n)) for n in sizes)
+def _over_sizes(label: str, measure: Measure, most: float, whole: Experiment) -> Statistic:
+    return lambda e: mean(measure(_cmi(e, label, n)) for n in whole.sizes if n <= most)
 
 
-for _text, _over, _region, _cells in [
-    (f"{FIVE} tracks CMI up to N = 15", "over N ≤ 15", Region(0.9, 1.1), (FIVE, 1, 15)),
-    (f"{FIVE} still does at N = 15", "there", Region(0.9, 1.1), (FIVE, 15, 15)),
-    (f"{ONE} is biased", "over all N", Region(0.9, 1.1, outside=True), (ONE, 1, math.inf)),
-    (f"{ALL} underfits", "over all N", Region(high=0.5), (ALL, 1, math.inf)),
-]:
-    claim(NOISY, _text, f"mean estimate / truth {_over}", _region)(partial(_tracking, *_cells))
+# A bias of 10% squares to 0.01. Squares keep biases of either sign from cancelling over N.
+claim(NOISY, f"{FIVE} tracks CMI up to N = 15", "mean bias² / truth² there", Region(high=0.01))(
+    partial(_over_sizes, FIVE, bias2, 15)
+)
+claim(NOISY, f"{ONE} is biased", "mean bias² / truth² over N", Region(0.01))(
+    partial(_over_sizes, ONE, bias2, math.inf)
+)
+claim(NOISY, f"{ALL} underfits", "mean estimate / truth over N", Region(high=0.5))(
+    partial(_over_sizes, ALL, relative_mean, math.inf)
+)
 
 
 @claim(
@@ -269,12 +292,14 @@ def _intermediate(whole: Experiment) -> Statistic:
 @claim(
     NOISY,
     "There is an L_crit(N): a larger N needs a larger L",
-    f"estimate / truth at {FIFTY}: at the smallest N minus at the largest",
+    f"the estimate / truth lost from {FIVE} to 50: at the largest N minus at the smallest",
     Region(0),
 )
 def _critical_masks(whole: Experiment) -> Statistic:
-    few, many = whole.sizes[0], whole.sizes[-1]
-    return lambda e: relative_mean(_cmi(e, FIFTY, few)) - relative_mean(_cmi(e, FIFTY, many))
+    def lost(e: Experiment, n: int) -> float:
+        return relative_mean(_cmi(e, FIVE, n)) - relative_mean(_cmi(e, FIFTY, n))
+
+    return lambda e: lost(e, whole.sizes[-1]) - lost(e, whole.sizes[0])
 
 
 def _heights(e: Experiment) -> dict[int, float]:

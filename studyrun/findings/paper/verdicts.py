@@ -16,20 +16,17 @@ Verdict = Literal["holds", "fails", "undecided"]
 class Region:
     low: float = -math.inf
     high: float = math.inf
-    outside: bool = False
 
     def judge(self, found: Interval) -> Verdict:
-        within = self.low < found.low and found.high < self.high
-        apart = found.high < self.low or self.high < found.low
-        if within or apart:
-            return "holds" if within != self.outside else "fails"
-        return "undecided"
+        if self.low < found.low and found.high < self.high:
+            return "holds"
+        return "fails" if found.high < self.low or self.high < found.low else "undecided"
 
     def __str__(self) -> str:
         low, high = (plain(float(end)).replace("-", "−") for end in (self.low, self.high))
         if math.isinf(self.low) or math.isinf(self.high):
             return f"< {high}" if math.isinf(self.low) else f"> {low}"
-        return f"{'not ' * self.outside}{low} to {high}"
+        return f"{low} to {high}"
 
 
 @dataclass(frozen=True)

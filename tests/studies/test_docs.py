@@ -1,0 +1,66 @@
+"""The manual, against the code."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import studyrun
+
+from studyrun.estimators.recipe import KNOBS, load_recipe
+from studyrun.estimators.variants import VARIANTS
+from studyrun.search.study_file import load_study
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_variant_and_knob_is_documented():
+    text = (ROOT / "docs" / "estimators.md").read_text()
+    rows = {
+        name: line
+        for line in text[: text.index("## Protocols")].splitlines()
+        if line.startswith("| `")
+        for name in re.findall(r"`(.*?)`", line.split(" | ")[0])
+    }
+    assert rows.keys() == VARIANTS.keys()
+    for name, variant in VARIANTS.items():
+        assert f"| {variant.kind.name.lower()} |" in rows[name]
+        assert all(f"`{knob}`" in rows[name] for knob in variant.knobs)
+        assert ("†" in rows[name]) == variant.stops_on_loss
+    assert all(f"| `{knob}` |" in text for knob in KNOBS)
+
+
+def test_the_example_files_load(tmp_path):
+    path = tmp_path / "example.toml"
+    path.write_text("\n".join(examples("study-file.md", "toml")))
+    study = load_study(str(path))
+    assert (len(study.regimes), len(study.grids)) == (2, 1)
+    path.write_text(examples("estimators.md", "toml")[0])
+    assert load_recipe(str(path)).clip == 5
+
+
+def test_the_python_examples_run(tmp_path):
+    core, parts = examples("architecture.md", "python")
+    truth = subprocess.check_output([sys.executable, "-c", core], text=True).split()[0]
+    assert float(truth) == pytest.approx(0.58503563)
+    (tmp_path / "parts.py").write_text(parts)
+    [command] = examples("architecture.md", "sh")
+    printed = studyrun(tmp_path, *shlex.split(command)[1:]).stdout
+    assert float(re.search(r"mean +(\S+)", printed)[1]) == pytest.approx(0.805, abs=0.1)
