@@ -29,6 +29,8 @@ _TRIAL_TAG = "studyrun.trial"
 _PUBLISHED_TAG = "studyrun.published"
 _DESCRIPTION = "mlflow.note.content"
 _LONGEST_DESCRIPTION = 4900
+# Without it, a fresh browser lands on pages for language models.
+_VIEW = "?workflowType=machine_learning"
 
 
 class Mirror:
@@ -167,9 +169,8 @@ def _links(client: MlflowClient, experiment: Experiment) -> Links:
     found = client.search_runs(
         [experiment.experiment_id], published, max_results=1, order_by=["start_time"]
     )
-    report = f"{runs}/{found[0].info.run_id}/artifacts/{REPORT}" if found else None
-    # Without the query, a fresh browser lands on an empty page for language models.
-    return Links(experiment.name, f"{runs}?workflowType=machine_learning", report)
+    report = f"{runs}/{found[0].info.run_id}/artifacts/{REPORT}{_VIEW}" if found else None
+    return Links(experiment.name, f"{runs}{_VIEW}", report)
 
 
 def _runs(client: MlflowClient, experiment: str) -> Iterator[Run]:

@@ -84,7 +84,9 @@ class Tracking:
     def client(self) -> MlflowClient:
         from mlflow import MlflowClient
 
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        # Whatever they would log with a traceback is also raised, and then reported in a line.
+        for library in "mlflow", "sqlalchemy":
+            logging.getLogger(library).setLevel(logging.CRITICAL)
         if not self.elsewhere:
             with FileLock(self.out / ".mlflow.lock"):
                 if not self.database.exists():
