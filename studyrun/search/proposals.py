@@ -1,5 +1,6 @@
 """New recipes, from `OptunaSearch` over each regime's space."""
 
+import copy
 import heapq
 import warnings
 from collections.abc import Container
@@ -25,13 +26,18 @@ _BEST = 25  # the most that TPE ever counts as good
 class _RecentAndBest(_CachedStorage):
     """Shows the sampler a bounded history, since each proposal costs time in all that it sees."""
 
+    window: list[FrozenTrial] | None = None  # read once a proposal: nothing else writes meanwhile
+
     def get_all_trials(
         self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
     ) -> list[FrozenTrial]:
-        trials = super().get_all_trials(study_id, deepcopy, states)
-        scored = [trial for trial in trials[:-_RECENT] if trial.values]
-        best = heapq.nsmallest(_BEST, scored, key=lambda trial: trial.values)
-        return sorted(best, key=lambda trial: trial.number) + trials[-_RECENT:]
+        if self.window is None:
+            trials = super().get_all_trials(study_id, deepcopy=False)
+            scored = [trial for trial in trials[:-_RECENT] if trial.values]
+            best = heapq.nsmallest(_BEST, scored, key=lambda trial: trial.values)
+            self.window = sorted(best, key=lambda trial: trial.number) + trials[-_RECENT:]
+        found = [trial for trial in self.window if states is None or trial.state in states]
+        return copy.deepcopy(found) if deepcopy else found
 
 
 class Proposer:
@@ -39,16 +45,19 @@ class Proposer:
 
     def __init__(self, study: Study, record: Record) -> None:
         self._study, self._record = study, record
-        self._searches: dict[str, OptunaSearch] = {}
+        self._searches: dict[str, tuple[OptunaSearch, _RecentAndBest]] = {}
 
     def __call__(self, regime: Regime, series: str) -> tuple[int, Recipe]:
         if series not in self._searches:
-            self._searches[series] = self._search(regime, series)
-        proposal = self._searches[series].suggest(str(len(self._record.trials)))
+            history = _RecentAndBest(self._record.storage)
+            self._searches[series] = self._search(regime, series, history), history
+        search, history = self._searches[series]
+        history.window = None
+        proposal = search.suggest(str(len(self._record.trials)))
         assert proposal is not None
         return proposal["number"], proposal["recipe"]
 
-    def _search(self, regime: Regime, series: str) -> OptunaSearch:
+    def _search(self, regime: Regime, series: str, history: _RecentAndBest) -> OptunaSearch:
         def space(trial: OptunaTrial) -> dict[str, Any]:
             return {"number": trial.number, "recipe": regime.space.suggest(trial)}
 
@@ -67,5 +76,5 @@ class Proposer:
             mode="min",
             sampler=sampler,
             study_name=series,
-            storage=_RecentAndBest(self._record.storage),
+            storage=history,
         )

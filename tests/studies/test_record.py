@@ -11,6 +11,7 @@ from synthetic import measurement
 
 from studyrun.errors import UsageError
 from studyrun.findings.study import Findings
+from studyrun.search import proposals
 from studyrun.search.agenda import Agenda
 from studyrun.search.proposals import Proposer
 from studyrun.search.record import Record
@@ -81,6 +82,16 @@ def test_the_search_learns_and_its_best_are_confirmed(tmp_path):
     assert finalists == sorted(fractions)[:2]
     best = optuna.load_study(study_name="mi/search", storage=record.storage).best_value
     assert best == pytest.approx(2 * math.log(min(fractions)))
+
+
+def test_a_long_search_remembers_its_best_and_its_latest(tmp_path, monkeypatch):
+    monkeypatch.setattr(proposals, "_RECENT", 4)
+    monkeypatch.setattr(proposals, "_BEST", 2)
+    record = drive(study_in(tmp_path, trials=12), tmp_path, [])
+    history = proposals._RecentAndBest(record.storage)
+    shown = optuna.load_study(study_name="mi/search", storage=history).trials
+    early = sorted(record.series("mi/search")[:8], key=lambda trial: trial.objective)
+    assert [trial.number for trial in shown] == [*sorted(t.number for t in early[:2]), 8, 9, 10, 11]
 
 
 def test_extending_proposes_new_recipes_and_confirms_on_new_seeds(tmp_path):
