@@ -8,8 +8,8 @@ torch.set_num_threads(1)
 
 def pytest_ignore_collect(collection_path, config):
     """`pytest -m cuda` must work where only torch, NumPy and pytest are installed."""
-    if config.option.markexpr == "cuda" and collection_path.suffix == ".py":
-        return collection_path.name != "test_cuda.py"
+    if config.option.markexpr == "cuda":
+        return collection_path.name not in ("tests", "core", "test_cuda.py")
     return None
 
 

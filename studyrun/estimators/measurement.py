@@ -42,10 +42,9 @@ class Measurement:
 
     @property
     def diverged(self) -> NDArray[np.bool]:
-        estimates: Array = np.array(self.estimates)
-        if math.isinf(self.truth.value):
-            return ~np.isfinite(estimates)
-        return ~(np.abs(estimates - self.truth.value) <= self._limit)
+        with np.errstate(invalid="ignore"):
+            near = np.abs(np.array(self.estimates) - self.truth.value) <= self._limit
+        return np.asarray(~(near & np.isfinite(self.estimates)))
 
     @property
     def underfit(self) -> NDArray[np.bool]:

@@ -123,5 +123,10 @@ class Tracking:
         ]
         self.out.mkdir(parents=True, exist_ok=True)
         with self.log.open("wb") as log, reaped() as (_, mark):
-            environment = {**os.environ, **mark, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+            environment = {
+                **_OFFLINE,
+                **os.environ,
+                **mark,
+                "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            }
             yield subprocess.Popen(command, env=environment, stdout=log, stderr=log)

@@ -171,7 +171,7 @@ def _ismi_sooner(whole: Experiment) -> Statistic:
     cells = [(n, m) for n in critical for m in whole.budgets if m <= critical[n]]
 
     def near(e: Experiment, quantity: str) -> float:
-        return mean(np.mean(abs(e.at(PAPER, quantity, *cell).errors) < 0.5) for cell in cells)
+        return float(np.mean([abs(e.at(PAPER, quantity, *cell).errors) < 0.5 for cell in cells]))
 
     return lambda e: near(e, "ismi") - near(e, "mi")
 
