@@ -1,6 +1,7 @@
 """The row counts that a recipe comes to on a cell, and whether the two go together at all."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -38,14 +39,12 @@ def lay_out(cell: Cell, recipe: Recipe) -> Layout:
         require(contexts <= rows, "contexts", f"at most the {rows:,} samples (M₀ ≤ M)", contexts)
         rows -= rows % contexts
 
-    splits = PROTOCOLS[recipe.protocol](np.arange(rows, dtype=np.int32), recipe.folds)
-    fewest = min(len(part) for part in splits[0] if part is not None)
+    fits, training, fewest = _split_sizes(recipe.protocol, rows, recipe.folds)
     rule = f"enough to leave 2 rows in each part of the {recipe.protocol} protocol"
     require(fewest >= 2, "samples", rule, cell.samples)
 
     batch = recipe.batch_size or round(recipe.batch_fraction * rows)
     knob = "batch_size" if recipe.batch_size else "batch_fraction"
-    training = len(splits[0].train)
     if not 2 <= batch <= training:
         raise UsageError(
             f"{knob} must give a batch of 2 to {training:,} rows (those that train) at "
@@ -58,7 +57,14 @@ def lay_out(cell: Cell, recipe: Recipe) -> Layout:
     size = "batch × (1 + negatives) × width × depth"
     require(activations <= MAX_STEP_ACTIVATIONS, size, f"≤ {MAX_STEP_ACTIVATIONS:,}", activations)
     report_negatives = wanted and max(negatives, recipe.report_negatives)
-    return Layout(rows, contexts, len(splits), batch, negatives, report_negatives)
+    return Layout(rows, contexts, fits, batch, negatives, report_negatives)
+
+
+@lru_cache(maxsize=1024)
+def _split_sizes(protocol: str, rows: int, folds: int) -> tuple[int, int, int]:
+    """The fits of a replicate, the rows that train each, and the rows of its smallest part."""
+    splits = PROTOCOLS[protocol](np.zeros(rows, np.int8), folds)
+    return len(splits), len(splits[0].train), min(len(p) for p in splits[0] if p is not None)
 
 
 def _check_task_serves(cell: Cell, recipe: Recipe) -> None:

@@ -129,10 +129,11 @@ def named_recipe(name: str) -> Recipe:
     return RECIPES[name]
 
 
-def recipe_from_table(table: Mapping[str, Any]) -> Recipe:
-    """Knobs laid over the named recipe `base`."""
+def recipe_from_table(table: Mapping[str, Any], shared: Mapping[str, Any] = {}) -> Recipe:
+    """Knobs laid over the named recipe `base`, and over `shared` ones that it need not use."""
     changes = dict(table)
-    return named_recipe(changes.pop("base", HONEST_PAPER)).override(changes)
+    base = named_recipe(changes.pop("base", HONEST_PAPER))
+    return Recipe.from_table({**asdict(base), **shared}).override(changes)
 
 
 def load_recipe(name_or_file: str) -> Recipe:

@@ -1,7 +1,6 @@
 """One launch of a study: start or join Ray, and run what the record lacks."""
 
 import contextlib
-import math
 import platform
 import time
 from collections.abc import Callable
@@ -12,9 +11,11 @@ from studyrun import __version__
 from studyrun.cluster.connection import cluster_address, connected
 from studyrun.estimators.devices import bytes_a_fit
 from studyrun.estimators.layout import lay_out
+from studyrun.estimators.recipe import Recipe
 from studyrun.search.agenda import Agenda
 from studyrun.search.study import Study
 from studyrun.search.trial import Trial
+from studyrun.tasks.cell import Cell
 
 # Trials share a GPU if this much memory each would do: small fits cannot fill a card alone.
 _SMALL_TRIAL_BYTES = 2**31
@@ -47,22 +48,19 @@ def launch(agenda: Agenda, listener: Callable[[Trial, int], None], wait: bool = 
 
 def largest_trial_bytes(study: Study) -> int:
     """With all the replicates of a cell in one stack."""
-    replicates = study.budget.confirmation_replicates
-    work = [
-        *(
-            (r.seen[0], recipe, replicates)
-            for r in study.regimes
-            for recipe in r.space.corners(r.seen[0].samples)
-        ),
-        *(
-            (max(grid.cells, key=lambda cell: cell.samples), recipe, grid.replicates)
-            for grid in study.grids
-            for recipe in grid.recipes.values()
-        ),
-    ]
-    return max(
-        math.prod(
-            [count, (layout := lay_out(cell, recipe)).fits, bytes_a_fit(cell, recipe, layout)]
-        )
-        for cell, recipe, count in work
+
+    def needed(cell: Cell, recipe: Recipe, replicates: int) -> int:
+        layout = lay_out(cell, recipe)
+        return replicates * layout.fits * bytes_a_fit(cell, recipe, layout)
+
+    searches = (
+        needed(regime.seen[0], recipe, study.budget.confirmation_replicates)
+        for regime in study.regimes
+        for recipe in regime.space.corners(regime.seen[0].samples)
     )
+    grids = (
+        needed(max(grid.cells, key=lambda cell: cell.samples), recipe, grid.replicates)
+        for grid in study.grids
+        for recipe in grid.recipes.values()
+    )
+    return max([*searches, *grids])

@@ -96,6 +96,8 @@ class GridQueue(Queue):
             for label, recipe in grid.recipes.items()
             if (label, cell.key) not in begun
         )
+        # But the shortest leads, so that failures of large cells alone do not give the grid up.
+        self._jobs.rotate(0 if begun else 1)
         self._work = sum(job.work for job in self._jobs)
 
     def to_come(self) -> list[tuple[int, int]]:

@@ -17,7 +17,6 @@ from studyrun.estimators.recipe import (
     RECIPES,
     VARIANT_KNOBS,
     Recipe,
-    named_recipe,
     recipe_from_table,
 )
 from studyrun.estimators.variants import VARIANTS
@@ -182,12 +181,7 @@ def _grid(name: str, entry: dict[str, Any], budget: Budget) -> Grid:
     cells, recipes = _cells(entry), {}
     for label, table in tables.items():
         with located(f"recipe {label!r}"):
-            own = TABLE.check("it", table)
-            # A shared knob is for whichever of the recipes use it.
-            chosen = named_recipe(own.get("base", HONEST_PAPER)).table() | shared | own
-            chosen.pop("base", None)
-            recipes[label] = Recipe.from_table(chosen)
-            recipe_from_table({**recipes[label].table(), **own})
+            recipes[label] = recipe_from_table(TABLE.check("it", table), shared)
             _check_recipes([recipes[label]], cells)
     with located("knobs"):
         _check_used(shared, {recipe.variant for recipe in recipes.values()})

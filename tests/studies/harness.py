@@ -58,15 +58,17 @@ class Moody(Task):
     mood: str = "fine"
     level: int = 1
     pause: float = 0.0
-    gate: str = ""  # a file that holds the highest level which may run
+    gate: str = ""  # a file that holds how many levels may run
+    levels: int = 99
 
     def truth(self):
         return Truth(0.1 * self.level, 0.2)
 
     def sample(self, rows, rng):
         x, y = rng.normal(size=(2, rows, 1))
+        turn = self.level % self.levels  # a grid runs its last cell first
         if rows > 2:
-            while self.gate and int(Path(self.gate).read_text() or 0) < self.level:
+            while self.gate and int(Path(self.gate).read_text() or 0) <= turn:
                 time.sleep(0.05)
             time.sleep(self.pause)
             if self.mood == "raises" and "MENDED" not in os.environ:
@@ -84,6 +86,8 @@ class Moody(Task):
 
 
 def grid(name, **settings):
+    if "gate" in settings:
+        settings["levels"] = len(settings["level"])
     lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
     recipe = "recipes.small = { width = 4, depth = 1, max_epochs = 2 }"
     return f'[[grid]]\nname = "{name}"\ntask = "tasks.py:Moody"\nsamples = 40\n{lines}{recipe}\n'

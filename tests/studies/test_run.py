@@ -164,7 +164,8 @@ def test_failures_are_recorded_with_their_causes_and_the_study_moves_on(tmp_path
         assert cause in status
     table = pd.read_parquet(tmp_path / "results" / "tiny" / "replicates.parquet")
     assert table.groupby("mood").diverged.mean().to_dict() == {"diverges": 1, "fine": 0}
-    assert 'tasks.py", line' in studyrun(tmp_path, "rerun", "tiny", 2, status=1).stderr
+    raised = re.search(r"trial (\d+) .*bad", status)[1]
+    assert 'tasks.py", line' in studyrun(tmp_path, "rerun", "tiny", raised, status=1).stderr
 
 
 def test_a_study_in_which_everything_fails_stops_early_and_can_be_retried(tmp_path):
