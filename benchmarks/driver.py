@@ -72,14 +72,17 @@ def many(text):
 
 def scaling():
     """Ray makes one worker of each core that it finds. Both runs may use both cores."""
-    seconds = {}
+    seconds, running = {}, {}
     for workers in 1, 2:
         os.environ["RAY_OVERRIDE_RESOURCES"] = f'{{"CPU": {workers}}}'
-        _, (seconds[workers], *_), outcomes = run(grid(60, 1000, 24, 'base = "paper"'))
+        _, (seconds[workers], *_), outcomes = run(grid(40, 1000, 24, 'base = "paper"'))
         assert len({outcome.place["pid"] for outcome in outcomes}) == workers
+        first_start = min(outcome.recorded - outcome.seconds for outcome in outcomes)
+        running[workers] = max(outcome.recorded for outcome in outcomes) - first_start
         each = sum(outcome.seconds for outcome in outcomes) / len(outcomes)
-        print(f"{workers} workers: {seconds[workers]:.0f} s for 60 trials of {each:.1f} s")
+        print(f"{workers} workers: {seconds[workers]:.0f} s for {len(outcomes)} trials of {each:.1f} s")
     print(f"speed-up, start and report included: {seconds[1] / seconds[2]:.2f}×")
+    print(f"from the first trial to the last: {running[1] / running[2]:.2f}×")
 
 
 if __name__ == "__main__":
