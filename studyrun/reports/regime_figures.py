@@ -82,7 +82,7 @@ def _against_knob(axes: Axes, points: Sequence[Point], knob: Knob) -> None:
     values = [point.recipe[knob.name] for point in points]
     axes.set(xlabel=knob_name(knob.name), xscale="log" if knob.logarithmic else "linear")
     if knob.numeric:
-        bands = [(knob.good[0], knob.good[-1])] if knob.good else []
+        bands = [(knob.good[0], knob.good[-1])] if len(knob.good) > 1 else []
     else:
         axes.set_xticks(range(len(knob.tried)), map(plain, knob.tried), rotation=30, ha="right")
         values = [knob.tried.index(value) for value in values]
