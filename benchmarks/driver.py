@@ -80,9 +80,7 @@ def scaling():
         first_start = min(outcome.recorded - outcome.seconds for outcome in outcomes)
         running[workers] = max(outcome.recorded for outcome in outcomes) - first_start
         each = sum(outcome.seconds for outcome in outcomes) / len(outcomes)
-        print(
-            f"{workers} workers: {seconds[workers]:.0f} s for {len(outcomes)} trials of {each:.1f} s"
-        )
+        print(f"{workers} workers: {seconds[workers]:.0f} s, for trials of {each:.1f} s")
     print(f"speed-up, start and report included: {seconds[1] / seconds[2]:.2f}×")
     print(f"from the first trial to the last: {running[1] / running[2]:.2f}×")
 
