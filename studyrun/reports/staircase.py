@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from studyrun.estimators.measurement import DIVERGED_NATS
 from studyrun.findings import conjecture
 from studyrun.findings.study import GridFindings
 from studyrun.findings.traces import Level, levels
-from studyrun.findings.wording import counted, describe_cell, figure, plain
+from studyrun.findings.wording import counted, describe_cell, figure, listing, plain
 from studyrun.reports.blocks import Block, Heading, Picture, Section, Table
 from studyrun.reports.drawing import COLOURS, INK, picture
 from studyrun.reports.sections import grid_table
@@ -37,8 +38,8 @@ def _grid_section(grid: GridFindings) -> Section:
 def _traces(recipes: dict[str, list[Level]]) -> Picture:
     def draw(panels: list[Axes]) -> None:
         for axes, (label, own) in zip(panels, recipes.items(), strict=True):
-            _trace(axes, own)
             axes.set_title(label)
+            _trace(axes, own)
         for axes in panels[::4]:
             axes.set_ylabel("estimate (nats)")
         for axes in panels[-4:]:
@@ -64,13 +65,17 @@ def _trace(axes: Axes, own: list[Level]) -> None:
     truths = [level.truth for level in own]
     axes.stairs(truths, edges, baseline=None, color=INK, ls="--", label="truth", zorder=3)
     axes.set_ylim(-top / 15, top)
+    if np.mean((-top / 15 < means) & (means < top)) < 0.5:
+        axes.set_title(f"{axes.get_title()}\n(mostly off the scale)")
 
 
 def _errors(recipes: dict[str, list[Level]]) -> Table:
     def text(level: Level) -> str:
+        if not abs(level.bias) <= DIVERGED_NATS:
+            return f"diverged (bias {figure(level.bias)})".replace("bias –", "NaN")
         values = level.bias, level.variance, level.mse
         return " / ".join(
-            f"{v:.2f}".replace("-", "−") if abs(v) < 10 else figure(v) for v in values
+            f"{v:z.2f}".replace("-", "−") if abs(v) < 10 else figure(v) for v in values
         )
 
     first = next(iter(recipes.values()))
@@ -91,7 +96,7 @@ def _conjecture_section() -> Section:
     finding = (
         f"The conjecture is false: another critic does better in {len(beaten)} of {len(cases)} "
         f"cases, by up to {figure(worst.best - worst.conjectured)} nats. It held throughout only "
-        f"at α = {', '.join(map(plain, optimal_at)) or 'no value'}."
+        f"at α = {listing(list(map(plain, optimal_at))) or 'no value'}."
         if beaten
         else f"No critic did better in any of {len(cases)} cases."
     )
