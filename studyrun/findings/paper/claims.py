@@ -171,7 +171,8 @@ def _ismi_sooner(whole: Experiment) -> Statistic:
     cells = [(n, m) for n in critical for m in whole.budgets if m <= critical[n]]
 
     def near(e: Experiment, quantity: str) -> float:
-        return float(np.mean([abs(e.at(PAPER, quantity, *cell).errors) < 0.5 for cell in cells]))
+        errors = (e.at(PAPER, quantity, *cell).errors for cell in cells)
+        return mean(float(np.mean(abs(own) < 0.5)) for own in errors)
 
     return lambda e: near(e, "ismi") - near(e, "mi")
 
