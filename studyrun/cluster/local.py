@@ -65,4 +65,8 @@ def local_cluster(folder: Path, port: int, workers: int) -> Iterator[LocalCluste
         )
         for _ in range(workers):
             cluster.add_node()
-        yield cluster
+        try:
+            yield cluster
+        finally:
+            # A client left connected ends this whole process a minute after losing the head.
+            cluster.nodes.global_state.disconnect()
