@@ -69,4 +69,4 @@ def local_cluster(folder: Path, port: int, workers: int) -> Iterator[LocalCluste
             yield cluster
         finally:
             # A client left connected ends this whole process a minute after losing the head.
-            cluster.nodes.global_state.disconnect()
+            cluster.nodes.global_state.disconnect()  # type: ignore[no-untyped-call]
