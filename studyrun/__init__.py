@@ -1,3 +1,20 @@
 """Find out which settings of neural mutual information estimators work."""
 
-__version__ = "0.1.0"
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["bounds", "estimate"]
+__version__ = "0.2.0"
+
+if TYPE_CHECKING:
+    from studyrun.data.estimation import estimate
+    from studyrun.learning.run import bounds
+
+# Imported at first use, so that the command line and the numerical core start without them.
+_HOMES = {"bounds": "studyrun.learning.run", "estimate": "studyrun.data.estimation"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'studyrun' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -6,7 +6,20 @@ import sys
 
 import typer
 
-from studyrun.cli import cluster, measure, report, rerun, run, status, submit, ui
+from studyrun.cli import (
+    advise,
+    bounds,
+    cluster,
+    estimate,
+    init,
+    measure,
+    report,
+    rerun,
+    run,
+    status,
+    submit,
+    ui,
+)
 from studyrun.cli.terminal import say
 from studyrun.errors import UsageError
 
@@ -23,6 +36,10 @@ app = typer.Typer(
 for command in (
     run.run,
     ui.ui,
+    estimate.estimate,
+    bounds.bounds,
+    advise.advise,
+    init.init,
     measure.measure,
     status.status,
     report.report,

@@ -1,0 +1,1 @@
+"""The published findings of the shipped studies."""

@@ -1,0 +1,5 @@
+"""`studyrun advise`."""
+
+
+def advise() -> None:
+    raise NotImplementedError

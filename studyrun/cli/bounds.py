@@ -1,0 +1,5 @@
+"""`studyrun bounds`."""
+
+
+def bounds() -> None:
+    raise NotImplementedError

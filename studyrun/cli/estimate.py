@@ -1,0 +1,5 @@
+"""`studyrun estimate`."""
+
+
+def estimate() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`studyrun init`."""
+
+
+def init() -> None:
+    raise NotImplementedError

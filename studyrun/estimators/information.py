@@ -1,0 +1,20 @@
+"""One estimate of mutual information, in nats."""
+
+import math
+from dataclasses import dataclass, field
+
+from studyrun.tasks.base import Array
+
+
+@dataclass(frozen=True)
+class Information:
+    value: float  # raw: it may be a little under 0
+    low: float  # the ends of a 95% interval. At the ceiling, `high` is infinite
+    high: float
+    pointwise: Array  # each row's share, in the order given. Their mean is `value`
+    method: str
+    ceiling: float = math.inf  # the most that these rows could show
+    at_ceiling: bool = False
+    # The log of an e-value against independence: it exceeds log k by chance at most once in k.
+    log_evidence: float = -math.inf
+    scores: dict[str, float] = field(default_factory=dict)  # each candidate's held-out bound
