@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from studyrun.estimators.canonical import Canonical, gaussian_factors
 from studyrun.estimators.networks import initial_whitener, whitened_log_density
 from studyrun.estimators.parts import Batch, Part
 from studyrun.lazy import torch
@@ -30,25 +32,109 @@ class Joint(Part):
         return self.mlp(weights, torch.cat([x, y], -1)).squeeze(-1)
 
 
-class Separable(Part):
-    """The inner product g(x)·h(y), which makes further negatives almost free."""
+class Bilinear(Part):
+    """An inner product g(x)·h(y), which makes further negatives almost free."""
 
-    embedding = 32
+    @abstractmethod
+    def embed(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]: ...
+
+    def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
+        g, h = self.embed(weights, batch.x, batch.y)
+        _, rows, partners = batch.partners.shape
+        # The two routes agree. Take the one with the smaller intermediate tensor.
+        if rows <= partners * g.shape[-1]:
+            return (h @ g.mT).gather(2, batch.partners)
+        return (batch.pick(g) * h[:, :, None]).sum(-1)
+
+
+class Separable(Bilinear):
+    """g and h are networks."""
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         return [
-            *self.mlp.initial(x_columns, self.embedding, rng),
-            *self.mlp.initial(y_columns, self.embedding, rng),
+            *self.mlp.initial(x_columns, self.mlp.embedding, rng),
+            *self.mlp.initial(y_columns, self.mlp.embedding, rng),
         ]
 
-    def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
+    def embed(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         half = len(weights) // 2
-        g, h = self.mlp(weights[:half], batch.x), self.mlp(weights[half:], batch.y)
-        _, rows, partners = batch.partners.shape
-        # The two routes agree. Take the one with the smaller intermediate tensor.
-        if rows <= partners * self.embedding:
-            return (h @ g.mT).gather(2, batch.partners)
-        return (batch.pick(g) * h[:, :, None]).sum(-1)
+        return self.mlp(weights[:half], x), self.mlp(weights[half:], y)
+
+
+class Quadratic(Bilinear):
+    """The PMI of correlated Gaussians u(x) and v(y), plus a free term of each side.
+
+    u and v are linear maps with a network added. They start as the training rows' canonical
+    variates, so the networks have only to learn what is not Gaussian.
+    """
+
+    undecayed = 5
+    _UNUSED_ANGLE = 0.05  # of a pair of axes with no linear signal: at 0 it could not learn
+    _STEEPEST_ANGLE = 5.0  # past this, float32 loses the scores in their cancelling terms
+
+    def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
+        axes = max(self.mlp.embedding, min(x_columns, y_columns))
+        return [
+            np.zeros((1, axes)),
+            *(np.zeros((rows, axes)) for rows in (x_columns, 1, y_columns, 1)),
+            *self.mlp.initial(x_columns, axes + 1, rng),
+            *self.mlp.initial(y_columns, axes + 1, rng),
+        ]
+
+    def warm_start(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> None:
+        found, angles = Canonical.of(x, y), weights[0]
+        linear = found.correlations.shape[-1]
+        angles[:, 0, :linear] = found.shrunk.atanh().clamp(max=self._STEEPEST_ANGLE)
+        unused = angles == 0
+        angles += self._UNUSED_ANGLE * unused
+        starts = (found.x_mean, found.x_axes), (found.y_mean, found.y_axes)
+        for (matrix, bias, *network), (mean, axes) in zip(
+            self._sides(weights), starts, strict=True
+        ):
+            axes = axes * ~unused[..., :linear]
+            matrix[..., :linear], bias[..., :linear] = axes, -mean @ axes
+            for last in network[-2:]:
+                last *= torch.nn.functional.pad(unused, (0, 1))
+
+    def embed(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        variates, free = [], []
+        for (matrix, bias, *network), values in zip(self._sides(weights), (x, y), strict=True):
+            added, own = self.mlp(network, values).split(matrix.shape[-1], -1)
+            variates.append(bias.baddbmm(values, matrix) + added)
+            free.append(own)
+        return gaussian_factors(variates[0], variates[1], weights[0], free[0], free[1])
+
+    @staticmethod
+    def _sides(weights: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        middle = (5 + len(weights)) // 2
+        return [*weights[1:3], *weights[5:middle]], [*weights[3:5], *weights[middle:]]
+
+
+class Selection(Part):
+    """For CMI: −|Σ_i e(selected_i, ghost_i) − g(W)|², with e and g linear maps plus networks.
+
+    A negative is another row's mask on this row's supersample, so no two rows need share one.
+    """
+
+    needs = frozenset({Need.SELECTION})
+    undecayed = 2
+
+    def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
+        outputs, size = y_columns - 2 * x_columns, self.mlp.embedding
+        networks = [self.mlp.initial(inputs, size, rng) for inputs in (2, outputs)]
+        linear = [rng.normal(0, size**-0.5, (inputs, size)) for inputs in (2, outputs)]
+        return [*linear, *(w * (i < len(own) - 2) for own in networks for i, w in enumerate(own))]
+
+    def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
+        points, middle = batch.x.shape[-1], 1 + len(weights) // 2
+        w, plus, minus = batch.y.tensor_split([-2 * points, -points], -1)
+        pairs = torch.stack([plus, minus], -1)
+        both_ways = torch.stack([pairs, pairs.flip(-1)], 1)
+        embedded = both_ways @ weights[0][:, None, None] + self.mlp(weights[2:middle], both_ways)
+        if_plus, if_minus = (embedded / (2 * points**0.5)).unbind(1)
+        target = w @ weights[1] + self.mlp(weights[middle:], w) - (if_plus + if_minus).sum(2)
+        summed = batch.pick(batch.x).sign() @ (if_plus - if_minus)
+        return -(summed - target[:, :, None]).square().sum(-1)
 
 
 class TrueConditional(Part):
@@ -74,4 +160,8 @@ class Decoder(Part):
 
 
 # The critics that a recipe may choose. A variant that is defined by its critic names it itself.
-CRITICS: Registry[type[Part]] = Registry("critic", Part, {"joint": Joint, "separable": Separable})
+CRITICS: Registry[type[Part]] = Registry(
+    "critic",
+    Part,
+    {"joint": Joint, "separable": Separable, "quadratic": Quadratic, "selection": Selection},
+)

@@ -35,7 +35,11 @@ def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
     if recipe.protocol == "stream":
         scoring = 0
     data = 3 * cell.samples * columns
-    return _FLOAT_BYTES * (max(training, scoring) + data + 5 * _weights(cell, recipe))
+    return (
+        recipe.ensemble
+        * _FLOAT_BYTES
+        * (max(training, scoring) + data + 5 * _weights(cell, recipe))
+    )
 
 
 def stack_size(
@@ -47,7 +51,7 @@ def stack_size(
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return max(1, int(0.8 * min(free + cached, gpu_share * total)) // needed)
     values = layout.step_pairs * recipe.width + _weights(cell, recipe)
-    in_cache = _CACHED_VALUES_A_THREAD * torch.get_num_threads() // values
+    in_cache = _CACHED_VALUES_A_THREAD * torch.get_num_threads() // (values * recipe.ensemble)
     return max(1, min(in_cache, _CPU_STACK_BYTES // needed))
 
 

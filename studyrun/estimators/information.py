@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from statistics import NormalDist
 
 from studyrun.tasks.base import Array
 
@@ -18,3 +19,15 @@ class Information:
     # The log of an e-value against independence: it exceeds log k by chance at most once in k.
     log_evidence: float = -math.inf
     scores: dict[str, float] = field(default_factory=dict)  # each candidate's held-out bound
+
+    @classmethod
+    def of_rows(cls, pointwise: Array, method: str) -> "Information":
+        """With an interval for the rows' luck alone, and none for the method's bias."""
+        value = float(pointwise.mean())
+        low, high = normal_interval(value, float(pointwise.var()) / len(pointwise))
+        return cls(value, low, high, pointwise, method)
+
+
+def normal_interval(value: float, variance: float) -> tuple[float, float]:
+    reach = NormalDist().inv_cdf(0.975) * math.sqrt(variance)
+    return value - reach, value + reach

@@ -7,12 +7,13 @@ import numpy as np
 
 from studyrun.errors import UsageError, require
 from studyrun.estimators.protocols import PROTOCOLS
-from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.recipe import AUTO, NEURAL, Recipe
 from studyrun.tasks.cell import Cell
 
 MAX_STEP_ACTIVATIONS = 2_000_000_000  # of one fit: 8 GB as float32
 # Held-out rows are scored in blocks of about this many pairs, which bounds the activations.
 BLOCK_PAIRS = 2**17
+FEWEST_ROWS = 50  # for `auto`
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Layout:
 
 def lay_out(cell: Cell, recipe: Recipe) -> Layout:
     """Raises `UsageError`, with the reason, if the recipe cannot run on the cell."""
+    if recipe.method != NEURAL:
+        return _without_a_trainer(cell, recipe)
     _check_task_serves(cell, recipe)
     rows = cell.samples // len(cell.task.stages())
     contexts = None
@@ -39,7 +42,7 @@ def lay_out(cell: Cell, recipe: Recipe) -> Layout:
         require(contexts <= rows, "contexts", f"at most the {rows:,} samples (M₀ ≤ M)", contexts)
         rows -= rows % contexts
 
-    fits, training, fewest = _split_sizes(recipe.protocol, rows, recipe.folds)
+    fits, training, fewest = _split_sizes(recipe.protocol, rows, recipe.folds, recipe.stop_share)
     rule = f"enough to leave 2 rows in each part of the {recipe.protocol} protocol"
     require(fewest >= 2, "samples", rule, cell.samples)
 
@@ -60,10 +63,25 @@ def lay_out(cell: Cell, recipe: Recipe) -> Layout:
     return Layout(rows, contexts, fits, batch, negatives, report_negatives)
 
 
+def fewest_rows(recipe: Recipe) -> int:
+    """For a method that is not `neural`."""
+    needed = {AUTO: max(FEWEST_ROWS, 10 * recipe.folds), "ksg": recipe.neighbours + 1}
+    return needed.get(recipe.method, 0)
+
+
+def _without_a_trainer(cell: Cell, recipe: Recipe) -> Layout:
+    require(len(cell.task.stages()) == 1, "method", f"{NEURAL!r} on a staircase", recipe.method)
+    fewest = fewest_rows(recipe)
+    require(
+        cell.samples >= fewest, "samples", f"at least {fewest} for {recipe.method}", cell.samples
+    )
+    return Layout(cell.samples, cell.samples if cell.task.has_contexts else None, 1, 0, 0, 0)
+
+
 @lru_cache(maxsize=1024)
-def _split_sizes(protocol: str, rows: int, folds: int) -> tuple[int, int, int]:
+def _split_sizes(protocol: str, rows: int, folds: int, stop_share: float) -> tuple[int, int, int]:
     """The fits of a replicate, the rows that train each, and the rows of its smallest part."""
-    splits = PROTOCOLS[protocol](np.zeros(rows, np.int8), folds)
+    splits = PROTOCOLS[protocol](np.zeros(rows, np.int8), folds, stop_share)
     return len(splits), len(splits[0].train), min(len(p) for p in splits[0] if p is not None)
 
 

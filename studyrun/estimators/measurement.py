@@ -31,6 +31,7 @@ class Measurement:
     epochs: list[float]
     fit_seconds: float
     traces: list[list[float]] = field(default_factory=list)
+    intervals: list[list[float]] = field(default_factory=list)  # where the method gives them
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Measurement":
@@ -63,6 +64,12 @@ class Measurement:
     @property
     def nmse(self) -> float:
         return float(np.mean(self.relative_errors**2))
+
+    @property
+    def coverage(self) -> float:
+        """The share of the replicates' own 95% intervals that hold the truth, if they have any."""
+        covered = [low <= self.truth.value <= high for low, high in self.intervals]
+        return fmean(covered) if covered else math.nan
 
     @property
     def floor_nmse(self) -> float:

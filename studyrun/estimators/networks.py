@@ -15,10 +15,11 @@ from studyrun.tasks.base import LOG_2PI, Array
 if TYPE_CHECKING:
     from torch import Tensor
 
-# In place, so that the backward pass reads the result and takes no second exponential.
+# In place where they can be, so that the backward pass takes no second exponential.
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "elu": lambda hidden: torch.nn.functional.elu(hidden, inplace=True),
     "relu": lambda hidden: hidden.relu_(),
+    "silu": lambda hidden: torch.nn.functional.silu(hidden),
 }
 
 
@@ -27,6 +28,7 @@ class Mlp:
     width: int
     depth: int
     activation: str
+    embedding: int = 32  # the outputs of a network whose critic compares x and y in them
 
     def initial(self, inputs: int, outputs: int, rng: np.random.Generator) -> list[Array]:
         """One fit's matrices and biases, distributed as `torch.nn.Linear` draws them."""

@@ -43,12 +43,17 @@ class Batch:
 @dataclass(frozen=True)
 class Part(ABC):
     needs: ClassVar[frozenset[Need]] = frozenset()
+    undecayed: ClassVar[int] = 0  # how many of its first weights are exempt from weight decay
 
     mlp: Mlp
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         """One fit's starting weights. The trainer stacks them along a new first axis."""
         return []
+
+    def warm_start(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> None:
+        """May adapt the stacked starting weights, in place, to the rows that will train them."""
+        return
 
     @abstractmethod
     def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:

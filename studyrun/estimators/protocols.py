@@ -13,28 +13,33 @@ STOP_SHARE = 0.2  # of the rows that are not reported on
 
 class Split(NamedTuple):
     train: Rows
-    stop: Rows | None = None  # None: one pass, reporting each batch before training on it
-    report: Rows | None = None  # None: report the best value seen on the stopping rows
+    stop: Rows | None = None  # None: train for a fixed number of epochs
+    # None: report the best value seen on the stopping rows or, with none of those either, make
+    # one pass and report each batch before training on it.
+    report: Rows | None = None
 
 
-def cross_fit(rows: Rows, folds: int) -> list[Split]:
+def cross_fit(rows: Rows, folds: int, stop_share: float = STOP_SHARE) -> list[Split]:
     reported = len(rows) // folds
-    stopped = reported + round(STOP_SHARE * (len(rows) - reported))
+    stopped = reported + round(stop_share * (len(rows) - reported))
     turns = (np.roll(rows, -fold * reported) for fold in range(folds))
-    return [Split(turn[stopped:], turn[reported:stopped], turn[:reported]) for turn in turns]
+    return [
+        Split(turn[stopped:], turn[reported:stopped] if stop_share else None, turn[:reported])
+        for turn in turns
+    ]
 
 
-def holdout(rows: Rows, folds: int) -> list[Split]:
+def holdout(rows: Rows, folds: int, stop_share: float) -> list[Split]:
     train, stop = np.array_split(rows, 2)
     return [Split(train, stop)]
 
 
-PROTOCOLS: dict[str, Callable[[Rows, int], list[Split]]] = {
+PROTOCOLS: dict[str, Callable[[Rows, int, float], list[Split]]] = {
     "cross-fit": cross_fit,
-    "split": lambda rows, folds: cross_fit(rows, folds)[:1],
+    "split": lambda rows, folds, stop_share: cross_fit(rows, folds, stop_share)[:1],
     "holdout": holdout,
-    "in-sample": lambda rows, folds: [Split(rows, rows)],
-    "stream": lambda rows, folds: [Split(rows)],
+    "in-sample": lambda rows, folds, stop_share: [Split(rows, rows)],
+    "stream": lambda rows, folds, stop_share: [Split(rows)],
 }
 
 # Those that report on rows which neither trained the critic nor stopped it.

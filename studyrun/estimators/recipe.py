@@ -9,9 +9,12 @@ from studyrun.errors import UsageError, located, unknown
 from studyrun.estimators.critics import CRITICS
 from studyrun.estimators.networks import ACTIVATIONS
 from studyrun.estimators.parts import Part
-from studyrun.estimators.protocols import HONEST_PROTOCOLS, PROTOCOLS
+from studyrun.estimators.preprocessing import PREPROCESSING
+from studyrun.estimators.protocols import HONEST_PROTOCOLS, PROTOCOLS, STOP_SHARE
+from studyrun.estimators.readouts import READOUTS
 from studyrun.estimators.variants import VARIANTS, Variant
 from studyrun.settings import (
+    FLAG,
     POSITIVE,
     TEXT,
     Settings,
@@ -27,6 +30,18 @@ from studyrun.tasks import Task
 # Knobs that only the variants which declare them use.
 VARIANT_KNOBS = ("clip", "penalty", "alpha", "decay")
 
+NEURAL, AUTO = "neural", "auto"
+PLAIN_METHODS = ("ksg", "cca")
+# `auto` has one network among its candidates, and these of a neural recipe's knobs reach it.
+_NETWORK_KNOBS = ("width", "depth", "embedding", "learning_rate", "weight_decay", "batch_size")
+_AUTO_ONLY = ("margin", "components")
+_METHOD_KNOBS = {
+    AUTO: (*_AUTO_ONLY, *_NETWORK_KNOBS, "folds", "patience", "max_epochs"),
+    "ksg": ("neighbours",),
+    "cca": (),
+}
+_HONEST_ONLY = ("folds", "report_negatives", "readout", "debias", "ensemble", "stopping")
+
 SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
 
 
@@ -34,6 +49,7 @@ SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
 class Recipe(Settings):
     """The defaults are the paper's knob values under the honest protocol."""
 
+    method: str = setting(one_of([NEURAL, AUTO, *PLAIN_METHODS]), NEURAL)
     variant: str = setting(TEXT, "mine")
     clip: float = setting(POSITIVE, 2.0)
     penalty: float = setting(POSITIVE, 0.25)
@@ -54,6 +70,17 @@ class Recipe(Settings):
     report_negatives: int = setting(whole(1, 10_000), 16)
     patience: int = setting(whole(1, 100_000), 10)
     max_epochs: int = setting(whole(1, 100_000), 1000)
+    stopping: str = setting(one_of(["patience", "fixed"]), "patience")
+    schedule: str = setting(one_of(["constant", "cosine"]), "constant")
+    weight_decay: float = setting(number("from 0 to 100", lambda value: 0 <= value <= 100), 0.0)
+    embedding: int = setting(whole(1, 1024), 32)
+    preprocess: str = setting(one_of(PREPROCESSING), "none")
+    readout: str = setting(one_of(["own", *READOUTS]), "own")
+    debias: bool = setting(FLAG, False)
+    ensemble: int = setting(whole(1, 32), 1)
+    margin: float = setting(number("from 0 to 10", lambda value: 0 <= value <= 10), 1.0)
+    components: int = setting(whole(1, 256), 32)
+    neighbours: int = setting(whole(1, 1000), 5)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,17 +96,36 @@ class Recipe(Settings):
         critic, baseline = self.formulas.critic or CRITICS[self.critic], self.formulas.baseline
         return [critic, baseline] if baseline else [critic]
 
+    @property
+    def honest(self) -> bool:
+        return self.protocol in HONEST_PROTOCOLS
+
+    @property
+    def stop_share(self) -> float:
+        return STOP_SHARE if self.stopping == "patience" else 0.0
+
+    def effective(self) -> "Recipe":
+        """With every knob that has no effect back at its default."""
+        return Recipe(**self.table())
+
     def why_unused(self, knob: str) -> str | None:
         """What makes a knob irrelevant to this recipe, if anything does."""
+        if self.method != NEURAL or knob in (*_AUTO_ONLY, "neighbours"):
+            used = knob == "method" or knob in _METHOD_KNOBS.get(self.method, ())
+            return None if used else f"method = {self.method!r}"
         variant = self.formulas
+        if knob == "embedding" and self.critic == "joint":
+            return f"critic = {self.critic!r}"
+        if knob == "patience" and self.stopping == "fixed" and self.honest:
+            return f"stopping = {self.stopping!r}"
         if (
             (knob in VARIANT_KNOBS and knob not in variant.knobs)
-            or (knob == "critic" and variant.critic)
+            or (knob in ("critic", "embedding", "readout", "preprocess") and variant.critic)
             or (knob in ("negatives", "report_negatives", "shuffle") and not variant.negatives)
         ):
             return f"variant = {self.variant!r}"
-        if (knob in ("folds", "report_negatives") and self.protocol not in HONEST_PROTOCOLS) or (
-            knob in ("patience", "max_epochs") and self.protocol == "stream"
+        if (knob in _HONEST_ONLY and not self.honest) or (
+            knob in ("patience", "max_epochs", "schedule") and self.protocol == "stream"
         ):
             return f"protocol = {self.protocol!r}"
         if knob == "batch_fraction" and self.batch_size:
@@ -114,11 +160,14 @@ KNOBS = tuple(Recipe.__dataclass_fields__)
 
 PAPER = "paper"
 HONEST_PAPER = "paper-honest"
+AUTO_SETTINGS = Path(__file__).parent / "auto" / "settings.toml"
 
 RECIPES = {
     PAPER: Recipe(protocol="holdout", shuffle="permutation"),
     HONEST_PAPER: Recipe(),
     "demine": Recipe(protocol="split"),
+    AUTO: Recipe.from_table(read_toml(AUTO_SETTINGS)[1]),
+    **{name: Recipe(method=name) for name in PLAIN_METHODS},
     **{name: Recipe(variant=name) for name in VARIANTS},
 }
 

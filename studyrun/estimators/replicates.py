@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -10,12 +11,14 @@ import torch
 from studyrun.estimators.devices import choose_device, stack_size
 from studyrun.estimators.layout import Layout, lay_out
 from studyrun.estimators.measurement import Measurement
-from studyrun.estimators.protocols import PROTOCOLS
-from studyrun.estimators.recipe import Recipe
-from studyrun.estimators.trainer import Fit, Fitted, train
+from studyrun.estimators.recipe import NEURAL, Recipe
+from studyrun.estimators.trainer import Fit, Fitted, split_fits, train
 from studyrun.seeds import derive_seed, generator
 from studyrun.tasks import Pairs, Task
 from studyrun.tasks.cell import Cell
+
+# Fitting whose data are already drawn, so that it can be timed alone.
+Work = Callable[[], list[Fitted]]
 
 
 def measure(
@@ -31,18 +34,16 @@ def measure(
 ) -> Measurement:
     """Seeds depend on (seed, stage, cell, replicate) alone, so all recipes meet the same data."""
     layout = lay_out(cell, recipe)
-    place = choose_device(device)
-    size = stack_size(cell, recipe, layout, place, gpu_share)
-    waiting = (
-        fit
-        for replicate in range(replicates)
-        for fit in replicate_fits(cell, recipe, derive_seed(seed, stage, cell.key, replicate))
-    )
+    seeds = [derive_seed(seed, stage, cell.key, replicate) for replicate in range(replicates)]
+    if recipe.method == NEURAL:
+        batches = _in_stacks(cell, recipe, layout, seeds, choose_device(device), gpu_share)
+    else:
+        batches = _one_by_one(cell, recipe, layout, seeds)
     fitted: list[Fitted] = []
     seconds = 0.0
-    while fits := list(islice(waiting, size)):
+    for fit_batch in batches:
         start = time.perf_counter()
-        fitted += _train_in_memory(fits, cell.task, recipe, layout, place)
+        fitted += fit_batch()
         seconds += time.perf_counter() - start
         on_progress(len(fitted) / (replicates * layout.fits))
 
@@ -59,25 +60,43 @@ def measure(
         epochs=epochs,
         fit_seconds=seconds,
         traces=[fit.trace for fit in fitted if fit.trace],
+        intervals=[fit.interval for fit in fitted if fit.interval],
     )
 
 
-def replicate_fits(cell: Cell, recipe: Recipe, seed: int) -> Iterator[Fit]:
-    layout = lay_out(cell, recipe)
-    rng = generator(seed, "data")
-    stages = [_draw(stage, layout, rng) for stage in cell.task.stages()]
-    order = generator(seed, "split").permutation(layout.rows)
-    for fold, split in enumerate(PROTOCOLS[recipe.protocol](order, recipe.folds)):
-        stop, report = (None if rows is None else stages[0].take(rows) for rows in split[1:])
-        yield Fit(derive_seed(seed, fold), [s.take(split.train) for s in stages], stop, report)
+def replicate_fits(cell: Cell, recipe: Recipe, seed: int) -> list[Fit]:
+    return split_fits(_draw(cell, lay_out(cell, recipe), seed), recipe, seed)
 
 
-def _draw(task: Task, layout: Layout, rng: np.random.Generator) -> Pairs:
-    if layout.contexts:
-        x, y = task.sample_contexts(layout.contexts, layout.rows // layout.contexts, rng)
-    else:
-        x, y = task.sample(layout.rows, rng)
-    return Pairs(x.astype(np.float32), y.astype(np.float32))
+def _in_stacks(
+    cell: Cell,
+    recipe: Recipe,
+    layout: Layout,
+    seeds: Sequence[int],
+    device: torch.device,
+    gpu_share: float,
+) -> Iterator[Work]:
+    size = stack_size(cell, recipe, layout, device, gpu_share)
+    waiting = (fit for seed in seeds for fit in replicate_fits(cell, recipe, seed))
+    while fits := list(islice(waiting, size)):
+        yield partial(_train_in_memory, fits, cell.task, recipe, layout, device)
+
+
+def _one_by_one(cell: Cell, recipe: Recipe, layout: Layout, seeds: Sequence[int]) -> Iterator[Work]:
+    from studyrun.estimators.single import without_a_trainer  # which alone needs SciPy
+
+    def fit(pairs: Pairs, seed: int) -> list[Fitted]:
+        found = without_a_trainer(pairs, cell.task, recipe, seed)
+        return [Fitted(found.value, 0, interval=[found.low, found.high])]
+
+    return (partial(fit, _draw(cell, layout, seed)[0], seed) for seed in seeds)
+
+
+def _draw(cell: Cell, layout: Layout, seed: int) -> list[Pairs]:
+    rng, stages = generator(seed, "data"), cell.task.stages()
+    if contexts := layout.contexts:
+        return [task.sample_contexts(contexts, layout.rows // contexts, rng) for task in stages]
+    return [task.sample(layout.rows, rng) for task in stages]
 
 
 def _train_in_memory(

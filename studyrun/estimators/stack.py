@@ -4,6 +4,7 @@ No operation mixes fits, so one that diverges leaves the others untouched, and a
 does not depend on which others share its stack.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -25,12 +26,20 @@ class Stack:
         """Weights for data like x and y, each fit's drawn from its own generator."""
         self.recipe = recipe
         self.variant = recipe.formulas
-        mlp = Mlp(recipe.width, recipe.depth, recipe.activation)
+        mlp = Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding)
         self.parts = [part(mlp) for part in recipe.parts]
         by_part = [
             _stacked([part.initial(x.shape[-1], y.shape[-1], rng) for rng in rngs], like=x)
             for part in self.parts
         ]
+        for part, own in zip(self.parts, by_part, strict=True):
+            part.warm_start(own, x, y)
+        self._decays = [
+            recipe.weight_decay * (index >= part.undecayed)
+            for part, own in zip(self.parts, by_part, strict=True)
+            for index in range(len(own))
+        ]
+        self.learning_rate = recipe.learning_rate
         self._spans = list(pairwise(accumulate(map(len, by_part), initial=0)))
         self.weights = [weight.requires_grad_() for part in by_part for weight in part]
         self._means = [torch.zeros_like(weight) for weight in self.weights]
@@ -57,6 +66,9 @@ class Stack:
         losses = self.variant.training_loss(scores._replace(state=self._state), self.recipe)
         gradients = torch.autograd.grad(losses.sum(), self.weights)
         with torch.no_grad():
+            if self.recipe.weight_decay:  # decoupled, as in AdamW
+                kept = [math.exp(-self.learning_rate * decay) for decay in self._decays]
+                torch._foreach_mul_(self.weights, kept)
             adam(
                 self.weights,
                 # The fused kernel reads memory in order, whatever the strides say.
@@ -69,7 +81,7 @@ class Stack:
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,
-                lr=self.recipe.learning_rate,
+                lr=self.learning_rate,
                 weight_decay=0.0,
                 eps=1e-8,
                 maximize=False,

@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from studyrun.estimators.batches import StackedRows
 from studyrun.estimators.layout import Layout
+from studyrun.estimators.preprocessing import PREPROCESSING
+from studyrun.estimators.protocols import PROTOCOLS, Rows
+from studyrun.estimators.readouts import READOUTS
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.stack import Stack
 from studyrun.estimators.variants import Scores
-from studyrun.seeds import generator
+from studyrun.seeds import derive_seed, generator
 from studyrun.tasks import Pairs, Task
+from studyrun.tasks.base import Array
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Fit:
     train: Sequence[Pairs]  # one for each of the task's stages
     stop: Pairs | None = None
     report: Pairs | None = None
+    scored_rows: Rows | None = None  # the places, in the data, of the rows that give the estimate
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,9 @@ class Fitted:
     estimate: float
     epochs: int
     trace: list[float] = field(default_factory=list)  # each batch's read-out, for a stream
+    interval: list[float] = field(default_factory=list)  # its ends, from a method that gives one
+    # The critic's score on each of `scored_rows`. A stream has none.
+    joint: Array = field(default_factory=lambda: np.zeros(0), compare=False)
 
 
 class _Best(NamedTuple):
@@ -42,30 +51,119 @@ class _Best(NamedTuple):
     last_epoch: Tensor
 
 
+def split_fits(stages: Sequence[Pairs], recipe: Recipe, seed: int) -> list[Fit]:
+    """The fits that a recipe's protocol makes of one draw."""
+    prepare = PREPROCESSING[recipe.effective().preprocess]
+    stages = [Pairs(*(prepare(side).astype(np.float32) for side in stage)) for stage in stages]
+    order = generator(seed, "split").permutation(len(stages[0].x))
+    return [
+        Fit(
+            derive_seed(seed, fold),
+            [stage.take(train) for stage in stages],
+            *(None if rows is None else stages[0].take(rows) for rows in (stop, report)),
+            stop if report is None else report,
+        )
+        for fold, (train, stop, report) in enumerate(
+            PROTOCOLS[recipe.protocol](order, recipe.folds, recipe.stop_share)
+        )
+    ]
+
+
 def train(
     fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
 ) -> list[Fitted]:
-    def stacked(part: Iterable[Pairs | None], purpose: str, task: Task = task) -> StackedRows:
-        x, y = StackedRows.tensors([pairs for pairs in part if pairs], device)
-        rngs = [generator(fit.seed, purpose) for fit in fits]
-        return StackedRows(x, y, task, recipe.shuffle, rngs)
-
-    stages = [
-        stacked([fit.train[index] for fit in fits], f"train {index}", stage)
-        for index, stage in enumerate(task.stages())
-    ]
-    stack = Stack(recipe, stages[0].x, stages[0].y, [generator(f.seed, "weights") for f in fits])
-    if fits[0].stop is None:
-        traces = _stream(stack, stages, layout)
+    recipe = recipe.effective()
+    rows = _Rows(fits, task, recipe, device)
+    if fits[0].stop is None and fits[0].report is None:
+        stages = rows.stages()
+        traces = _stream(rows.stack(stages[0]), stages, layout)
         return [Fitted(trace.mean().item(), len(stages), trace.tolist()) for trace in traces]
 
-    best = _train_until_stale(stack, stages[0], stacked([f.stop for f in fits], "stop"), layout)
-    estimates = best.readout
-    if fits[0].report is not None:
-        stack.weights = best.weights
-        report = stacked([fit.report for fit in fits], "report")
-        estimates = stack.variant.readout(_score(stack, report, layout.report_negatives), recipe)
-    return [Fitted(*fit) for fit in zip(estimates.tolist(), best.last_epoch.tolist(), strict=True)]
+    stack, best = _trained(rows, layout)
+    if fits[0].report is None:
+        estimates, joint = (
+            best.readout,
+            _score(stack, rows.of([f.stop for f in fits], "stop"), 0)[0],
+        )
+    else:
+        estimates, joint = _read_out(stack, rows.of([f.report for f in fits], "report"), layout)
+    if recipe.debias:
+        # A critic's misfit takes about as much from new rows as it adds to its own.
+        own = rows.of([fit.train[0] for fit in fits], "own")
+        estimates = (estimates + _read_out(stack, own, layout)[0]) / 2
+    epochs = best.last_epoch.view(len(fits), -1).amax(1)
+    found = zip(estimates.tolist(), epochs.tolist(), joint.cpu().numpy(), strict=True)
+    return [Fitted(estimate, epoch, joint=scores) for estimate, epoch, scores in found]
+
+
+def train_critics(
+    fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
+) -> Stack:
+    """The stack with each fit's best weights, for a caller that has its own read-out."""
+    return _trained(_Rows(fits, task, recipe, device), layout)[0]
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Stacks the fits' rows, once for each member of their ensembles."""
+
+    fits: Sequence[Fit]
+    task: Task
+    recipe: Recipe
+    device: torch.device
+
+    def of(self, part: Iterable[Pairs | None], purpose: str, apart: bool = False) -> StackedRows:
+        """With `apart`, the members of an ensemble draw their own batches and negatives."""
+        repeated = [pairs for pairs in part if pairs for _ in range(self.recipe.ensemble)]
+        x, y = StackedRows.tensors(repeated, self.device)
+        return StackedRows(x, y, self.task, self.recipe.shuffle, self._rngs(purpose, apart))
+
+    def stages(self) -> list[StackedRows]:
+        return [
+            replace(self.of([f.train[index] for f in self.fits], f"train {index}", True), task=task)
+            for index, task in enumerate(self.task.stages())
+        ]
+
+    def stack(self, training: StackedRows) -> Stack:
+        return Stack(self.recipe, training.x, training.y, self._rngs("weights", apart=True))
+
+    def _rngs(self, purpose: str, apart: bool) -> list[np.random.Generator]:
+        return [
+            generator(fit.seed, f"{purpose} of {member}" if member and apart else purpose)
+            for fit in self.fits
+            for member in range(self.recipe.ensemble)
+        ]
+
+
+def _trained(rows: _Rows, layout: Layout) -> tuple[Stack, _Best]:
+    [training] = rows.stages()
+    stack = rows.stack(training)
+    if rows.fits[0].stop is None:
+        epochs = rows.recipe.max_epochs if stack.weights else 1
+        for epoch in range(epochs):
+            _epoch(stack, training, layout, epoch)
+        last_epoch = torch.full((len(training.x),), epochs)
+        return stack, _Best(last_epoch * math.nan, stack.weights, last_epoch)
+    best = _train_until_stale(stack, training, rows.of([f.stop for f in rows.fits], "stop"), layout)
+    stack.weights = best.weights
+    return stack, best
+
+
+def _epoch(stack: Stack, rows: StackedRows, layout: Layout, done: int) -> None:
+    recipe = stack.recipe
+    if recipe.schedule == "cosine":
+        share = (1 + math.cos(math.pi * done / recipe.max_epochs)) / 2
+        stack.learning_rate = share * recipe.learning_rate
+    for batch in rows.epoch(layout.batch, layout.negatives):
+        stack.step(batch)
+
+
+def _read_out(stack: Stack, rows: StackedRows, layout: Layout) -> tuple[Tensor, Tensor]:
+    """The estimates and the joint scores. An ensemble's are the mean of its members' scores."""
+    recipe, scores = stack.recipe, _score(stack, rows, layout.report_negatives)
+    joint, product, baseline = (s.unflatten(0, (-1, recipe.ensemble)).mean(1) for s in scores[:3])
+    readout = READOUTS.get(recipe.readout, stack.variant.readout)
+    return readout(Scores(joint, product, baseline), recipe), joint
 
 
 def _stream(stack: Stack, stages: Sequence[StackedRows], layout: Layout) -> Tensor:
@@ -89,8 +187,7 @@ def _train_until_stale(stack: Stack, rows: StackedRows, stop: StackedRows, layou
         last_epoch=torch.zeros_like(running),
     )
     for epoch in range(1, (recipe.max_epochs if stack.weights else 1) + 1):
-        for batch in rows.epoch(layout.batch, layout.negatives):
-            stack.step(batch)
+        _epoch(stack, rows, layout, epoch - 1)
         scores = _score(stack, stop, layout.negatives)
         readout = variant.readout(scores, recipe)
         merit = -variant.training_loss(scores, recipe) if variant.stops_on_loss else readout

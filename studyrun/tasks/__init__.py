@@ -1,7 +1,9 @@
 """Distributions with known truths."""
 
 from studyrun.registry import Registry
+from studyrun.tasks import channels, gaussians, linear_learners, non_gaussian
 from studyrun.tasks.base import Need, Pairs, Task, Truth
+from studyrun.tasks.catalogue import Catalogue
 from studyrun.tasks.correlated_gaussian import CorrelatedGaussian, Staircase
 from studyrun.tasks.gaussian_mean import GaussianMean
 
@@ -23,5 +25,20 @@ TASKS: Registry[type[Task]] = Registry(
         "gaussian-mean": GaussianMean,
         "correlated-gaussian": CorrelatedGaussian,
         "staircase": Staircase,
+        "vector-mean": linear_learners.VectorMean,
+        "ridge": linear_learners.Ridge,
+        "noisy-descent": linear_learners.NoisyDescent,
+        "dense-gaussian": gaussians.DenseGaussian,
+        "sparse-gaussian": gaussians.SparseGaussian,
+        "student": non_gaussian.Student,
+        "uniform-noise": non_gaussian.UniformNoise,
+        "mixture": non_gaussian.Mixture,
+        "independent": non_gaussian.Independent,
+        "noisy-label": channels.NoisyLabel,
+        "labelled-gaussian": channels.LabelledGaussian,
+        "parity": channels.Parity,
+        "wave": channels.Wave,
+        "volatility": channels.Volatility,
+        "catalogue": Catalogue,
     },
 )

@@ -50,6 +50,10 @@ class Need(Enum):
     CONDITIONAL = "a known conditional density p(y|x)"
     ENTROPY = "a known entropy h(X)"
     DENSITIES = "continuous X and Y, drawn afresh for every row"
+    SELECTION = "a mask of ±1 as x, and (W, the points for +1, those for −1) as y"
+
+
+CONTINUOUS_AND_KNOWN = frozenset({Need.CONDITIONAL, Need.ENTROPY, Need.DENSITIES})
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 from studyrun.errors import require
 from studyrun.settings import TEXT, check_keys, whole
 from studyrun.tasks import TASKS, Task
+from studyrun.tasks.maps import NO_MAP, Mapped
 
 _SAMPLES = whole(8, 100_000_000)
 MAX_VALUES = 500_000_000  # in one replicate's data: 2 GB as float32
@@ -18,23 +19,30 @@ class Cell:
     task_name: str
     task: Task
     samples: int
+    map: str | None = None  # as the user wrote it, so a cell without one keeps its key
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Cell":
-        """From `task`, `samples` and the task's own settings, side by side."""
+        """From `task`, `samples`, `map` and the task's own settings, side by side."""
         check_keys(table, table, required=["task"])
         settings = dict(table)
         name = TEXT.check("task", settings.pop("task"))
         task_keys = TASKS[name].__dataclass_fields__
-        check_keys(settings, ["samples", *task_keys], required=["samples"])
+        check_keys(settings, ["samples", *task_keys, "map"], required=["samples"])
         samples = _SAMPLES.check("samples", settings.pop("samples"))
+        mapped = "map" in settings and "map" not in task_keys
+        through = TEXT.check("map", settings.pop("map")) if mapped else None
         task = TASKS[name].from_table(settings)
+        if through is not None and through != NO_MAP:
+            task = Mapped(task, through)
         most = MAX_VALUES // task.columns
         require(samples <= most, "samples", f"at most {most:,} at {task.columns} columns", samples)
-        return cls(name, task, samples)
+        return cls(name, task, samples, through)
 
     def table(self) -> dict[str, Any]:
-        return {"task": self.task_name, **asdict(self.task), "samples": self.samples}
+        own = self.task.task if self.map and isinstance(self.task, Mapped) else self.task
+        through = {"map": self.map} if self.map else {}
+        return {"task": self.task_name, **asdict(own), **through, "samples": self.samples}
 
     @property
     def key(self) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from studyrun.errors import require
 from studyrun.settings import FLAG, POSITIVE, number, setting, whole
 from studyrun.tasks.base import (
+    CONTINUOUS_AND_KNOWN,
     Need,
     Pairs,
     Task,
@@ -50,7 +51,7 @@ class CorrelatedGaussian(Task):
 
     @property
     def offers(self) -> frozenset[Need]:
-        return frozenset(Need)
+        return CONTINUOUS_AND_KNOWN
 
     def log_conditional(self, x: Tensor, y: Tensor) -> Tensor:
         root = y.sign() * y.abs() ** (1 / 3) if self.cubed else y
@@ -92,4 +93,4 @@ class Staircase(Task):
 
     @property
     def offers(self) -> frozenset[Need]:
-        return frozenset(Need)
+        return CONTINUOUS_AND_KNOWN

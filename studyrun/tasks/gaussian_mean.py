@@ -20,6 +20,7 @@ import numpy as np
 from studyrun.errors import require
 from studyrun.settings import number, one_of, setting, whole
 from studyrun.tasks.base import (
+    CONTINUOUS_AND_KNOWN,
     Need,
     Pairs,
     Task,
@@ -93,8 +94,8 @@ class GaussianMean(Task):
     @property
     def offers(self) -> frozenset[Need]:
         if self.quantity == "cmi":
-            return frozenset()
-        return frozenset(Need) if self.finite else frozenset(Need) - {Need.CONDITIONAL}
+            return frozenset({Need.SELECTION})
+        return CONTINUOUS_AND_KNOWN if self.finite else CONTINUOUS_AND_KNOWN - {Need.CONDITIONAL}
 
     def log_conditional(self, x: Tensor, y: Tensor) -> Tensor:
         return gaussian_log_density(y - x.sum(-1, keepdim=True) / self.n, self._unseen_variance)

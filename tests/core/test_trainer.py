@@ -158,7 +158,7 @@ def test_blocks_cover_each_row_once_and_never_pair_it_with_itself(rows, negative
 
 def test_all_recipes_meet_the_same_data():
     def rows(recipe):
-        fit = next(replicate_fits(CELL, recipe, seed=7))
+        fit = replicate_fits(CELL, recipe, seed=7)[0]
         return np.sort(np.concatenate([p.y for p in (*fit.train, fit.stop, fit.report) if p]), 0)
 
     assert (rows(RECIPES["paper"]) == rows(Recipe(variant="smile", folds=4))).all()

@@ -1,0 +1,60 @@
+"""From each fold's winner to one value and its interval."""
+
+import math
+from statistics import fmean, mode
+
+import torch
+
+from studyrun.estimators.auto.contest import Contest
+from studyrun.estimators.auto.readers import Reader
+from studyrun.estimators.information import Information, normal_interval
+
+# A bound this close to the logarithm of its negatives may stand for any larger information.
+NEAR_CEILING = 1.5
+
+
+def conclude(contest: Contest, reader: Reader) -> Information:
+    folds = contest.folds
+    winners = [contest.winner(fold) for fold in range(folds.count)]
+    formulas = {name: reader.formula(own) for name, own in {w.name: w for w in winners}.items()}
+    pointwise, bounds = torch.zeros(2, folds.rows, dtype=torch.float64)
+    corrections, overfits, ceilings = [], [], []
+    for fold, winner in enumerate(winners):
+        rows = folds.held_out(fold)
+        held_out = reader.read(winner, fold, rows)
+        bounds[rows] = held_out.bounds
+        ceilings.append(held_out.ceiling)
+        if formula := formulas[winner.name]:
+            pointwise[rows] = formula.pointwise[rows]
+            overfits.append(formula.overfit)
+            continue
+        # A critic's misfit takes about as much from new rows as it adds to those that it learned.
+        learned = reader.read(winner, fold - 1, folds.held_out(fold, folds.fitted)).estimates
+        gap = float((learned - held_out.estimates[: len(learned)]).mean())
+        pointwise[rows] = held_out.estimates + gap / 2
+        corrections.append(float((pointwise[rows] - held_out.bounds).mean()))
+        overfits.append(abs(gap) / 2)
+
+    value, bound, ceiling = float(pointwise.mean()), float(bounds.mean()), fmean(ceilings)
+    # What was added to the bound rests on a first-order argument, so it is in doubt by as much.
+    doubt = sum(corrections) / folds.count / 2
+    low, high = normal_interval(
+        value, (float(pointwise.var()) + fmean(overfits)) / folds.rows + doubt**2
+    )
+    at_ceiling = bound > ceiling - NEAR_CEILING
+    if at_ceiling:
+        if not all(formulas.values()):
+            value, pointwise = bound, bounds
+        low, _ = normal_interval(bound, float(bounds.var()) / folds.rows)
+        low, high = min(low, value), math.inf
+    return Information(
+        value,
+        low,
+        high,
+        pointwise.numpy(),
+        mode(winner.name for winner in winners),
+        ceiling,
+        at_ceiling,
+        contest.log_evidence,
+        contest.scores,
+    )

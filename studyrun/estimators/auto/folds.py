@@ -1,0 +1,85 @@
+"""Cross-fitted critics, and what they score on rows that they did and did not learn from.
+
+Rows are in random order. Fold f is every row whose number leaves f when divided by the folds.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from studyrun.estimators.readouts import contrast
+
+# Scores of every y against every x: (..., xs, columns), (..., ys, columns) → (..., ys, xs).
+Critic = Callable[[Tensor, Tensor], Tensor]
+
+# Candidates learn from at most this many rows. Any others only add to the held-out rows.
+MOST_FITTED_ROWS = 25_000
+VALUES_A_BLOCK = 2**20
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int
+    rows: int
+
+    @property
+    def fitted(self) -> int:
+        """The leading rows, which candidates learn from and are compared on."""
+        return min(self.rows, MOST_FITTED_ROWS) // self.count * self.count
+
+    def held_out(self, fold: int, rows: int | None = None) -> Tensor:
+        return torch.arange(fold % self.count, rows or self.rows, self.count)
+
+    def training(self) -> Tensor:
+        """(folds, rows). Each starts with the next fold, and ends with the previous one."""
+        parts = torch.arange(self.fitted).view(-1, self.count).T
+        return torch.stack([parts.roll(-fold, 0)[1:].flatten() for fold in range(self.count)])
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    x: Tensor  # the columns that its critics read, for all rows
+    y: Tensor
+    critics: Sequence[Critic]  # one a fold
+    x_origins: NDArray[np.integer]  # the given column that each of x's comes from
+    cost: int = 1  # of scoring a pair, in inner products
+    gaussian_of: str | None = None  # the view, if the Gaussian formula may stand in for it
+
+
+class Contrasts(NamedTuple):
+    joint: Tensor
+    log_sum: Tensor  # of e^T over each row's negatives
+    negatives: int
+
+    @property
+    def bound(self) -> Tensor:
+        return contrast(*self, own_weight=1.0)
+
+    @property
+    def midpoint(self) -> Tensor:
+        return contrast(*self, own_weight=0.5)
+
+
+def contrasts(
+    critic: Critic, x: Tensor, y: Tensor, rows: Tensor, size: int, cost: int
+) -> Contrasts:
+    """Each of `rows` against `size` values of x: its block's, and then the rows' after it."""
+    size = min(size, len(y))
+    step = min(size, max(16, VALUES_A_BLOCK // (size * cost)))
+    # Too few to contrast among themselves, the rows borrow the x of the first that are not.
+    spare = torch.arange(size * (len(rows) < size))
+    twice = torch.cat([rows, spare[~torch.isin(spare, rows)][: size - len(rows)]]).repeat(2)
+    joint, log_sum = [], []
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step]
+        scores = critic(x[twice[start : start + size]], y[block])
+        joint.append(scores.diagonal().clone())
+        scores.diagonal().fill_(-torch.inf)
+        log_sum.append(scores.logsumexp(1))
+    return Contrasts(torch.cat(joint).double(), torch.cat(log_sum).double(), size - 1)

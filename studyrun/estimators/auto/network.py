@@ -1,0 +1,51 @@
+"""The neural candidate: the quadratic critic, fitted by the one trainer."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from studyrun.estimators.auto.folds import Candidate, Folds
+from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.critics import Bilinear
+from studyrun.estimators.layout import Layout
+from studyrun.estimators.recipe import NEURAL, Recipe
+from studyrun.estimators.trainer import Fit, train_critics
+from studyrun.seeds import derive_seed
+from studyrun.tasks import Pairs
+from studyrun.tasks.given import Given
+
+_STOP_SHARE = 0.125
+_FEWEST_STEPS = 8  # an epoch
+
+
+def network(x: Side, y: Side, view: str, folds: Folds, knobs: Recipe, seed: int) -> Candidate:
+    u, v = _inputs(x, view), _inputs(y, view)
+    pairs, training = Pairs(u.numpy(), v.numpy()), folds.training().numpy()
+    trained = training.shape[1] - max(2, round(_STOP_SHARE * training.shape[1]))
+    fits = [
+        Fit(derive_seed(seed, fold), [pairs.take(rows[:trained])], pairs.take(rows[trained:]))
+        for fold, rows in enumerate(training)
+    ]
+    recipe = replace(knobs, method=NEURAL, variant="infonce", critic="quadratic", activation="silu")
+    batch = max(2, min(knobs.batch_size or trained, trained // _FEWEST_STEPS))
+    layout = Layout(folds.fitted, None, folds.count, batch, batch - 1, batch - 1)
+    stack = train_critics(fits, Given(), recipe, layout, torch.device("cpu"))
+    critics = [
+        partial(_scores, stack.parts[0], [weight[fold, None].detach() for weight in stack.weights])
+        for fold in range(folds.count)
+    ]
+    origins = np.r_[x.origins[~x.nominal], x.origins.repeat(x.levels)]
+    return Candidate(f"network of {view}", u, v, critics, origins)
+
+
+def _inputs(side: Side, view: str) -> Tensor:
+    ordered = side.view(view)[:, ~side.nominal].float()
+    return torch.cat([ordered, side.indicators(side.labels)], 1)
+
+
+def _scores(critic: Bilinear, weights: list[Tensor], x: Tensor, y: Tensor) -> Tensor:
+    g, h = critic.embed(weights, *(side.reshape(1, -1, side.shape[-1]) for side in (x, y)))
+    return h.view(*y.shape[:-1], -1) @ g.view(*x.shape[:-1], -1).mT

@@ -1,0 +1,92 @@
+"""One side's columns, reduced to those that say something, in the forms that candidates read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import special
+from torch import Tensor
+
+from studyrun.estimators.preprocessing import half_ranks, rank_levels, standardise
+from studyrun.tasks.base import Array
+
+MOST_LEVELS = 64  # a column with at most this many values, often repeated, is also read as labels
+_ROWS_A_LEVEL = 5
+_MOST_NOMINAL_LEVELS = 512  # of a nominal column: the rarer labels are pooled
+
+Flags = NDArray[np.bool]
+
+
+@dataclass(frozen=True)
+class Side:
+    values: Array  # (rows, columns)
+    ranks: NDArray[np.integer]  # doubled, as `half_ranks` gives them
+    levels: list[int]  # of each column. 0 if it is continuous
+    nominal: Flags
+    origins: NDArray[np.integer]  # each column's place among those that were given
+
+    @classmethod
+    def of(cls, values: Array, nominal: Flags | None = None) -> "Side":
+        """Constant columns are left out, and so are those that repeat another's order."""
+        values = np.asarray(values, float)
+        ranks, levels = half_ranks(values), []
+        kept: dict[int, int] = {}
+        nominal = np.zeros(values.shape[1], bool) if nominal is None else np.asarray(nominal, bool)
+        for index, column in enumerate(ranks.T):
+            count = np.count_nonzero(np.bincount(column))
+            few = count <= min(MOST_LEVELS, len(values) // _ROWS_A_LEVEL)
+            levels.append(min(count, _MOST_NOMINAL_LEVELS) if few or nominal[index] else 0)
+            if count > 1 and hash((2 * len(values) - 2 - column).tobytes()) not in kept:
+                kept.setdefault(hash(column.tobytes()), index)
+        return cls(values, ranks, levels, nominal, np.arange(len(levels))).only([*kept.values()])
+
+    def only(self, columns: list[int]) -> "Side":
+        if columns == list(range(len(self.levels))):
+            return self
+        levels = [self.levels[index] for index in columns]
+        values, ranks = self.values[:, columns], self.ranks[:, columns]
+        return Side(values, ranks, levels, self.nominal[columns], self.origins[columns])
+
+    def take(self, rows: NDArray[np.integer]) -> "Side":
+        return replace(self, values=self.values[rows], ranks=self.ranks[rows])
+
+    @property
+    def continuous(self) -> Flags:
+        return np.array(self.levels) == 0
+
+    @cached_property
+    def raw(self) -> Tensor:
+        return torch.from_numpy(standardise(self.values))
+
+    @cached_property
+    def scores(self) -> Tensor:
+        return self.quantiles(special.ndtri)
+
+    def quantiles(self, quantile: Callable[[Array], Array]) -> Tensor:
+        return torch.from_numpy(quantile(rank_levels(len(self.ranks)))[self.ranks])
+
+    @cached_property
+    def labels(self) -> Tensor:
+        """Codes from 0 for the columns that have levels, the commonest first."""
+        codes = np.empty((len(self.values), np.count_nonzero(self.levels)), np.int64)
+        for own, index in zip(codes.T, np.flatnonzero(self.levels), strict=True):
+            _, inverse, counts = np.unique(
+                self.ranks[:, index], return_inverse=True, return_counts=True
+            )
+            places = np.argsort(np.argsort(-counts, kind="stable"))
+            own[:] = np.minimum(places[inverse], self.levels[index] - 1)
+        return torch.from_numpy(codes)
+
+    def view(self, name: str) -> Tensor:
+        """`raw` keeps linear relations straight. `ranks` undoes any monotone map of a column."""
+        return self.raw if name == "raw" else self.scores
+
+    def indicators(self, labels: Tensor) -> Tensor:
+        """One column for each level of each of `labels`' columns."""
+        counts = [count for count in self.levels if count]
+        offsets = torch.tensor(np.cumsum([0, *counts])[:-1])
+        zeros = torch.zeros(*labels.shape[:-1], sum(counts))
+        return zeros.scatter_(-1, labels.long() + offsets, 1.0)

@@ -1,0 +1,43 @@
+"""The candidate for labels on both sides: their table of counts."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from studyrun.estimators.auto.folds import Candidate, Folds
+from studyrun.estimators.auto.sides import Side
+
+_MOST_CELLS = 4_000_000
+_STRENGTHS = np.logspace(-2, 6, 33)
+
+
+def table(x: Side, y: Side, folds: Folds) -> Candidate | None:
+    """None with ghosts in x, whose columns could not be masked once they were merged."""
+    if not (any(x.levels) and any(y.levels)) or len(x.values) != len(y.values):
+        return None
+    u, v = (side.labels.unique(dim=0, return_inverse=True)[1] for side in (x, y))
+    shape = int(v.max()) + 1, int(u.max()) + 1
+    if shape[0] * shape[1] > _MOST_CELLS:
+        return None
+    tables = (_log_ratios(u[rows], v[rows], shape) for rows in folds.training())
+    critics = [partial(_look_up, own) for own in tables]
+    return Candidate("table", u[:, None], v[:, None], critics, x.origins[:1])
+
+
+def _log_ratios(x: Tensor, y: Tensor, shape: tuple[int, int]) -> Tensor:
+    """Counts shrunk towards independence, as far as predicts each left-out row best."""
+    counts = torch.bincount(y * shape[1] + x, minlength=shape[0] * shape[1]).view(shape).double()
+    given, marginal = counts.sum(0), (counts.sum(1, keepdim=True) + 0.5) / (len(x) + shape[0] / 2)
+
+    def left_out(strength: float) -> float:
+        chances = (counts[y, x] - 1 + strength * marginal[y, 0]) / (given[x] - 1 + strength)
+        return float(chances.log().sum())
+
+    strength = float(max(_STRENGTHS, key=left_out))
+    return ((counts / marginal + strength) / (given + strength)).log()
+
+
+def _look_up(log_ratios: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return log_ratios[y, x.mT]

@@ -1,0 +1,54 @@
+"""Invertible maps of one side. None looks at the other side, so all rows may shape them."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from studyrun.tasks.base import Array
+
+
+def standardise(values: Array) -> Array:
+    centred = values - values.mean(0)
+    largest = np.abs(centred).max(0)
+    centred /= np.where(largest > 0, largest, 1)  # so that no square overflows
+    return np.asarray(centred / np.where(largest > 0, centred.std(0), 1))
+
+
+def half_ranks(values: Array) -> NDArray[np.integer]:
+    """Twice each value's rank in its column, from 0. Ties share the middle of their ranks."""
+    doubled = np.empty(values.shape[::-1], np.int32)
+    for own, column in zip(doubled, np.ascontiguousarray(values.T), strict=True):
+        order = np.argsort(column)
+        ordered = column[order]
+        starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
+        own[order] = np.repeat(starts[:-1] + starts[1:] - 1, np.diff(starts))
+    return np.asarray(doubled.T)
+
+
+def rank_levels(rows: int) -> Array:
+    """The probability that stands for each half rank (Blom's)."""
+    return (np.arange(2 * rows - 1) / 2 + 0.625) / (rows + 0.25)
+
+
+def normal_scores(values: Array) -> Array:
+    from scipy.special import ndtri
+
+    return np.asarray(ndtri(rank_levels(len(values)))[half_ranks(values)])
+
+
+def whiten(values: Array) -> Array:
+    import torch
+
+    from studyrun.estimators.canonical import whitener
+
+    standard = torch.from_numpy(standardise(values))
+    return (standard @ whitener(standard.mT @ standard / len(values))[0]).numpy()
+
+
+PREPROCESSING: dict[str, Callable[[Array], Array]] = {
+    "none": lambda values: values,
+    "standardise": standardise,
+    "whiten": whiten,
+    "normal-scores": normal_scores,
+}

@@ -1,0 +1,79 @@
+"""One estimate, by any recipe, from rows that are given."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from studyrun.errors import require
+from studyrun.estimators import plain
+from studyrun.estimators.auto.conclusion import NEAR_CEILING
+from studyrun.estimators.auto.portfolio import auto, auto_selection
+from studyrun.estimators.auto.sides import Flags
+from studyrun.estimators.devices import choose_device
+from studyrun.estimators.information import Information
+from studyrun.estimators.layout import lay_out
+from studyrun.estimators.recipe import AUTO, NEURAL, Recipe
+from studyrun.estimators.trainer import split_fits, train
+from studyrun.tasks import Need, Pairs, Task
+from studyrun.tasks.base import Array
+from studyrun.tasks.cell import Cell
+from studyrun.tasks.given import Given
+
+
+def estimate_information(
+    x: Array,
+    y: Array,
+    recipe: Recipe,
+    seed: int = 0,
+    nominal: tuple[Flags | None, Flags | None] = (None, None),
+    on_progress: Callable[[float], object] = lambda share_done: None,
+) -> Information:
+    """`nominal` marks the columns that hold codes of unordered labels."""
+    layout = lay_out(Cell("these data", Given(), len(x)), recipe)
+    if recipe.method == AUTO:
+        return auto(x, y, seed, knobs=recipe, nominal=nominal, on_progress=on_progress)
+    x, y = _with_indicators(x, nominal[0]), _with_indicators(y, nominal[1])
+    if recipe.method != NEURAL:
+        return without_a_trainer(Pairs(x, y), Given(), recipe, seed)
+
+    # A fixed recipe would give NaN on columns of any size, and no fault of its own.
+    if recipe.preprocess == "none":
+        recipe = replace(recipe, preprocess="standardise")
+    require(recipe.protocol != "stream", "protocol", "one that holds rows out", recipe.protocol)
+    fits = split_fits([Pairs(x, y)], recipe, seed)
+    fitted = train(fits, Given(), recipe, layout, choose_device())
+    value = float(np.mean([fit.estimate for fit in fitted]))
+    require(math.isfinite(value), f"the estimate of {recipe.variant}", "finite", value)
+    # The critic's score is about the PMI, so its spread is the estimate's.
+    pointwise, scored = np.zeros(len(x)), sum(len(fit.joint) for fit in fitted)
+    for fit, found in zip(fits, fitted, strict=True):
+        pointwise[fit.scored_rows] = (found.joint - found.joint.mean()) * len(x) / scored
+    estimate = Information.of_rows(value + pointwise, recipe.variant)
+    ceiling = min(math.log(len(x)), recipe.formulas.ceiling(recipe, layout.report_negatives))
+    if value > ceiling - NEAR_CEILING:
+        estimate = replace(estimate, high=math.inf, at_ceiling=True)
+    return replace(estimate, ceiling=ceiling)
+
+
+def without_a_trainer(pairs: Pairs, task: Task, recipe: Recipe, seed: int) -> Information:
+    """By `auto`, which is told the structure of the rows and no more, or by a plain baseline."""
+    x, y = pairs
+    if recipe.method == "cca":
+        return plain.cca(x, y)
+    if recipe.method == "ksg":
+        return plain.ksg(x, y, recipe.neighbours, seed)
+    if Need.SELECTION not in task.offers:
+        return auto(x, y, seed, knobs=recipe)
+    w, plus, minus = np.split(y, [-2 * x.shape[1], -x.shape[1]], 1)
+    selected, ghost = np.where(x > 0, plus, minus), np.where(x > 0, minus, plus)
+    return auto_selection(selected[..., None], ghost[..., None], w, seed, knobs=recipe)
+
+
+def _with_indicators(values: Array, nominal: Flags | None) -> Array:
+    if nominal is None or not np.any(nominal):
+        return values
+    nominal = np.asarray(nominal, bool)
+    indicators = [column[:, None] == np.unique(column)[1:] for column in values[:, nominal].T]
+    return np.hstack([values[:, ~nominal], *indicators])

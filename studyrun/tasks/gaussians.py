@@ -1,0 +1,85 @@
+"""Jointly Gaussian tasks whose truth follows from their canonical correlations."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from studyrun.errors import require
+from studyrun.settings import number, setting, whole
+from studyrun.tasks.base import Array, Pairs, Task, Truth
+
+DIMENSION = whole(1, 1000)
+CORRELATION = number("from 0 to 0.9999", lambda value: 0 <= value <= 0.9999)
+
+
+def gaussian_truth(signal_to_noise: Array) -> Truth:
+    """Of independent channels. A ratio of ρ²/(1 − ρ²) is a canonical correlation of ρ."""
+    return Truth(
+        value=0.5 * float(np.log1p(signal_to_noise).sum()),
+        pmi_variance=float((signal_to_noise / (1 + signal_to_noise)).sum()),
+    )
+
+
+@dataclass(frozen=True)
+class DenseGaussian(Task):
+    """Every two of the 2d coordinates have the same correlation."""
+
+    dimension: int = setting(DIMENSION)
+    correlation: float = setting(CORRELATION)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
+        shared = math.sqrt(self.correlation) * rng.standard_normal((rows, 1))
+        own = math.sqrt(1 - self.correlation) * rng.standard_normal((2, rows, self.dimension))
+        return Pairs(*(shared + own))
+
+    def truth(self) -> Truth:
+        summed = self.dimension * self.correlation
+        squared = (summed / (summed + 1 - self.correlation)) ** 2
+        return gaussian_truth(np.array([squared / (1 - squared)]))
+
+
+@dataclass(frozen=True)
+class SparseGaussian(Task):
+    """The first `pairs` coordinates of X and Y are correlated. The others are noise."""
+
+    dimension: int = setting(DIMENSION)
+    correlation: float = setting(CORRELATION)
+    pairs: int = setting(DIMENSION, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.pairs <= self.dimension, "pairs", "at most the dimension", self.pairs)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
+        x, noise = rng.standard_normal((2, rows, self.dimension))
+        correlations = self.correlation * (np.arange(self.dimension) < self.pairs)
+        return Pairs(x, correlations * x + np.sqrt(1 - correlations**2) * noise)
+
+    def truth(self) -> Truth:
+        return gaussian_truth(np.full(self.pairs, self.correlation**2 / (1 - self.correlation**2)))
+
+
+@dataclass(frozen=True)
+class LinearChannel(Task):
+    """Y = X·A + ξ·B, for standard Gaussian X and ξ."""
+
+    @abstractmethod
+    def matrices(self) -> tuple[Array, Array]:
+        """A and B."""
+
+    @cached_property
+    def _matrices(self) -> tuple[Array, Array]:
+        return self.matrices()
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
+        signal, noise = self._matrices
+        x = rng.standard_normal((rows, len(signal)))
+        return Pairs(x, x @ signal + rng.standard_normal((rows, len(noise))) @ noise)
+
+    def truth(self) -> Truth:
+        signal, noise = self._matrices
+        whitened = np.linalg.solve(np.linalg.cholesky(noise.T @ noise), signal.T)
+        return gaussian_truth(np.linalg.svdvals(whitened) ** 2)

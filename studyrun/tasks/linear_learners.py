@@ -1,0 +1,78 @@
+"""Learners whose output W is linear in a Gaussian sample S, plus noise of their own.
+
+x is S for `mi`, and its first point for `ismi`. y is W.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from studyrun.seeds import generator
+from studyrun.settings import number, one_of, setting, whole
+from studyrun.tasks.base import Array
+from studyrun.tasks.gaussians import LinearChannel
+
+_PENALTY = number("from 0 to 1e6", lambda value: 0 <= value <= 1e6)
+
+
+@dataclass(frozen=True)
+class LinearLearner(LinearChannel):
+    quantity: str = setting(one_of(["mi", "ismi"]))
+    n: int = setting(whole(1, 1000))
+    noise: float = setting(number("from 1e-6 to 1e6", lambda value: 1e-6 <= value <= 1e6))
+    dimension: int = setting(whole(1, 100))
+
+    @abstractmethod
+    def learner(self) -> tuple[Array, Array]:
+        """What each of S's values adds to W, point by point, and what its own noise adds."""
+
+    def matrices(self) -> tuple[Array, Array]:
+        response, noise = self.learner()
+        seen = len(response) // (self.n if self.quantity == "ismi" else 1)
+        return response[:seen], np.vstack([response[seen:], noise])
+
+    @property
+    def design(self) -> Array:
+        """Fixed features for a regression, whose data are then the N responses."""
+        return generator("design", self.n, self.dimension).standard_normal((self.n, self.dimension))
+
+
+@dataclass(frozen=True)
+class VectorMean(LinearLearner):
+    """W = mean(S) + ε, for points of d coordinates."""
+
+    def learner(self) -> tuple[Array, Array]:
+        identity = np.eye(self.dimension)
+        return np.tile(identity / self.n, (self.n, 1)), self.noise * identity
+
+
+@dataclass(frozen=True)
+class Ridge(LinearLearner):
+    """W = argmin |S − Φw|²/N + regularisation·|w|², plus ε. It is less stable towards 0."""
+
+    regularisation: float = setting(_PENALTY, 0.1)
+
+    def learner(self) -> tuple[Array, Array]:
+        identity = np.eye(self.dimension)
+        curvature = self.design.T @ self.design / self.n + self.regularisation * identity
+        return self.design @ np.linalg.pinv(curvature) / self.n, self.noise * identity
+
+
+@dataclass(frozen=True)
+class NoisyDescent(LinearLearner):
+    """Gradient descent from 0 on |S − Φw|²/2N, with noise after each step.
+
+    The step is `rate` over the largest curvature. It is less stable with more steps or less noise.
+    """
+
+    steps: int = setting(whole(1, 100_000), 10)
+    rate: float = setting(number("above 0 and at most 1", lambda value: 0 < value <= 1), 0.5)
+
+    def learner(self) -> tuple[Array, Array]:
+        curvatures, axes = np.linalg.eigh(self.design.T @ self.design / self.n)
+        step = self.rate / curvatures[-1]
+        left = (1 - step * curvatures) ** np.arange(self.steps)[:, None]
+        response = step / self.n * self.design @ (axes * left.sum(0)) @ axes.T
+        return response, self.noise * math.sqrt(step) * (axes * np.sqrt((left**2).sum(0))).T
