@@ -1,7 +1,7 @@
 """Parts by name: the shipped ones, and a user's own as `file.py:Name` or `module:Name`."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
@@ -20,15 +20,20 @@ search_path = [Path()]
 
 
 class Registry(dict[str, Part], Generic[Part]):
-    def __init__(self, kind: str, base: type, parts: dict[str, Part]) -> None:
+    def __init__(
+        self, kind: str, base: type, parts: dict[str, Part], elsewhere: Mapping[str, str] = {}
+    ) -> None:
+        """`elsewhere` has shipped parts as `module:Name`, to be imported only when asked for."""
         super().__init__(parts)
+        self._elsewhere = elsewhere
         self.kind = kind
         self.base = base
 
     def __missing__(self, name: str) -> Part:
-        source, colon, attribute = TEXT.check(self.kind, name).rpartition(":")
+        name = self._elsewhere.get(TEXT.check(self.kind, name), name)
+        source, colon, attribute = name.rpartition(":")
         if not colon:
-            raise unknown(self.kind, name, self)
+            raise unknown(self.kind, name, [*self, *self._elsewhere])
         try:
             module = _load(find_file(source)) if source.endswith(".py") else import_module(source)
             part = getattr(module, attribute)

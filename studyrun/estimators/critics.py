@@ -117,24 +117,46 @@ class Selection(Part):
     """
 
     needs = frozenset({Need.SELECTION})
-    undecayed = 2
+    undecayed = 4
+    _UNUSED_SCALE = 0.05
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         outputs, size = y_columns - 2 * x_columns, self.mlp.embedding
         networks = [self.mlp.initial(inputs, size, rng) for inputs in (2, outputs)]
-        linear = [rng.normal(0, size**-0.5, (inputs, size)) for inputs in (2, outputs)]
-        return [*linear, *(w * (i < len(own) - 2) for own in networks for i, w in enumerate(own))]
+        linear = [rng.normal(0, self._UNUSED_SCALE, (inputs, size)) for inputs in (2, outputs)]
+        silent = (w * (i < len(own) - 2) for own in networks for i, w in enumerate(own))
+        return [*linear, np.zeros((1, size)), np.zeros((1, size)), *silent]
+
+    def warm_start(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> None:
+        """The first axis starts as the Gaussian regression of W on the summed pairs."""
+        w, pairs = self._parts(y, x.shape[-1])
+        oriented = pairs.where(x[..., None] > 0, pairs.flip(-1))
+        found = Canonical.of(oriented.sum(2) / x.shape[-1] ** 0.5, w)
+        correlation = found.shrunk[:, None, :1].clamp(self._UNUSED_SCALE, 0.9999)
+        of_pairs, of_w = correlation * found.x_axes[..., :1], found.y_axes[..., :1]
+        weights[0][..., :1], weights[1][..., :1] = of_pairs, of_w
+        weights[2][..., :1] = found.x_mean @ of_pairs - found.y_mean @ of_w
+        weights[3][..., :1] = -(1 - correlation.square()).log()
+
+    @staticmethod
+    def _parts(y: Tensor, points: int) -> tuple[Tensor, Tensor]:
+        w, plus, minus = y.tensor_split([-2 * points, -points], -1)
+        return w, torch.stack([plus, minus], -1)
 
     def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
-        points, middle = batch.x.shape[-1], 1 + len(weights) // 2
-        w, plus, minus = batch.y.tensor_split([-2 * points, -points], -1)
-        pairs = torch.stack([plus, minus], -1)
+        of_pairs, of_w, offset, log_precision, *networks = weights
+        points, half = batch.x.shape[-1], len(networks) // 2
+        w, pairs = self._parts(batch.y, points)
         both_ways = torch.stack([pairs, pairs.flip(-1)], 1)
-        embedded = both_ways @ weights[0][:, None, None] + self.mlp(weights[2:middle], both_ways)
-        if_plus, if_minus = (embedded / (2 * points**0.5)).unbind(1)
-        target = w @ weights[1] + self.mlp(weights[middle:], w) - (if_plus + if_minus).sum(2)
+        embedded = both_ways.flatten(1, 3) @ of_pairs + self.mlp(
+            networks[:half], both_ways.flatten(1, 3)
+        )
+        if_plus, if_minus = (embedded / (2 * points**0.5)).unflatten(1, (2, -1, points)).unbind(1)
+        target = w @ of_w + offset + self.mlp(networks[half:], w) - (if_plus + if_minus).sum(2)
         summed = batch.pick(batch.x).sign() @ (if_plus - if_minus)
-        return -(summed - target[:, :, None]).square().sum(-1)
+        return (-0.5 * log_precision.exp()[:, None] * (summed - target[:, :, None]).square()).sum(
+            -1
+        )
 
 
 class TrueConditional(Part):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from studyrun.errors import UsageError, require
 from studyrun.estimators.layout import BLOCK_PAIRS, Layout
-from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.recipe import NEURAL, Recipe
 from studyrun.lazy import torch
 from studyrun.tasks.cell import Cell
 
@@ -12,6 +12,7 @@ from studyrun.tasks.cell import Cell
 _CACHED_VALUES_A_THREAD = 2**19
 _CPU_STACK_BYTES = 2**30
 _FLOAT_BYTES = 4
+_COPIES_WITHOUT_A_TRAINER = 20
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -29,6 +30,8 @@ def choose_device(name: str | None = None) -> torch.device:
 def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
     """Roughly the most memory that one fit holds at a time."""
     columns = cell.task.columns
+    if recipe.method != NEURAL:
+        return _FLOAT_BYTES * _COPIES_WITHOUT_A_TRAINER * cell.samples * columns
     training = layout.step_pairs * (columns + recipe.width * (recipe.depth + 2))
     held_out_pairs = layout.rows * (1 + layout.report_negatives) // 2
     scoring = min(held_out_pairs, BLOCK_PAIRS) * 2 * (columns + recipe.width) + 6 * held_out_pairs
@@ -45,6 +48,8 @@ def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
 def stack_size(
     cell: Cell, recipe: Recipe, layout: Layout, device: torch.device, gpu_share: float = 1.0
 ) -> int:
+    if recipe.method != NEURAL:
+        return 1
     needed = bytes_a_fit(cell, recipe, layout)
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)

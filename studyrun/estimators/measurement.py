@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
@@ -36,6 +36,14 @@ class Measurement:
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Measurement":
         return cls(**{**table, "truth": Truth(**table["truth"])})
+
+    def extended(self, more: "Measurement") -> "Measurement":
+        added = "estimates", "epochs", "fit_seconds", "traces", "intervals"
+        return replace(self, **{key: getattr(self, key) + getattr(more, key) for key in added})
+
+    @property
+    def seconds_an_estimate(self) -> float:
+        return self.fit_seconds / len(self.estimates)
 
     @property
     def key(self) -> str:
@@ -91,5 +99,11 @@ class Measurement:
 
 
 def objective(measurements: Sequence[Measurement]) -> float:
-    """The mean over cells of log nMSE, so that no one cell decides it."""
+    """The mean over cells of log nMSE, so that no one cell decides it.
+
+    With no truth it is minus the mean estimate, which a search must keep a valid lower bound.
+    """
+    if math.isnan(measurements[0].truth.value):
+        bounds = [estimate for cell in measurements for estimate in cell.estimates]
+        return -fmean(bound if math.isfinite(bound) else -DIVERGED_NATS for bound in bounds)
     return fmean(math.log(max(cell.nmse, SMALLEST_NMSE)) for cell in measurements)

@@ -24,6 +24,13 @@ def contrast(joint: Tensor, log_sum: Tensor, negatives: int, own_weight: float) 
     return joint - normaliser + math.log(negatives + own_weight)
 
 
+def row_terms(scores: Scores) -> Tensor:
+    """About each row's PMI, whatever offset the critic has."""
+    if negatives := scores.product.shape[2]:
+        return contrast(scores.joint, scores.product.logsumexp(2), negatives, 1.0)
+    return scores.joint - scores.baseline
+
+
 def midpoint(scores: Scores, recipe: Recipe) -> Tensor:
     return contrast(scores.joint, scores.product.logsumexp(2), scores.product.shape[2], 0.5).mean(1)
 

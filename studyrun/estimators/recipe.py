@@ -36,7 +36,7 @@ PLAIN_METHODS = ("ksg", "cca")
 _NETWORK_KNOBS = ("width", "depth", "embedding", "learning_rate", "weight_decay", "batch_size")
 _AUTO_ONLY = ("margin", "components")
 _METHOD_KNOBS = {
-    AUTO: (*_AUTO_ONLY, *_NETWORK_KNOBS, "folds", "patience", "max_epochs"),
+    AUTO: (*_AUTO_ONLY, *_NETWORK_KNOBS, "averaging", "folds", "patience", "max_epochs"),
     "ksg": ("neighbours",),
     "cca": (),
 }
@@ -73,6 +73,7 @@ class Recipe(Settings):
     stopping: str = setting(one_of(["patience", "fixed"]), "patience")
     schedule: str = setting(one_of(["constant", "cosine"]), "constant")
     weight_decay: float = setting(number("from 0 to 100", lambda value: 0 <= value <= 100), 0.0)
+    averaging: float = setting(number("from 0 to under 1", lambda value: 0 <= value < 1), 0.0)
     embedding: int = setting(whole(1, 1024), 32)
     preprocess: str = setting(one_of(PREPROCESSING), "none")
     readout: str = setting(one_of(["own", *READOUTS]), "own")
@@ -125,7 +126,8 @@ class Recipe(Settings):
         ):
             return f"variant = {self.variant!r}"
         if (knob in _HONEST_ONLY and not self.honest) or (
-            knob in ("patience", "max_epochs", "schedule") and self.protocol == "stream"
+            knob in ("patience", "max_epochs", "schedule", "averaging")
+            and self.protocol == "stream"
         ):
             return f"protocol = {self.protocol!r}"
         if knob == "batch_fraction" and self.batch_size:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from studyrun.estimators.devices import choose_device, stack_size
+from studyrun.estimators.information import normal_interval
 from studyrun.estimators.layout import Layout, lay_out
 from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import NEURAL, Recipe
@@ -24,7 +25,7 @@ Work = Callable[[], list[Fitted]]
 def measure(
     cell: Cell,
     recipe: Recipe,
-    replicates: int,
+    replicates: int | range,
     seed: int = 0,
     stage: str = "measure",
     *,
@@ -34,7 +35,8 @@ def measure(
 ) -> Measurement:
     """Seeds depend on (seed, stage, cell, replicate) alone, so all recipes meet the same data."""
     layout = lay_out(cell, recipe)
-    seeds = [derive_seed(seed, stage, cell.key, replicate) for replicate in range(replicates)]
+    numbers = range(replicates) if isinstance(replicates, int) else replicates
+    seeds = [derive_seed(seed, stage, cell.key, number) for number in numbers]
     if recipe.method == NEURAL:
         batches = _in_stacks(cell, recipe, layout, seeds, choose_device(device), gpu_share)
     else:
@@ -45,10 +47,10 @@ def measure(
         start = time.perf_counter()
         fitted += fit_batch()
         seconds += time.perf_counter() - start
-        on_progress(len(fitted) / (replicates * layout.fits))
+        on_progress(len(fitted) / (len(seeds) * layout.fits))
 
     # Each fold's critic has an offset of its own, so read-outs are averaged, not scores pooled.
-    folds = np.array([(fit.estimate, fit.epochs) for fit in fitted]).reshape(replicates, -1, 2)
+    folds = np.array([(fit.estimate, fit.epochs) for fit in fitted]).reshape(len(seeds), -1, 2)
     with np.errstate(invalid="ignore"):
         estimates, epochs = folds.mean(1).T.tolist()
     return Measurement(
@@ -60,12 +62,21 @@ def measure(
         epochs=epochs,
         fit_seconds=seconds,
         traces=[fit.trace for fit in fitted if fit.trace],
-        intervals=[fit.interval for fit in fitted if fit.interval],
+        intervals=_intervals(estimates, fitted),
     )
 
 
 def replicate_fits(cell: Cell, recipe: Recipe, seed: int) -> list[Fit]:
     return split_fits(_draw(cell, lay_out(cell, recipe), seed), recipe, seed)
+
+
+def _intervals(estimates: Sequence[float], fitted: Sequence[Fitted]) -> list[list[float]]:
+    """A method's own, or the luck of the rows where a critic has scored each of them."""
+    if not fitted[0].pointwise.size:
+        return [fit.interval for fit in fitted if fit.interval]
+    rows = np.array([fit.pointwise for fit in fitted], float).reshape(len(estimates), -1)
+    variances = rows.var(1) / rows.shape[1]
+    return [list(normal_interval(*own)) for own in zip(estimates, variances, strict=True)]
 
 
 def _in_stacks(

@@ -46,10 +46,9 @@ def estimate_information(
     fitted = train(fits, Given(), recipe, layout, choose_device())
     value = float(np.mean([fit.estimate for fit in fitted]))
     require(math.isfinite(value), f"the estimate of {recipe.variant}", "finite", value)
-    # The critic's score is about the PMI, so its spread is the estimate's.
-    pointwise, scored = np.zeros(len(x)), sum(len(fit.joint) for fit in fitted)
+    pointwise, scored = np.zeros(len(x)), sum(len(fit.pointwise) for fit in fitted)
     for fit, found in zip(fits, fitted, strict=True):
-        pointwise[fit.scored_rows] = (found.joint - found.joint.mean()) * len(x) / scored
+        pointwise[fit.scored_rows] = (found.pointwise - found.pointwise.mean()) * len(x) / scored
     estimate = Information.of_rows(value + pointwise, recipe.variant)
     ceiling = min(math.log(len(x)), recipe.formulas.ceiling(recipe, layout.report_negatives))
     if value > ceiling - NEAR_CEILING:

@@ -46,18 +46,26 @@ class Stack:
         self._squares = [torch.zeros_like(weight) for weight in self.weights]
         self._steps = [torch.zeros((), device=x.device) for _ in self.weights]
         self._state: Tensor | None = None
+        self._averages = [w.detach().clone() for w in self.weights if recipe.averaging]
+        self._taken = 0
 
-    def score(self, batch: Batch) -> Scores:
+    @property
+    def settled(self) -> list[Tensor]:
+        """The weights to stop and report on: their moving average, if the recipe keeps one."""
+        return self._averages or self.weights
+
+    def score(self, batch: Batch, weights: Sequence[Tensor]) -> Scores:
         scores, *baseline = (
-            part(self.weights[start:end], batch).double()
+            part(weights[start:end], batch).double()
             for part, (start, end) in zip(self.parts, self._spans, strict=True)
         )
-        joint = scores[..., 0]
-        return Scores(joint, scores[..., 1:], baseline[0] if baseline else torch.zeros_like(joint))
+        own, product = scores.split([1, scores.shape[-1] - 1], -1)
+        joint = own.squeeze(-1)
+        return Scores(joint, product, baseline[0] if baseline else torch.zeros_like(joint))
 
     def step(self, batch: Batch) -> Scores:
         """One step of Adam for every fit. Returns the scores from before it."""
-        scores = self.score(batch)
+        scores = self.score(batch, self.weights)
         if not self.weights:
             return scores
         if self.variant.update:
@@ -86,10 +94,19 @@ class Stack:
                 eps=1e-8,
                 maximize=False,
             )
+            self._taken += 1
+            if self._averages:  # a plain mean at first, so that the starting weights fade
+                share = max(1 - self.recipe.averaging, 1 / self._taken)
+                torch._foreach_lerp_(self._averages, self.weights, share)
         return scores
+
+    def settle_on(self, weights: list[Tensor]) -> None:
+        """Ends training."""
+        self.weights, self._averages = weights, []
 
     def keep(self, fits: Tensor) -> None:
         self.weights = [weight.detach()[fits].requires_grad_() for weight in self.weights]
+        self._averages = [average[fits] for average in self._averages]
         self._means = [mean[fits] for mean in self._means]
         self._squares = [square[fits] for square in self._squares]
         if self._state is not None:

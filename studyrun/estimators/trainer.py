@@ -13,7 +13,7 @@ from studyrun.estimators.batches import StackedRows
 from studyrun.estimators.layout import Layout
 from studyrun.estimators.preprocessing import PREPROCESSING
 from studyrun.estimators.protocols import PROTOCOLS, Rows
-from studyrun.estimators.readouts import READOUTS
+from studyrun.estimators.readouts import READOUTS, row_terms
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.stack import Stack
 from studyrun.estimators.variants import Scores
@@ -39,8 +39,8 @@ class Fitted:
     epochs: int
     trace: list[float] = field(default_factory=list)  # each batch's read-out, for a stream
     interval: list[float] = field(default_factory=list)  # its ends, from a method that gives one
-    # The critic's score on each of `scored_rows`. A stream has none.
-    joint: Array = field(default_factory=lambda: np.zeros(0), compare=False)
+    # About the PMI of each of `scored_rows`. Only where no truth is known, to give an interval.
+    pointwise: Array = field(default_factory=lambda: np.zeros(0), compare=False)
 
 
 class _Best(NamedTuple):
@@ -80,20 +80,19 @@ def train(
         return [Fitted(trace.mean().item(), len(stages), trace.tolist()) for trace in traces]
 
     stack, best = _trained(rows, layout)
-    if fits[0].report is None:
-        estimates, joint = (
-            best.readout,
-            _score(stack, rows.of([f.stop for f in fits], "stop"), 0)[0],
-        )
-    else:
-        estimates, joint = _read_out(stack, rows.of([f.report for f in fits], "report"), layout)
+    readout = READOUTS.get(recipe.readout, stack.variant.readout)
+    estimates, pointwise = best.readout, torch.zeros(len(fits), 0)
+    if fits[0].report is not None or not task.has_truth:
+        scores = _as_one(stack, rows.of([f.report or f.stop for f in fits], "report"), layout)
+        estimates = estimates if fits[0].report is None else readout(scores, recipe)
+        pointwise = pointwise if task.has_truth else row_terms(scores)
     if recipe.debias:
         # A critic's misfit takes about as much from new rows as it adds to its own.
         own = rows.of([fit.train[0] for fit in fits], "own")
-        estimates = (estimates + _read_out(stack, own, layout)[0]) / 2
+        estimates = (estimates + readout(_as_one(stack, own, layout), recipe)) / 2
     epochs = best.last_epoch.view(len(fits), -1).amax(1)
-    found = zip(estimates.tolist(), epochs.tolist(), joint.cpu().numpy(), strict=True)
-    return [Fitted(estimate, epoch, joint=scores) for estimate, epoch, scores in found]
+    found = zip(estimates.tolist(), epochs.tolist(), pointwise.cpu().numpy(), strict=True)
+    return [Fitted(estimate, epoch, pointwise=terms) for estimate, epoch, terms in found]
 
 
 def train_critics(
@@ -142,10 +141,11 @@ def _trained(rows: _Rows, layout: Layout) -> tuple[Stack, _Best]:
         epochs = rows.recipe.max_epochs if stack.weights else 1
         for epoch in range(epochs):
             _epoch(stack, training, layout, epoch)
+        stack.settle_on(stack.settled)
         last_epoch = torch.full((len(training.x),), epochs)
         return stack, _Best(last_epoch * math.nan, stack.weights, last_epoch)
     best = _train_until_stale(stack, training, rows.of([f.stop for f in rows.fits], "stop"), layout)
-    stack.weights = best.weights
+    stack.settle_on(best.weights)
     return stack, best
 
 
@@ -158,12 +158,14 @@ def _epoch(stack: Stack, rows: StackedRows, layout: Layout, done: int) -> None:
         stack.step(batch)
 
 
-def _read_out(stack: Stack, rows: StackedRows, layout: Layout) -> tuple[Tensor, Tensor]:
-    """The estimates and the joint scores. An ensemble's are the mean of its members' scores."""
-    recipe, scores = stack.recipe, _score(stack, rows, layout.report_negatives)
-    joint, product, baseline = (s.unflatten(0, (-1, recipe.ensemble)).mean(1) for s in scores[:3])
-    readout = READOUTS.get(recipe.readout, stack.variant.readout)
-    return readout(Scores(joint, product, baseline), recipe), joint
+def _as_one(stack: Stack, rows: StackedRows, layout: Layout) -> Scores:
+    """An ensemble is one critic: the mean of its members' scores."""
+    scores = _score(stack, rows, layout.report_negatives)
+    joint, product, baseline = (
+        own.unflatten(0, (-1, stack.recipe.ensemble)).mean(1)
+        for own in (scores.joint, scores.product, scores.baseline)
+    )
+    return Scores(joint, product, baseline)
 
 
 def _stream(stack: Stack, stages: Sequence[StackedRows], layout: Layout) -> Tensor:
@@ -196,7 +198,7 @@ def _train_until_stale(stack: Stack, rows: StackedRows, stop: StackedRows, layou
         fits = running[improved]
         best_merit[fits], best_epoch[fits] = merit[improved], epoch
         best.readout[fits] = readout[improved]
-        for kept, weight in zip(best.weights, stack.weights, strict=True):
+        for kept, weight in zip(best.weights, stack.settled, strict=True):
             kept.index_copy_(0, fits, weight.detach().index_select(0, improved))
         best.last_epoch[running] = epoch
 
@@ -212,5 +214,6 @@ def _train_until_stale(stack: Stack, rows: StackedRows, stop: StackedRows, layou
 @torch.no_grad()
 def _score(stack: Stack, rows: StackedRows, negatives: int) -> Scores:
     """Scores are pooled over blocks before any logarithm is taken."""
-    joint, product, baseline, _ = zip(*map(stack.score, rows.blocks(negatives)), strict=True)
+    blocks = (stack.score(batch, stack.settled) for batch in rows.blocks(negatives))
+    joint, product, baseline, _ = zip(*blocks, strict=True)
     return Scores(torch.cat(joint, 1), torch.cat(product, 1), torch.cat(baseline, 1))

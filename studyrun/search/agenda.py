@@ -4,10 +4,11 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 
-from studyrun.search.queues import GridQueue, Propose, Queue, RegimeQueue
+from studyrun.search.queues import GridQueue, Propose, Queue
 from studyrun.search.record import Record
+from studyrun.search.regime_queue import RegimeQueue
 from studyrun.search.study import Study
-from studyrun.search.trial import Trial
+from studyrun.search.trial import Outcome, Trial
 
 
 class Agenda:
@@ -35,6 +36,15 @@ class Agenda:
             self.running[trial.id] = trial
         return trial
 
+    def known_outcome(self, trial: Trial) -> Outcome | None:
+        """Of an earlier proposal of the same recipe, which met the same data."""
+        if trial.job.proposed:
+            for other in self.queues[trial.job.group].trials:
+                same = other.job.proposed and other.job.recipe == trial.job.recipe
+                if same and other.outcome and other.succeeded:
+                    return replace(other.outcome, seconds=0.0)
+        return None
+
     def put_back(self, trial: Trial) -> None:
         self._interrupted.append(self.running.pop(trial.id))
 
@@ -55,7 +65,7 @@ class Agenda:
         work = [(trial.job.group, trial.job.work / 2) for trial in self.running.values()]
         work += [(trial.job.group, trial.job.work) for trial in self._interrupted]
         for name, queue in self.queues.items():
-            to_come = queue.to_come()[1:] if closing_only else queue.to_come()
+            to_come = queue.to_come()[1:2] if closing_only else queue.to_come()
             work += [(name, count * each) for count, each in to_come]
         return sum(paces.get(name, usual) * amount for name, amount in work) / workers
 

@@ -70,10 +70,11 @@ class Proposer:
                 multivariate=True,
                 group=True,
             )
+        objectives = self._record.objectives(series)
         return OptunaSearch(
             space,
-            metric="objective",
-            mode="min",
+            metric=objectives if len(objectives) > 1 else objectives[0],
+            mode=["min"] * len(objectives) if len(objectives) > 1 else "min",
             sampler=sampler,
             study_name=series,
             storage=history,

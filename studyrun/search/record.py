@@ -20,13 +20,14 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from studyrun.errors import UsageError
+from studyrun.estimators.recipe import Recipe
 from studyrun.files import replacing, sqlite_url
 from studyrun.registry import find_file
 from studyrun.search.folder import DATABASE, require_record
 from studyrun.search.study import Study, differences
 from studyrun.search.trial import Job, Outcome, Trial
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _BUSY_SECONDS = 120  # for which a reader, such as `studyrun status`, may hold up a write
 _HEADER = "studyrun"  # an Optuna study with no trials, whose attributes describe the whole
 
@@ -43,6 +44,7 @@ class Record:
         self.header = next(study.user_attrs for study in studies if study.study_name == _HEADER)
         if self.header["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{folder} was written by a newer studyrun. Upgrade to open it")
+        self.header["meaning"].setdefault("objectives", ["error"])  # all that version 1 had
         self._series_ids = {
             study.study_name: self.storage.get_study_id_from_name(study.study_name)
             for study in studies
@@ -62,6 +64,7 @@ class Record:
             _create(study, folder / DATABASE)
         record = cls(folder)
         record._check_same_meaning(study)
+        record.note("format_version", FORMAT_VERSION)
         record.note("files", _digests(study))
         record.note("study", _presentation(study))
         record._mend()
@@ -107,12 +110,20 @@ class Record:
 
     def _complete(self, trial: Trial) -> None:
         # Also for a failure: the sampler ignores Optuna's FAIL, and would stay in its region.
-        self.storage.set_trial_state_values(trial.id, TrialState.COMPLETE, [trial.objective])
+        values = [trial.objective]
+        if len(self.objectives(trial.job.series)) > 1:
+            # Being cheap is no merit in a recipe that has lost its race.
+            values.append(trial.cost if trial.succeeded and not trial.dropped else math.inf)
+        self.storage.set_trial_state_values(trial.id, TrialState.COMPLETE, values)
+
+    def objectives(self, series: str) -> list[str]:
+        return list(self.header["meaning"]["objectives"][: 2 if series.endswith("/search") else 1])
 
     def _series_id(self, name: str) -> int:
         if name not in self._series_ids:
             with suppress(DuplicatedStudyError):  # the sampler creates a search's own
-                self.storage.create_new_study([StudyDirection.MINIMIZE], name)
+                directions = [StudyDirection.MINIMIZE for _ in self.objectives(name)]
+                self.storage.create_new_study(directions, name)
             self._series_ids[name] = self.storage.get_study_id_from_name(name)
         return self._series_ids[name]
 
@@ -139,7 +150,11 @@ class Record:
                     self._complete(trial)
 
     def _check_same_meaning(self, study: Study) -> None:
-        found = differences(self.header["meaning"], json.loads(json.dumps(study.meaning())))
+        found = differences(
+            *map(
+                _without_defaults, [self.header["meaning"], json.loads(json.dumps(study.meaning()))]
+            )
+        )
         # Code that has yet to give a result may still be mended.
         if any(trial.succeeded and trial.job.uses_files for trial in self.trials):
             now = _digests(study)
@@ -152,6 +167,19 @@ class Record:
                 + "\n  ".join(shown)
                 + "\nUndo the change, or start afresh with another --out or another file name."
             )
+
+
+def _without_defaults(meaning: dict[str, Any]) -> dict[str, Any]:
+    """So that a record still matches its file when a later version adds a knob."""
+
+    def chosen(recipe: dict[str, Any]) -> dict[str, Any]:
+        return {knob: value for knob, value in recipe.items() if value != getattr(Recipe, knob)}
+
+    grids = {
+        name: {**grid, "recipes": {label: chosen(own) for label, own in grid["recipes"].items()}}
+        for name, grid in meaning["grid"].items()
+    }
+    return {**meaning, "grid": grids}
 
 
 def _open(path: Path) -> RDBStorage:

@@ -9,14 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 from studyrun.errors import located, require
 from studyrun.estimators.protocols import HONEST_PROTOCOLS
-from studyrun.estimators.recipe import KNOBS, VARIANT_KNOBS, Recipe
+from studyrun.estimators.recipe import KNOBS, Recipe
 from studyrun.settings import FLAG, check_keys
 
 if TYPE_CHECKING:
     from optuna.trial import BaseTrial
 
 # These decide which other knobs have an effect, so they are drawn first.
-_DECIDING = ("variant", "protocol", "batch_size")
+_DECIDING = ("method", "variant", "protocol", "batch_size", "critic", "stopping")
+_SIZING = (
+    *_DECIDING,
+    *("batch_fraction", "contexts", "negatives", "width", "depth", "folds", "ensemble"),
+    "neighbours",
+)
 
 
 @dataclass(frozen=True)
@@ -62,8 +67,9 @@ class Space:
 
     def corners(self, samples: int) -> Iterator[Recipe]:
         """Recipes at the extremes of the knobs that can make one unfit for a cell."""
-        harmless = (*VARIANT_KNOBS, "learning_rate", "activation", "patience", "max_epochs")
-        knobs = {knob: self.extremes(knob) for knob in self.knobs if knob not in harmless}
+        knobs = {knob: self.extremes(knob) for knob in self.knobs if knob in _SIZING}
+        for knob in knobs.keys() & {"width", "depth", "negatives", "ensemble"}:
+            knobs[knob] = knobs[knob][-1:]
         # Just past M/2, M0 leaves one mask for each supersample, and so the fewest rows.
         contexts, wasteful = self.knobs.get("contexts"), samples // 2 + 1
         if isinstance(contexts, Range) and contexts.low < wasteful < contexts.high:

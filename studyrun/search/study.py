@@ -4,12 +4,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.recipe import HONEST_PAPER, PAPER, RECIPES, Recipe
 from studyrun.search.space import Space
-from studyrun.settings import POSITIVE, Settings, number, setting, whole
+from studyrun.search.trial import COMPARISONS
+from studyrun.settings import FLAG, POSITIVE, Settings, number, setting, whole
 from studyrun.tasks.cell import Cell
 
 REPLICATES = whole(1, 100_000)
+# A read-out whose mean is under the truth at any sample size. DV's, with its logarithm, is not.
+LOWER_BOUND: dict[str, Any] = {"readout": "infonce", "debias": False, "report_negatives": 255}
 _REPLICATE_KEYS = ("replicates", "confirmation_replicates")
 
 
@@ -20,6 +23,8 @@ class Budget(Settings):
     confirmation_replicates: int = setting(whole(2, 100_000), 50)
     finalists: int = setting(whole(1, 100), 3)
     minutes: float | None = setting(POSITIVE.or_exactly(None), None)
+    proposal_seconds: float | None = setting(POSITIVE.or_exactly(None), None)
+    racing: bool = setting(FLAG, True)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,15 @@ class Regime:
     unseen: list[Cell]  # by the search
     space: Space
 
+    @property
+    def comparisons(self) -> dict[str, Recipe]:
+        """With no truth, the only neural baseline is the one that gives a valid lower bound."""
+        named = {name: RECIPES[name] for name in COMPARISONS}
+        if not self.seen[0].task.has_truth:
+            del named[PAPER]
+            named[HONEST_PAPER] = replace(named[HONEST_PAPER], **LOWER_BOUND)
+        return named
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -59,6 +73,7 @@ class Study:
     description: str
     report: str
     seed: int
+    objectives: list[str]
     budget: Budget
     resources: Resources
     regimes: list[Regime]
@@ -81,8 +96,10 @@ class Study:
     def meaning(self) -> dict[str, Any]:
         """All that decides what a trial's result stands for. It cannot change under a record."""
         budget = asdict(self.budget)
-        del budget["trials"], budget["minutes"]
+        # These decide which recipes are tried, and for how long, but not what a result means.
+        del budget["trials"], budget["minutes"], budget["proposal_seconds"], budget["racing"]
         return {
+            "objectives": self.objectives,
             "seed": self.seed,
             "budget": budget if self.regimes else {},
             "regime": {

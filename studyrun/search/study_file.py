@@ -13,6 +13,7 @@ from studyrun.errors import UsageError, located, require, unknown
 from studyrun.estimators.layout import lay_out
 from studyrun.estimators.recipe import (
     HONEST_PAPER,
+    NEURAL,
     PAPER,
     RECIPES,
     VARIANT_KNOBS,
@@ -21,20 +22,24 @@ from studyrun.estimators.recipe import (
 )
 from studyrun.estimators.variants import VARIANTS
 from studyrun.search.space import Space
-from studyrun.search.study import REPLICATES, Budget, Grid, Regime, Resources, Study
+from studyrun.search.study import LOWER_BOUND, REPLICATES, Budget, Grid, Regime, Resources, Study
 from studyrun.settings import SEED, TABLE, TEXT, Rule, check_keys, one_of, read_toml
+from studyrun.tasks import TABLE_TASK, TASKS
 from studyrun.tasks.cell import Cell
 
 MAX_CELLS = 20_000
 REPORTS = ("standard", "paper", "staircase")
 
 _KEYS = [
-    *("title", "description", "report", "seed", "files"),
+    *("title", "description", "report", "seed", "objectives", "files"),
     *("budget", "resources", "space", "regime", "grid"),
 ]
 _NAME = Rule(
     "text of 1 to 100 printable characters",
     lambda value: isinstance(value, str) and 0 < len(value) <= 100 and value.isprintable(),
+)
+_OBJECTIVES = Rule(
+    '["error"] or ["error", "cost"]', lambda value: value in (["error"], ["error", "cost"])
 )
 
 
@@ -89,6 +94,7 @@ def _study(path: Path, source: str, table: Mapping[str, Any]) -> Study:
         description=TEXT.check("description", table.get("description", "")),
         report=one_of(REPORTS).check("report", table.get("report", "standard")),
         seed=SEED.check("seed", table.get("seed", 0)),
+        objectives=_OBJECTIVES.check("objectives", table.get("objectives", ["error"])),
         budget=budget,
         resources=resources,
         regimes=regimes,
@@ -113,6 +119,8 @@ def _regimes(name: str, entry: dict[str, Any], study_space: Mapping[str, Any]) -
     for key in entry.keys() - {"search", "confirm", "space"}:
         if isinstance(entry[key], dict):
             raise unknown("key", key, ["search", "confirm", "space"])
+    if entry.get("task") == TABLE_TASK:
+        entry = _in_halves(entry, study_space)
     check_keys(entry, entry, required=["search", "confirm"])
     search, confirm = (TABLE.check(key, entry.pop(key)) for key in ("search", "confirm"))
     with located("space"):
@@ -124,7 +132,8 @@ def _regimes(name: str, entry: dict[str, Any], study_space: Mapping[str, Any]) -
     listed = sorted(key for key, values in entry.items() if isinstance(values, list))
     for shared in _combinations(entry):
         seen, unseen = _cells({**shared, **search}), _cells({**shared, **confirm})
-        _check_truths(seen, unseen)
+        if seen[0].task.has_truth:
+            _check_truths(seen, unseen)
         own = space if seen[0].task.has_contexts else space.without("contexts")
         with located("space"):
             _check_recipes(own.corners(seen[0].samples), seen + unseen)
@@ -135,6 +144,27 @@ def _regimes(name: str, entry: dict[str, Any], study_space: Mapping[str, Any]) -
         settings = {key: value for key, value in seen[0].table().items() if key not in search}
         full_name = " ".join([name, *(f"{key}={settings[key]}" for key in listed)])
         yield Regime(full_name, settings, seen, unseen, own)
+
+
+def _in_halves(entry: dict[str, Any], study_space: Mapping[str, Any]) -> dict[str, Any]:
+    """A table has no truth: one half of it is searched for a lower bound, the other confirms it."""
+    for key in entry.keys() & {"search", "confirm", "half"}:
+        raise UsageError(f"{key} must be left out for a table, which is split in two by itself")
+    space = {**study_space, **TABLE.check("space", entry.get("space", {}))}
+    rule = "a table's search maximises a held-out lower bound"
+    for knob, value in (LOWER_BOUND | {"method": NEURAL}).items():
+        if knob != "report_negatives":
+            require(
+                space.get(knob, value) == value, knob, f"{value!r}, since {rule}", space.get(knob)
+            )
+    for name in Space.from_table(space).extremes("variant"):
+        require(not VARIANTS[name].critic, "variant", f"one with a free critic, since {rule}", name)
+    settings = {
+        key: value for key, value in entry.items() if key not in ("task", "samples", "space")
+    }
+    rows = TASKS[TABLE_TASK].from_table(settings).most_rows
+    halves = {"search": {"half": "search"}, "confirm": {"half": "confirm"}}
+    return {"samples": rows, **entry, **halves, "space": LOWER_BOUND | space}
 
 
 def _check_truths(seen: list[Cell], unseen: list[Cell]) -> None:
@@ -213,6 +243,8 @@ def _files(extra: list[Any], regimes: list[Regime], grids: list[Grid]) -> list[s
     for grid in grids:
         parts += [cell.task_name for cell in grid.cells]
         parts += [part for r in grid.recipes.values() for part in (r.variant, r.critic)]
+    cells = [cell for own in regimes for cell in own.seen] + [c for own in grids for c in own.cells]
+    extra = extra + [cell.table()["file"] for cell in cells if cell.task_name == TABLE_TASK]
     names = sorted(registry.files_named(parts) | {TEXT.check("files", name) for name in extra})
     for name in names:
         registry.find_file(name)

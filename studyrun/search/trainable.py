@@ -25,14 +25,18 @@ class TrialActor(tune.Trainable):
     """Jobs and outcomes travel as JSON text, which Tune neither flattens nor summarises."""
 
     def step(self) -> dict[str, Any]:
-        from studyrun.search.worker import run_job  # the driver never needs torch
+        from studyrun.search.worker import TooCostlyError, run_job  # the driver never needs torch
 
         config = self.config
         # On a cluster, a relative folder is inside this node's copy of the job's files.
         folder = Path(os.environ.get("TUNE_ORIG_WORKING_DIR", "."), config["folder"])
         registry.search_path[:] = [folder]
         job = Job(**json.loads(config["job"]))
-        with _time_limit(config["minutes"]):
+        minutes = config["minutes"]
+        error: Exception = TimeoutError(f"still running after trial_minutes = {minutes:g}")
+        if job.most_seconds and job.most_seconds < 60 * minutes:
+            minutes, error = job.most_seconds / 60, TooCostlyError()
+        with _time_limit(minutes, error):
             outcome = run_job(job, config["threads"], config["gpu_share"])
         place = {**outcome.place, "node": ray.get_runtime_context().get_node_id()[:8]}
         return {"outcome": json.dumps(asdict(replace(outcome, place=place))), "done": True}
@@ -42,9 +46,9 @@ class TrialActor(tune.Trainable):
 
 
 @contextmanager
-def _time_limit(minutes: float) -> Iterator[None]:
+def _time_limit(minutes: float, error: Exception) -> Iterator[None]:
     def expire(*_: object) -> None:
-        raise TimeoutError(f"still running after trial_minutes = {minutes:g}")
+        raise error
 
     signal.signal(signal.SIGALRM, expire)
     signal.setitimer(signal.ITIMER_REAL, 60 * minutes)

@@ -1,17 +1,21 @@
 """A trial as plain data: the job that was asked for, and its outcome."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any, Literal
 
-from studyrun.estimators.measurement import Measurement, objective
-from studyrun.estimators.recipe import HONEST_PAPER, PAPER
+from studyrun.estimators.measurement import SMALLEST_NMSE, Measurement, objective
+from studyrun.estimators.recipe import HONEST_PAPER, PAPER, PLAIN_METHODS
 from studyrun.registry import files_named
+from studyrun.search.racing import log_ratio
+from studyrun.tasks import TABLE_TASK
 
-Stage = Literal["search", "confirmation", "grid"]
+Stage = Literal["search", "confirmation", "path", "budget", "grid"]
 
 BASELINES = (PAPER, HONEST_PAPER)
+COMPARISONS = (*PLAIN_METHODS, *BASELINES)  # confirmed beside the finalists, in this order
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Job:
     # A confirmation follows this many proposals. A longer search gets a new one, on new seeds.
     after: int = 0
     retries: int | None = None  # the id of the failed trial that this one replaces
+    rival: list[list[float]] | None = None  # the errors that a proposal races against
+    most_seconds: float | None = None  # after which a proposal is given up as too costly
 
     @property
     def seed_stage(self) -> str:
@@ -44,8 +50,9 @@ class Job:
 
     @property
     def uses_files(self) -> bool:
-        parts = [self.recipe["variant"], self.recipe.get("critic", "")]
-        return bool(files_named(parts + [cell["task"] for cell in self.cells]))
+        parts = [self.recipe.get(knob, "") for knob in ("variant", "critic")]
+        parts += [cell["task"] for cell in self.cells]
+        return bool(files_named(parts)) or TABLE_TASK in parts
 
     @property
     def work(self) -> int:
@@ -58,6 +65,7 @@ class Outcome:
     measurements: list[Measurement] = field(default_factory=list)
     failure: str | None = None
     traceback: str | None = None
+    too_costly: bool = False
     seconds: float = 0.0
     place: dict[str, Any] = field(default_factory=dict)
     # Unix times on the driver: when its launch began, and when it recorded this.
@@ -83,7 +91,17 @@ class Trial:
 
     @property
     def succeeded(self) -> bool:
-        return self.outcome is not None and self.outcome.failure is None
+        return bool(self.measurements)
+
+    @property
+    def dropped(self) -> bool:
+        """Whether it lost its race, and so has only its first replicates."""
+        return self.succeeded and len(self.measurements[0].estimates) < self.job.replicates
+
+    @property
+    def cost(self) -> float:
+        """Seconds an estimate."""
+        return fmean(cell.seconds_an_estimate for cell in self.measurements)
 
     @property
     def measurements(self) -> list[Measurement]:
@@ -93,7 +111,17 @@ class Trial:
     def objective(self) -> float:
         """Infinite for a failure, so that the sampler learns to avoid it, and with no nMSE."""
         value = objective(self.measurements) if self.succeeded else math.inf
+        if self.dropped and (rival := self.job.rival):
+            # The rival's score times their ratio, which cancels the luck of the first replicates.
+            value = fmean(math.log(max(fmean(e**2 for e in own), SMALLEST_NMSE)) for own in rival)
+            value += log_ratio(self.measurements, rival)
         return math.inf if math.isnan(value) else value
 
     def __str__(self) -> str:
         return f"trial {self.id} ({self.job.series}, {self.job.label})"
+
+
+def finalists_in_order(confirmation: Sequence[Trial], searched: int) -> list[Trial]:
+    """Best first, by their first `searched` cells alone: those that the search saw."""
+    finalists = [t for t in confirmation if t.succeeded and t.job.label not in COMPARISONS]
+    return sorted(finalists, key=lambda trial: objective(trial.measurements[:searched]))

@@ -57,11 +57,12 @@ class Dispatcher(Searcher):
         if len(self._in_flight) > slots:
             return None
         self._agenda.keep_time(self._spent_before + time.time() - self._launched, max(1, slots))
-        trial = self._agenda.start(self._propose)
-        if trial is None:
-            return None if self._in_flight else Searcher.FINISHED
-        self._in_flight[trial_id] = trial
-        return {"job": json.dumps(asdict(trial.job))}
+        while trial := self._agenda.start(self._propose):
+            self._in_flight[trial_id] = trial
+            if not (known := self._agenda.known_outcome(trial)):
+                return {"job": json.dumps(asdict(trial.job))}
+            self.finish(trial_id, known)
+        return None if self._in_flight else Searcher.FINISHED
 
     def finish(self, trial_id: str, outcome: Outcome) -> None:
         if trial := self._in_flight.pop(trial_id, None):

@@ -16,24 +16,29 @@ from studyrun.estimators.devices import choose_device
 from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure
+from studyrun.search.racing import has_lost, rounds
 from studyrun.search.trial import Job, Outcome
 from studyrun.tasks.cell import Cell
 
 
+class TooCostlyError(Exception):
+    """A proposal has used up its `proposal_seconds`."""
+
+
 def measure_job(job: Job, device: str | None = None, gpu_share: float = 1.0) -> list[Measurement]:
-    recipe = Recipe.from_table(job.recipe)
-    return [
-        measure(
-            Cell.from_table(cell),
-            recipe,
-            job.replicates,
-            job.seed,
-            job.seed_stage,
-            device=device,
-            gpu_share=gpu_share,
-        )
-        for cell in job.cells
-    ]
+    recipe, cells = Recipe.from_table(job.recipe), [Cell.from_table(cell) for cell in job.cells]
+    found: list[Measurement] = []
+    for numbers in rounds(job.replicates) if job.rival else [range(job.replicates)]:
+        more = [
+            measure(
+                c, recipe, numbers, job.seed, job.seed_stage, device=device, gpu_share=gpu_share
+            )
+            for c in cells
+        ]
+        found = list(map(Measurement.extended, found, more)) or more
+        if job.rival and has_lost(found, job.rival):
+            break
+    return found
 
 
 def run_job(job: Job, threads: int, gpu_share: float) -> Outcome:
@@ -45,6 +50,8 @@ def run_job(job: Job, threads: int, gpu_share: float) -> Outcome:
         found: dict[str, Any] = {"measurements": measure_job(job, device, gpu_share)}
     except (torch.AcceleratorError, UsageError):
         raise  # a spoilt GPU context, or a node that lacks a module: another process may do
+    except TooCostlyError:
+        found = {"too_costly": True}
     except Exception as error:
         found = {"failure": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
     return Outcome(**found, seconds=time.perf_counter() - start, place=_place(device))

@@ -8,6 +8,7 @@ from studyrun.tasks.correlated_gaussian import CorrelatedGaussian, Staircase
 from studyrun.tasks.gaussian_mean import GaussianMean
 
 __all__ = [
+    "TABLE_TASK",
     "TASKS",
     "CorrelatedGaussian",
     "GaussianMean",
@@ -17,6 +18,8 @@ __all__ = [
     "Task",
     "Truth",
 ]
+
+TABLE_TASK = "table"
 
 TASKS: Registry[type[Task]] = Registry(
     "task",
@@ -41,4 +44,6 @@ TASKS: Registry[type[Task]] = Registry(
         "volatility": channels.Volatility,
         "catalogue": Catalogue,
     },
+    # Reading a table needs libraries that the numerical core goes without.
+    elsewhere={TABLE_TASK: "studyrun.data.task:Table"},
 )

@@ -67,6 +67,16 @@ class Task(Settings, ABC):
     def truth(self) -> Truth: ...
 
     @property
+    def has_truth(self) -> bool:
+        """False for real data, whose `truth` is NaN."""
+        return True
+
+    @property
+    def most_rows(self) -> float:
+        """That can be drawn at once."""
+        return math.inf
+
+    @property
     def finite(self) -> bool:
         """Whether the truth is finite. Override it where `truth` is slow."""
         return math.isfinite(self.truth().value)

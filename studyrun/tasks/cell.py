@@ -35,7 +35,7 @@ class Cell:
         task = TASKS[name].from_table(settings)
         if through is not None and through != NO_MAP:
             task = Mapped(task, through)
-        most = MAX_VALUES // task.columns
+        most = min(MAX_VALUES // task.columns, task.most_rows)
         require(samples <= most, "samples", f"at most {most:,} at {task.columns} columns", samples)
         return cls(name, task, samples, through)
 

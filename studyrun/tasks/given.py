@@ -18,5 +18,9 @@ class Given(Task):
         return Truth(math.nan)
 
     @property
+    def has_truth(self) -> bool:
+        return False
+
+    @property
     def offers(self) -> frozenset[Need]:
         return frozenset({Need.DENSITIES})

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from studyrun.estimators.auto.elliptical import gaussian, students
-from studyrun.estimators.auto.folds import Candidate, Folds, contrasts
+from studyrun.estimators.auto.folds import Candidate, Folds, blend, contrasts
 from studyrun.estimators.auto.mixtures import mixtures
 from studyrun.estimators.auto.network import network
 from studyrun.estimators.auto.screening import screened
@@ -20,6 +21,7 @@ from studyrun.seeds import generator
 VIEWS = ("ranks", "raw")
 _FEWEST_VALUES, _MOST_VALUES = 200, 2000
 _MOST_STUDENT_COLUMNS = 256
+_SLACK = 0.001  # nats: a ladder may be flat for its first rungs, and rise later
 
 
 @dataclass
@@ -27,11 +29,10 @@ class Contest:
     folds: Folds
     margin: float
     size: int  # the values of x that each held-out y is contrasted with
-    suffix: str = ""  # for the names of those that enter from now on
     candidates: list[Candidate] = field(default_factory=list)
     bounds: list[Tensor] = field(default_factory=list)  # each (folds, rows): InfoNCE, held out
 
-    def enter(self, candidate: Candidate | None) -> float:
+    def enter(self, candidate: Candidate | None, note: str = "") -> float:
         """Returns its held-out bound."""
         if candidate is None:
             return -math.inf
@@ -44,30 +45,40 @@ class Contest:
         ]
         if not (stacked := torch.stack(bounds)).isfinite().all():
             return -math.inf
-        self.candidates.append(replace(candidate, name=candidate.name + self.suffix))
+        self.candidates.append(replace(candidate, name=candidate.name + note))
         self.bounds.append(stacked)
         return float(stacked.mean())
 
-    def climb(self, ladder: Iterable[Candidate], start: float, setbacks: int) -> float:
-        """Enters ever more flexible candidates until `setbacks` in a row gain nothing."""
+    def climb(
+        self, ladder: Iterable[Candidate], start: float, setbacks: int, note: str = ""
+    ) -> float:
+        """Enters ever more flexible candidates until `setbacks` in a row fall behind."""
         best, behind = start, 0
         for candidate in ladder:
-            score = self.enter(candidate)
-            best, behind = (score, 0) if score > best else (best, behind + 1)
+            score = self.enter(candidate, note)
+            best, behind = max(best, score), 0 if score > best - _SLACK else behind + 1
             if behind == setbacks:
                 break
         return best
 
-    def winner(self, fold: int) -> Candidate:
-        """Judged on the other folds, so that a lucky score is never also the one reported.
+    def leaders(self) -> list[Candidate]:
+        """The best of each family, the best first."""
+        best: dict[str, Candidate] = {}
+        for index in torch.stack(self.bounds).mean((1, 2)).argsort(descending=True).tolist():
+            best.setdefault(self.candidates[index].family, self.candidates[index])
+        return list(best.values())
 
-        It is the first candidate that the best does not beat by `margin` standard errors.
-        """
-        others = torch.arange(self.folds.count) != fold
-        bounds = torch.stack(self.bounds)[:, others].flatten(1)
+    def choice(self, without: int | None = None) -> int:
+        """The first candidate that the best does not beat by `margin` standard errors."""
+        used = [fold for fold in range(self.folds.count) if fold != without]
+        bounds = torch.stack(self.bounds)[:, used].flatten(1)
         behind = bounds[bounds.mean(1).argmax()] - bounds
         close = behind.mean(1) <= self.margin * behind.std(1) / math.sqrt(behind.shape[1])
-        return self.candidates[int(close.nonzero()[0])]
+        return int(close.nonzero()[0])
+
+    def winner(self, fold: int) -> Candidate:
+        """Chosen on the other folds, so that a lucky score is never also the one reported."""
+        return self.candidates[self.choice(without=fold)]
 
     @property
     def scores(self) -> dict[str, float]:
@@ -80,6 +91,14 @@ class Contest:
         return float(sums.logsumexp(0)) - math.log(len(sums))
 
 
+class Columns(NamedTuple):
+    """All of the columns, or those that screening kept."""
+
+    x: Side
+    y: Side
+    note: str = ""
+
+
 def hold_contest(
     x: Side,
     y: Side,
@@ -88,35 +107,50 @@ def hold_contest(
     on_progress: Callable[[float], object] = lambda share_done: None,
 ) -> Contest:
     folds = Folds(knobs.folds, len(y.values))
-    gaussians = {view: gaussian(x, y, view, folds) for view in VIEWS}
-    pilot = Contest(folds, knobs.margin, _FEWEST_VALUES).enter(gaussians["ranks"])
+    pilot = Contest(folds, knobs.margin, _FEWEST_VALUES).enter(gaussian(x, y, VIEWS[0], folds))
     # With too few negatives for the information, every good candidate would tie at the ceiling.
     size = min(max(_FEWEST_VALUES, round(20 * math.exp(pilot))), _MOST_VALUES)
     contest = Contest(folds, knobs.margin, size)
-    reached = {view: contest.enter(own) for view, own in gaussians.items()}
-    contest.enter(table(x, y, folds))
-    if len(x.levels + y.levels) <= _MOST_STUDENT_COLUMNS:
-        contest.climb(students(x, y, folds), reached["ranks"], setbacks=1)
-    on_progress(0.1)
-    view = _flexible(contest, x, y, reached, knobs, seed)
-    on_progress(0.6)
+    choices = [Columns(x, y)]
     if few := screened(x, y, folds.fitted):
-        contest.suffix = ", screened"
-        contest.enter(table(*few, folds))
-        start = max(reached.values())
-        _flexible(contest, *few, {view: start, "ranks": start}, knobs, seed)
+        choices.append(Columns(*few, ", screened"))
+
+    starts = [_simple(contest, columns) for columns in choices]
+    simple = len(contest.candidates)
+    on_progress(0.1)
+    reached = [
+        _flexible(contest, columns, start, knobs, seed)
+        for columns, start in zip(choices, starts, strict=True)
+    ]
+    on_progress(0.6)
+    # More effort only where the simple candidates have been shown to miss something.
+    if contest.choice() >= simple:
+        (_, view), (x, y, note) = max(zip(reached, choices, strict=True), key=lambda own: own[0])
+        contest.enter(network(x, y, view, "relu", folds, knobs, seed), note)
+        leaders = contest.leaders()
+        contest.climb((blend(leaders[:count]) for count in (2, 3)), -math.inf, setbacks=1)
     on_progress(0.9)
     return contest
 
 
+def _simple(contest: Contest, columns: Columns) -> dict[str, float]:
+    """Returns the Gaussian's score on each view."""
+    (x, y, note), folds = columns, contest.folds
+    scores = {view: contest.enter(gaussian(x, y, view, folds), note) for view in VIEWS}
+    contest.enter(table(x, y, folds), note)
+    if len(x.levels + y.levels) <= _MOST_STUDENT_COLUMNS:
+        contest.climb(students(x, y, folds), scores[VIEWS[0]], setbacks=1, note=note)
+    return scores
+
+
 def _flexible(
-    contest: Contest, x: Side, y: Side, reached: dict[str, float], knobs: Recipe, seed: int
-) -> str:
-    """Enters mixtures, and then a network on the view that suited them best. Returns that view."""
-    folds, reached = contest.folds, dict(reached)
-    for view in reached if x.continuous.any() or y.continuous.any() else VIEWS[:1]:
+    contest: Contest, columns: Columns, start: dict[str, float], knobs: Recipe, seed: int
+) -> tuple[float, str]:
+    """Mixtures, then a network on the view that suited them: the best score, and the other view."""
+    (x, y, note), folds, reached = columns, contest.folds, dict(start)
+    for view in VIEWS if x.continuous.any() or y.continuous.any() else VIEWS[:1]:
         ladder = mixtures(x, y, view, folds, knobs.components, generator(seed, "mixtures"))
-        reached[view] = contest.climb(ladder, reached[view], setbacks=2)
-    view = max(reached, key=reached.__getitem__)
-    contest.enter(network(x, y, view, folds, knobs, seed))
-    return view
+        reached[view] = contest.climb(ladder, reached[view], setbacks=2, note=note)
+    view, other = sorted(reached, key=lambda view: -reached[view])
+    score = contest.enter(network(x, y, view, "silu", folds, knobs, seed), note)
+    return max(score, reached[view]), other

@@ -3,8 +3,10 @@
 Rows are in random order. Fold f is every row whose number leaves f when divided by the folds.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +52,33 @@ class Candidate:
     x_origins: NDArray[np.integer]  # the given column that each of x's comes from
     cost: int = 1  # of scoring a pair, in inner products
     gaussian_of: str | None = None  # the view, if the Gaussian formula may stand in for it
+
+    @property
+    def family(self) -> str:
+        """Its name without numbers: the rungs of one ladder are a family."""
+        return re.sub(r"[\d.]", "", self.name)
+
+
+def blend(members: Sequence[Candidate]) -> Candidate:
+    """The mean of their scores, in which errors that they do not share partly cancel."""
+
+    def scores(fold: int, x: Tensor, y: Tensor) -> Tensor:
+        xs = x.split([member.x.shape[1] for member in members], -1)
+        ys = y.split([member.y.shape[1] for member in members], -1)
+        parts = [
+            member.critics[fold](u.to(member.x), v.to(member.y)).float()
+            for member, u, v in zip(members, xs, ys, strict=True)
+        ]
+        return torch.stack(parts).mean(0)
+
+    return Candidate(
+        f"blend of {' and '.join(member.name for member in members)}",
+        torch.cat([member.x for member in members], 1),
+        torch.cat([member.y for member in members], 1),
+        [partial(scores, fold) for fold in range(len(members[0].critics))],
+        np.concatenate([member.x_origins for member in members]),
+        sum(member.cost for member in members),
+    )
 
 
 class Contrasts(NamedTuple):

@@ -21,15 +21,19 @@ _STOP_SHARE = 0.125
 _FEWEST_STEPS = 8  # an epoch
 
 
-def network(x: Side, y: Side, view: str, folds: Folds, knobs: Recipe, seed: int) -> Candidate:
+def network(
+    x: Side, y: Side, view: str, activation: str, folds: Folds, knobs: Recipe, seed: int
+) -> Candidate:
     u, v = _inputs(x, view), _inputs(y, view)
     pairs, training = Pairs(u.numpy(), v.numpy()), folds.training().numpy()
     trained = training.shape[1] - max(2, round(_STOP_SHARE * training.shape[1]))
     fits = [
-        Fit(derive_seed(seed, fold), [pairs.take(rows[:trained])], pairs.take(rows[trained:]))
+        Fit(derive_seed(seed, view, fold), [pairs.take(rows[:trained])], pairs.take(rows[trained:]))
         for fold, rows in enumerate(training)
     ]
-    recipe = replace(knobs, method=NEURAL, variant="infonce", critic="quadratic", activation="silu")
+    recipe = replace(
+        knobs, method=NEURAL, variant="infonce", critic="quadratic", activation=activation
+    )
     batch = max(2, min(knobs.batch_size or trained, trained // _FEWEST_STEPS))
     layout = Layout(folds.fitted, None, folds.count, batch, batch - 1, batch - 1)
     stack = train_critics(fits, Given(), recipe, layout, torch.device("cpu"))
@@ -38,7 +42,7 @@ def network(x: Side, y: Side, view: str, folds: Folds, knobs: Recipe, seed: int)
         for fold in range(folds.count)
     ]
     origins = np.r_[x.origins[~x.nominal], x.origins.repeat(x.levels)]
-    return Candidate(f"network of {view}", u, v, critics, origins)
+    return Candidate(f"{activation} network of {view}", u, v, critics, origins)
 
 
 def _inputs(side: Side, view: str) -> Tensor:

@@ -1,0 +1,37 @@
+"""Dropping a proposal after a few replicates, once it is plainly worse than the best so far."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from studyrun.estimators.measurement import SMALLEST_NMSE, Measurement, objective
+
+_FIRST_ROUND = 2
+_STANDARD_ERRORS = 1.65
+
+# The leader's relative errors on the same replicates, cell by cell.
+Rival = Sequence[Sequence[float]]
+
+
+def rounds(replicates: int) -> Iterator[range]:
+    """Each doubles the replicates so far."""
+    done = 0
+    while done < replicates:
+        end = min(replicates, max(_FIRST_ROUND, 2 * done))
+        yield range(done, end)
+        done = end
+
+
+def log_ratio(cells: Sequence[Measurement], rival: Rival) -> float:
+    """Of the errors, over the replicates that these cells have."""
+    count = len(cells[0].estimates)
+    theirs = (max(fmean(error**2 for error in own[:count]), SMALLEST_NMSE) for own in rival)
+    return objective(cells) - fmean(map(math.log, theirs))
+
+
+def has_lost(cells: Sequence[Measurement], rival: Rival) -> bool:
+    """An equal of the rival loses a round about once in 20, and less if their errors agree."""
+    half = len(cells[0].estimates) / 2
+    # The variance of the log of a mean of squared Gaussians is the trigamma function of this.
+    variance = 1 / half + 1 / (2 * half**2) + 1 / (6 * half**3)
+    return log_ratio(cells, rival) > _STANDARD_ERRORS * math.sqrt(2 * variance / len(cells))

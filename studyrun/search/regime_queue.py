@@ -1,0 +1,154 @@
+"""A regime's trials: baselines, proposals, a confirmation of the best, and its follow-ups."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from studyrun.estimators.recipe import HONEST_PAPER, PLAIN_METHODS, Recipe
+from studyrun.search import follow_ups
+from studyrun.search.queues import Propose, Queue
+from studyrun.search.record import Record
+from studyrun.search.study import Regime, Study
+from studyrun.search.trial import BASELINES, COMPARISONS, Job, Stage, Trial, finalists_in_order
+from studyrun.tasks.cell import Cell
+
+_USUAL_FOLLOW_UPS = 4  # for the count of trials to come, until the winner is known
+
+
+class RegimeQueue(Queue):
+    def __init__(self, regime: Regime, study: Study, record: Record) -> None:
+        super().__init__(regime.name, study, record)
+        self.regime = regime
+        self._task = regime.seen[0].task
+        self._comparisons = {
+            name: recipe.table_on(self._task) for name, recipe in regime.comparisons.items()
+        }
+        self._baselines = [
+            self._job("search", name, recipe, regime.seen)
+            for name, recipe in self._comparisons.items()
+            if name in BASELINES
+        ]
+        self.proposals = sum(trial.job.proposed for trial in self.trials)
+        self._begun = {(trial.job.label, trial.job.after) for trial in self.trials}
+        self._running = Counter(trial.job.stage for trial in self.trials if not trial.outcome)
+        self._confirmations: dict[int, list[Job]] = {}
+        self._follow_ups: dict[int, list[Job]] = {}
+
+    def to_come(self) -> list[tuple[int, int]]:
+        budget, work = self.study.budget, self._baselines[0].work
+        searches = len(self._missing(self._baselines)) + self._proposals_left
+        each = budget.confirmation_replicates * self.regime.seen[0].samples
+        if searches or self._running["search"]:
+            confirmations = budget.finalists + len(self._comparisons)
+        else:
+            confirmations = len(self._missing(self._confirmation()))
+        if confirmations or self._running["confirmation"]:
+            later = _USUAL_FOLLOW_UPS * (self._task.has_truth and not self.hurried)
+        else:
+            later = len(self._missing(self._following()))
+        seen, unseen = len(self.regime.seen), len(self.regime.unseen)
+        return [(searches, work), (confirmations, each * (seen + unseen)), (later, each * unseen)]
+
+    def start(self, propose: Propose) -> Trial | None:
+        jobs = self._missing(self._baselines)
+        if not jobs and self._proposals_left:
+            return self._propose(propose)
+        if not jobs and not self._running["search"]:
+            jobs = self._missing(self._confirmation())
+            if not jobs and not self._running["confirmation"]:
+                jobs = self._missing(self._following())
+        return self._opened(self.record.add(jobs[0])) if jobs else None
+
+    def finished(self, trial: Trial) -> None:
+        super().finished(trial)
+        self._running[trial.job.stage] -= 1
+
+    def _opened(self, trial: Trial) -> Trial:
+        self._begun.add((trial.job.label, trial.job.after))
+        self._running[trial.job.stage] += 1
+        return super()._opened(trial)
+
+    @property
+    def _proposals_left(self) -> int:
+        wanted = 0 if self.given_up else 1 if self.hurried else self.study.budget.trials
+        return max(0, wanted - self.proposals)
+
+    def _propose(self, propose: Propose) -> Trial:
+        budget, job = self.study.budget, replace(self._baselines[0], label="proposal")
+        number, recipe = propose(self.regime, job.series)
+        self.proposals += 1
+        races = budget.racing and self._task.has_truth and self.best
+        job = replace(
+            job,
+            label=f"proposal {self.proposals}",
+            recipe=recipe.table_on(self._task),
+            rival=[c.relative_errors.tolist() for c in races.measurements] if races else None,
+            most_seconds=budget.proposal_seconds,
+        )
+        return self._opened(self.record.adopt(number, job))
+
+    def _confirmation(self) -> list[Job]:
+        """Once begun, a confirmation keeps its finalists, whatever is tried again later."""
+        if self.proposals not in self._confirmations:
+            ranked = sorted(
+                (trial for trial in self.trials if trial.job.proposed and trial.succeeded),
+                key=lambda trial: trial.objective,
+            )
+            chosen: dict[str, dict[str, Any]] = {}
+            # The baselines are recorded last, so with them a confirmation is all there.
+            if (HONEST_PAPER, self.proposals) not in self._begun:
+                for job in (trial.job for trial in self._confirming() + ranked):
+                    distinct = job.label not in COMPARISONS and job.recipe not in chosen.values()
+                    if distinct and len(chosen) < self.study.budget.finalists:
+                        chosen[job.label] = job.recipe
+            seen, unseen = self.regime.seen, self.regime.unseen
+            self._confirmations[self.proposals] = [
+                self._job(
+                    "confirmation", label, recipe, seen * (label not in PLAIN_METHODS) + unseen
+                )
+                for label, recipe in (chosen and chosen | self._comparisons).items()
+            ]
+        return self._confirmations[self.proposals]
+
+    def _following(self) -> list[Job]:
+        if self.proposals not in self._follow_ups:
+            self._follow_ups[self.proposals] = self._plan_follow_ups()
+        return [] if self.hurried else self._follow_ups[self.proposals]
+
+    def _plan_follow_ups(self) -> list[Job]:
+        confirmed, cells = self._confirming(), self.regime.unseen
+        finalists = finalists_in_order(confirmed, len(self.regime.seen))
+        # A confirmation without the plain baselines is a finished one of format version 1.
+        current = any(trial.job.label in PLAIN_METHODS for trial in confirmed)
+        if not (finalists and current and self._task.has_truth):
+            return []
+        table = finalists[0].job.recipe
+        winner = Recipe.from_table(table)
+        steps = list(follow_ups.path(winner, cells))[:-1]
+        return [
+            self._job("budget", f"M = {scaled[0].samples:,}", table, scaled)
+            for scaled in reversed(list(follow_ups.other_budgets(winner, cells)))
+        ] + [self._job("path", f"+ {name}", own.table_on(self._task), cells) for name, own in steps]
+
+    def _confirming(self) -> list[Trial]:
+        return [
+            trial
+            for trial in self.trials
+            if trial.job.stage == "confirmation" and trial.job.after == self.proposals
+        ]
+
+    def _missing(self, jobs: list[Job]) -> list[Job]:
+        return [job for job in jobs if (job.label, job.after) not in self._begun]
+
+    def _job(self, stage: Stage, label: str, recipe: dict[str, Any], cells: list[Cell]) -> Job:
+        budget, searching = self.study.budget, stage == "search"
+        return Job(
+            group=self.name,
+            stage=stage,
+            label=label,
+            recipe=recipe,
+            cells=[cell.table() for cell in cells],
+            replicates=budget.replicates if searching else budget.confirmation_replicates,
+            seed=self.study.seed,
+            after=0 if searching else self.proposals,
+        )
