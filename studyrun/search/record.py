@@ -5,6 +5,7 @@ Every write is one SQLite transaction, and any prefix of them is a state to resu
 
 import hashlib
 import json
+import math
 import sqlite3
 import uuid
 from collections import defaultdict

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import NamedTuple
 
 import torch
@@ -61,20 +62,24 @@ class Contest:
                 break
         return best
 
-    def leaders(self) -> list[Candidate]:
-        """The best of each family, the best first."""
-        best: dict[str, Candidate] = {}
-        for index in torch.stack(self.bounds).mean((1, 2)).argsort(descending=True).tolist():
-            best.setdefault(self.candidates[index].family, self.candidates[index])
+    def leaders(self, without: int | None = None) -> list[int]:
+        """The best of each family, the best first, by all the folds but one."""
+        best: dict[str, int] = {}
+        for index in self._bounds(without).mean(1).argsort(descending=True, stable=True).tolist():
+            best.setdefault(self.candidates[index].family, index)
         return list(best.values())
 
     def choice(self, without: int | None = None) -> int:
-        """The first candidate that the best does not beat by `margin` standard errors."""
-        used = [fold for fold in range(self.folds.count) if fold != without]
-        bounds = torch.stack(self.bounds)[:, used].flatten(1)
-        behind = bounds[bounds.mean(1).argmax()] - bounds
+        """The simplest leader that the best does not beat by `margin` standard errors."""
+        leaders = self.leaders(without)
+        bounds = self._bounds(without)[leaders]
+        behind = bounds[0] - bounds
         close = behind.mean(1) <= self.margin * behind.std(1) / math.sqrt(behind.shape[1])
-        return int(close.nonzero()[0])
+        return min(compress(leaders, close))
+
+    def _bounds(self, without: int | None) -> Tensor:
+        used = [fold for fold in range(self.folds.count) if fold != without]
+        return torch.stack(self.bounds)[:, used].flatten(1)
 
     def winner(self, fold: int) -> Candidate:
         """Chosen on the other folds, so that a lucky score is never also the one reported."""
@@ -127,7 +132,7 @@ def hold_contest(
     if contest.choice() >= simple:
         (_, view), (x, y, note) = max(zip(reached, choices, strict=True), key=lambda own: own[0])
         contest.enter(network(x, y, view, "relu", folds, knobs, seed), note)
-        leaders = contest.leaders()
+        leaders = [contest.candidates[index] for index in contest.leaders()]
         contest.climb((blend(leaders[:count]) for count in (2, 3)), -math.inf, setbacks=1)
     on_progress(0.9)
     return contest
