@@ -4,6 +4,7 @@ Tasks, recipes and study files all use these, so a rule is stated once and every
 refuses a bad value in the same words. The numerical core cannot depend on pydantic.
 """
 
+import json
 import math
 import tomllib
 from collections.abc import Callable, Collection, Mapping
@@ -111,3 +112,8 @@ def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
         raise UsageError("is not UTF-8 text. Save it as UTF-8, which TOML requires") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"is not valid TOML: {error}") from None
+
+
+def as_toml(table: Mapping[str, Any]) -> str:
+    """Of plain keys and plain values, which JSON and TOML spell alike."""
+    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())

@@ -58,7 +58,7 @@ def measure(
     flags |= {"clip": clip, "penalty": penalty, "batch_fraction": batch_fraction}
     given = {key: value for key, value in flags.items() if value is not None}
     given |= dict(map(_assignment, [*(others or []), *[f"contexts={contexts}"] * bool(contexts)]))
-    check_keys(given, [*TASKS[task].__dataclass_fields__, *KNOBS])
+    check_keys(given, [*TASKS[task].__dataclass_fields__, "map", *KNOBS])
     knobs = {key: given.pop(key) for key in KNOBS if key in given}
     cell = Cell.from_table({"task": task, "samples": samples, **given})
     if "contexts" in knobs and not cell.task.has_contexts:
@@ -111,6 +111,7 @@ def _summary(found: Measurement, recipe: dict[str, Any]) -> dict[str, Any]:
         "floor_nmse": found.floor_nmse,
         "underfit": int(found.underfit.sum()),
         "diverged": int(found.diverged.sum()),
+        "coverage": found.coverage,
         "epochs": found.epochs,
         "fit_seconds": found.fit_seconds,
     }
@@ -137,5 +138,9 @@ def describe(found: Measurement, recipe: dict[str, Any]) -> str:
     rows["replicates"] = (
         f"{count}, of which {found.underfit.sum()} underfitted and {found.diverged.sum()} diverged"
     )
-    rows["fitting"] = f"{figure(found.fit_seconds)} s, {fmean(found.epochs):.0f} epochs on average"
+    if found.intervals and not math.isnan(found.truth.value):
+        rows["coverage"] = f"{found.coverage:.0%} of its own 95% intervals hold the truth"
+    rows["fitting"] = f"{figure(found.fit_seconds)} s"
+    if any(found.epochs):
+        rows["fitting"] += f", {fmean(found.epochs):.0f} epochs on average"
     return "\n".join(f"{name:<11}{text}" for name, text in rows.items())

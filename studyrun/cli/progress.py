@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from studyrun.cli.terminal import say
-from studyrun.findings.wording import describe_recipe, duration, figure
+from studyrun.findings.wording import describe_recipe, describe_score, duration
 from studyrun.search.agenda import Agenda
 from studyrun.search.queues import Queue
 from studyrun.search.trial import Trial
@@ -58,6 +58,4 @@ class Progress:
 def _best(queue: Queue) -> str:
     if not queue.best:
         return ""
-    return (
-        f"nMSE {figure(math.exp(queue.best.objective))}, {describe_recipe(queue.best.job.recipe)}"
-    )
+    return f"{describe_score(queue.best)}, {describe_recipe(queue.best.job.recipe)}"

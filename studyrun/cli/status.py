@@ -1,6 +1,5 @@
 """`studyrun status`."""
 
-import math
 from collections import Counter
 
 from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, paragraph, study_folder
@@ -16,7 +15,7 @@ def status(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
     Example: studyrun status quick
     """
     from studyrun.findings.study import Findings
-    from studyrun.findings.wording import counted, describe_recipe, duration, figure
+    from studyrun.findings.wording import counted, describe_recipe, describe_score, duration
     from studyrun.search.agenda import seconds_spent
     from studyrun.search.record import Record
 
@@ -35,11 +34,9 @@ def status(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
         wanted = max(len(proposals), record.header["study"]["trials"])
         print(f"\n{regime.name}: {len(proposals):,} of {wanted:,} proposals")
         best = min(proposals, key=lambda trial: trial.objective, default=None)
-        if best and best.succeeded and not regime.guideline:
-            score = figure(math.exp(best.objective))
-            paragraph(
-                f"Best so far, not confirmed: {describe_recipe(best.job.recipe)}, nMSE {score}."
-            )
+        if best and best.succeeded and not regime.answered:
+            recipe = describe_recipe(best.job.recipe)
+            paragraph(f"Best so far, not confirmed: {recipe}, {describe_score(best)}.")
         else:
             paragraph(regime.advice)
     for grid in findings.grids:

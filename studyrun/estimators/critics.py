@@ -99,7 +99,7 @@ class Quadratic(Bilinear):
     def embed(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         variates, free = [], []
         for (matrix, bias, *network), values in zip(self._sides(weights), (x, y), strict=True):
-            added, own = self.mlp(network, values).split(matrix.shape[-1], -1)
+            added, own = torch.split(self.mlp(network, values), matrix.shape[-1], -1)
             variates.append(bias.baddbmm(values, matrix) + added)
             free.append(own)
         return gaussian_factors(variates[0], variates[1], weights[0], free[0], free[1])
@@ -154,9 +154,8 @@ class Selection(Part):
         if_plus, if_minus = (embedded / (2 * points**0.5)).unflatten(1, (2, -1, points)).unbind(1)
         target = w @ of_w + offset + self.mlp(networks[half:], w) - (if_plus + if_minus).sum(2)
         summed = batch.pick(batch.x).sign() @ (if_plus - if_minus)
-        return (-0.5 * log_precision.exp()[:, None] * (summed - target[:, :, None]).square()).sum(
-            -1
-        )
+        squares: Tensor = (summed - target[:, :, None]).square()
+        return -0.5 * (log_precision.exp()[:, None] * squares).sum(-1)
 
 
 class TrueConditional(Part):

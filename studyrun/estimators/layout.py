@@ -1,5 +1,6 @@
 """The row counts that a recipe comes to on a cell, and whether the two go together at all."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from studyrun.errors import UsageError, require
 from studyrun.estimators.protocols import PROTOCOLS
+from studyrun.estimators.readouts import OWN_WEIGHTS
 from studyrun.estimators.recipe import AUTO, NEURAL, Recipe
 from studyrun.tasks.cell import Cell
 
@@ -61,6 +63,17 @@ def lay_out(cell: Cell, recipe: Recipe) -> Layout:
     require(activations <= MAX_STEP_ACTIVATIONS, size, f"≤ {MAX_STEP_ACTIVATIONS:,}", activations)
     report_negatives = wanted and max(negatives, recipe.report_negatives)
     return Layout(rows, contexts, fits, batch, negatives, report_negatives)
+
+
+def ceiling(recipe: Recipe, layout: Layout) -> float:
+    """No estimate that works across distributions shows much more than log M nats."""
+    negatives, own = layout.report_negatives, math.inf
+    if recipe.method == NEURAL:
+        readout = recipe.effective().readout
+        caps = {"own": recipe.formulas.ceiling(recipe, negatives)}
+        caps |= {name: math.log1p(negatives / weight) for name, weight in OWN_WEIGHTS.items()}
+        own = caps.get(readout, math.inf)
+    return min(own, math.log(layout.rows))
 
 
 def fewest_rows(recipe: Recipe) -> int:

@@ -32,6 +32,7 @@ class Measurement:
     fit_seconds: float
     traces: list[list[float]] = field(default_factory=list)
     intervals: list[list[float]] = field(default_factory=list)  # where the method gives them
+    ceiling: float = math.inf  # nats: the most that this recipe could show from these rows
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Measurement":

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     from studyrun.estimators.recipe import Recipe
 
+OWN_WEIGHTS = {"infonce": 1.0, "midpoint": 0.5}
+
 
 def contrast(joint: Tensor, log_sum: Tensor, negatives: int, own_weight: float) -> Tensor:
     """Each row's score against the mean of e^T over its negatives and, with a weight, itself.
@@ -27,12 +29,15 @@ def contrast(joint: Tensor, log_sum: Tensor, negatives: int, own_weight: float) 
 def row_terms(scores: Scores) -> Tensor:
     """About each row's PMI, whatever offset the critic has."""
     if negatives := scores.product.shape[2]:
-        return contrast(scores.joint, scores.product.logsumexp(2), negatives, 1.0)
+        return contrast(
+            scores.joint, scores.product.logsumexp(2), negatives, OWN_WEIGHTS["infonce"]
+        )
     return scores.joint - scores.baseline
 
 
 def midpoint(scores: Scores, recipe: Recipe) -> Tensor:
-    return contrast(scores.joint, scores.product.logsumexp(2), scores.product.shape[2], 0.5).mean(1)
+    log_sum, negatives = scores.product.logsumexp(2), scores.product.shape[2]
+    return contrast(scores.joint, log_sum, negatives, OWN_WEIGHTS["midpoint"]).mean(1)
 
 
 READOUTS: dict[str, Formula] = {"dv": donsker_varadhan, "infonce": infonce, "midpoint": midpoint}

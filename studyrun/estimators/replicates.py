@@ -10,7 +10,7 @@ import torch
 
 from studyrun.estimators.devices import choose_device, stack_size
 from studyrun.estimators.information import normal_interval
-from studyrun.estimators.layout import Layout, lay_out
+from studyrun.estimators.layout import Layout, ceiling, lay_out
 from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import NEURAL, Recipe
 from studyrun.estimators.trainer import Fit, Fitted, split_fits, train
@@ -62,6 +62,7 @@ def measure(
         epochs=epochs,
         fit_seconds=seconds,
         traces=[fit.trace for fit in fitted if fit.trace],
+        ceiling=ceiling(recipe, layout),
         intervals=_intervals(estimates, fitted),
     )
 

@@ -13,7 +13,7 @@ from studyrun.estimators.auto.portfolio import auto, auto_selection
 from studyrun.estimators.auto.sides import Flags
 from studyrun.estimators.devices import choose_device
 from studyrun.estimators.information import Information
-from studyrun.estimators.layout import lay_out
+from studyrun.estimators.layout import ceiling, lay_out
 from studyrun.estimators.recipe import AUTO, NEURAL, Recipe
 from studyrun.estimators.trainer import split_fits, train
 from studyrun.tasks import Need, Pairs, Task
@@ -50,10 +50,10 @@ def estimate_information(
     for fit, found in zip(fits, fitted, strict=True):
         pointwise[fit.scored_rows] = (found.pointwise - found.pointwise.mean()) * len(x) / scored
     estimate = Information.of_rows(value + pointwise, recipe.variant)
-    ceiling = min(math.log(len(x)), recipe.formulas.ceiling(recipe, layout.report_negatives))
-    if value > ceiling - NEAR_CEILING:
+    cap = ceiling(recipe, layout)
+    if value > cap - NEAR_CEILING:
         estimate = replace(estimate, high=math.inf, at_ceiling=True)
-    return replace(estimate, ceiling=ceiling)
+    return replace(estimate, ceiling=cap)
 
 
 def without_a_trainer(pairs: Pairs, task: Task, recipe: Recipe, seed: int) -> Information:

@@ -59,7 +59,7 @@ class Stack:
             part(weights[start:end], batch).double()
             for part, (start, end) in zip(self.parts, self._spans, strict=True)
         )
-        own, product = scores.split([1, scores.shape[-1] - 1], -1)
+        own, product = torch.split(scores, [1, scores.shape[-1] - 1], -1)
         joint = own.squeeze(-1)
         return Scores(joint, product, baseline[0] if baseline else torch.zeros_like(joint))
 

@@ -60,7 +60,8 @@ def split_fits(stages: Sequence[Pairs], recipe: Recipe, seed: int) -> list[Fit]:
         Fit(
             derive_seed(seed, fold),
             [stage.take(train) for stage in stages],
-            *(None if rows is None else stages[0].take(rows) for rows in (stop, report)),
+            None if stop is None else stages[0].take(stop),
+            None if report is None else stages[0].take(report),
             stop if report is None else report,
         )
         for fold, (train, stop, report) in enumerate(
@@ -162,7 +163,7 @@ def _as_one(stack: Stack, rows: StackedRows, layout: Layout) -> Scores:
     """An ensemble is one critic: the mean of its members' scores."""
     scores = _score(stack, rows, layout.report_negatives)
     joint, product, baseline = (
-        own.unflatten(0, (-1, stack.recipe.ensemble)).mean(1)
+        torch.unflatten(own, 0, (-1, stack.recipe.ensemble)).mean(1)
         for own in (scores.joint, scores.product, scores.baseline)
     )
     return Scores(joint, product, baseline)

@@ -24,6 +24,7 @@ class Accuracy:
     underfit_share: float
     diverged_share: float
     seconds_an_estimate: float
+    coverage: float  # of the method's own 95% intervals. NaN if it gives none
 
     @classmethod
     def of(cls, cells: Sequence[Measurement]) -> "Accuracy":
@@ -41,7 +42,8 @@ class Accuracy:
             context_nmse=geometric_mean(np.array([cell.context_nmse for cell in cells])),
             underfit_share=fmean(cell.underfit.mean() for cell in cells),
             diverged_share=fmean(cell.diverged.mean() for cell in cells),
-            seconds_an_estimate=fmean(cell.fit_seconds / len(cell.estimates) for cell in cells),
+            seconds_an_estimate=fmean(cell.seconds_an_estimate for cell in cells),
+            coverage=fmean(cell.coverage for cell in cells),
         )
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from studyrun.findings.budget import BudgetGuideline
 from studyrun.findings.guideline import FEWEST_REPLICATES, Guideline
 from studyrun.findings.intervals import Interval
-from studyrun.findings.wording import describe_recipe, figure, span
+from studyrun.findings.wording import METHOD_TITLES, describe_recipe, figure, span
 
 # Above this share of underfitted replicates, a reader is told.
 _NOTABLE_UNDERFIT = 0.1
@@ -49,6 +50,7 @@ def caveats(guideline: Guideline) -> Iterator[str]:
         )
     else:
         yield _knobs_or_protocol(guideline)
+    yield from _simpler(guideline)
     if chosen is guideline.paper:
         yield (
             "The paper recipe stops and reports on the same rows, which pushes its estimate up. "
@@ -69,6 +71,35 @@ def caveats(guideline: Guideline) -> Iterator[str]:
         yield f"{accuracy.diverged_share:.0%} of its replicates diverged."
     if accuracy.underfit_share > _NOTABLE_UNDERFIT:
         yield f"{accuracy.underfit_share:.0%} of its replicates gave less than half the truth."
+
+
+def budget_advice(budget: BudgetGuideline) -> str:
+    critical = budget.critical
+    parts = [
+        "M_crit, where half of the estimates are under half the truth, is "
+        f"{critical.basis} {figure(critical.samples)}."
+    ]
+    if budget.hopeless_under > 0:
+        parts.append(
+            f"Under M = {figure(budget.hopeless_under)}, even the floor is worse than answering 0."
+        )
+    parts.append(
+        f"At this regime's M the recipe cannot show more than {figure(budget.ceiling)} nats, so "
+        "for a truth near or past that the question is hopeless."
+    )
+    return " ".join(parts)
+
+
+def _simpler(guideline: Guideline) -> Iterator[str]:
+    for own in guideline.plain:
+        name, ratio = METHOD_TITLES[own.result.label], own.ratio_to_finalist
+        seconds = own.result.accuracy.seconds_an_estimate
+        outcome = {"better": "does better", "not distinguishable": "is not shown to be worse"}
+        if words := outcome.get(guideline.judge(ratio)):
+            yield (
+                f"Something simpler {words}: {name} has {_times(ratio, 'the error')} of the best "
+                f"searched recipe, at {figure(seconds)} s an estimate."
+            )
 
 
 def _times(ratio: Interval, other: str) -> str:

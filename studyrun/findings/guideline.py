@@ -11,11 +11,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from studyrun.estimators.measurement import Measurement, objective
-from studyrun.estimators.recipe import HONEST_PAPER, PAPER
+from studyrun.estimators.measurement import Measurement
+from studyrun.estimators.recipe import HONEST_PAPER, PAPER, PLAIN_METHODS
 from studyrun.findings.accuracy import Accuracy, CellResult, geometric_mean, relative_errors
+from studyrun.findings.budget import BudgetGuideline
 from studyrun.findings.intervals import Interval, nmse_interval, nmse_ratio
-from studyrun.search.trial import BASELINES, Trial
+from studyrun.findings.path import Step, Stop, steps
+from studyrun.search.trial import BASELINES, COMPARISONS, Trial, finalists_in_order
 
 Verdict = Literal["better", "not distinguishable", "worse"]
 
@@ -43,6 +45,14 @@ class Confirmed:
 
 
 @dataclass(frozen=True)
+class Plain:
+    """A baseline with no critic."""
+
+    result: Confirmed
+    ratio_to_finalist: Interval
+
+
+@dataclass(frozen=True)
 class Guideline:
     proposals: int
     replicates: int
@@ -50,6 +60,9 @@ class Guideline:
     runners_up: list[Confirmed]
     paper: Confirmed
     honest_paper: Confirmed
+    plain: list[Plain]
+    path: list[Step]
+    budget: BudgetGuideline | None
 
     def judge(self, ratio: Interval) -> Verdict:
         if self.replicates < FEWEST_REPLICATES or ratio.low <= 1 <= ratio.high:
@@ -80,6 +93,10 @@ class Guideline:
     def confirmed(self) -> list[Confirmed]:
         return [self.finalist, *self.runners_up, self.paper, self.honest_paper]
 
+    @property
+    def compared(self) -> list[Confirmed]:
+        return [*self.confirmed, *(own.result for own in self.plain)]
+
 
 class NoGuidelineError(Exception):
     """Its message says why."""
@@ -87,7 +104,7 @@ class NoGuidelineError(Exception):
 
 def confirm(trials: Sequence[Trial], searched: Mapping[str, list[Any]]) -> Guideline:
     """From a regime's latest finished confirmation. `searched` has the values that it searched."""
-    results = _latest_confirmation(trials)
+    results = latest_confirmation(trials, BASELINES)
 
     def unseen(label: str) -> list[Measurement]:
         return split_cells(results[label], searched)[1]
@@ -106,14 +123,33 @@ def confirm(trials: Sequence[Trial], searched: Mapping[str, list[Any]]) -> Guide
             seen_cells=list(map(CellResult.of, split_cells(trial, searched)[0])),
         )
 
-    finalists = sorted(
-        (label for label in results if label not in BASELINES),
-        key=lambda label: objective(split_cells(results[label], searched)[0]),
-    )
-    job = results[PAPER].job
-    winner, *runners_up = map(confirmed, finalists)
+    job, seen = results[PAPER].job, len(split_cells(results[PAPER], searched)[0])
+    finalists = finalists_in_order(list(results.values()), seen)
+    winner, *runners_up = (confirmed(trial.job.label) for trial in finalists)
+    own = unseen(winner.label)
+
+    def plain(label: str) -> Plain:
+        ratio = nmse_ratio(relative_errors(unseen(label)), relative_errors(own))
+        return Plain(confirmed(label), ratio)
+
+    def stop(label: str) -> Stop:
+        return results[label].job.recipe, unseen(label)
+
+    later = [trial for trial in trials if trial.job.after == job.after and trial.succeeded]
+    between = [(t.job.recipe, t.measurements) for t in later if t.job.stage == "path"]
+    budgets = [
+        t.measurements for t in later if t.job.stage == "budget" and t.job.recipe == winner.recipe
+    ]
     return Guideline(
-        job.after, job.replicates, winner, runners_up, confirmed(PAPER), confirmed(HONEST_PAPER)
+        job.after,
+        job.replicates,
+        winner,
+        runners_up,
+        confirmed(PAPER),
+        confirmed(HONEST_PAPER),
+        [plain(label) for label in PLAIN_METHODS if label in results],
+        steps([stop(PAPER), stop(HONEST_PAPER), *between, stop(winner.label)]),
+        BudgetGuideline.of(own, budgets) if budgets else None,
     )
 
 
@@ -130,17 +166,21 @@ def split_cells(
     return seen, unseen
 
 
-def _latest_confirmation(trials: Sequence[Trial]) -> dict[str, Trial]:
+def latest_confirmation(trials: Sequence[Trial], baselines: Sequence[str]) -> dict[str, Trial]:
     for after in sorted({trial.job.after for trial in trials} - {0}, reverse=True):
-        own = {trial.job.label: trial for trial in trials if trial.job.after == after}
+        own = {
+            t.job.label: t for t in trials if (t.job.after, t.job.stage) == (after, "confirmation")
+        }
         # The baselines are recorded last, so with them a confirmation is all there.
-        if set(BASELINES) <= own.keys() and all(trial.outcome for trial in own.values()):
+        if set(baselines) <= own.keys() and all(trial.outcome for trial in own.values()):
             results = {label: trial for label, trial in own.items() if trial.succeeded}
-            if not set(BASELINES) < results.keys():
+            if not (set(baselines) <= results.keys() and results.keys() - set(COMPARISONS)):
                 cause = next(trial.failure for trial in own.values() if trial.failure)
                 raise NoGuidelineError(f"its confirmation failed with {cause}")
             return results
     proposals = [trial for trial in trials if trial.job.proposed]
     if proposals and all(trial.failure for trial in proposals):
         raise NoGuidelineError(f"every proposal failed, the first with {proposals[0].failure}")
+    if proposals and all(trial.outcome and not trial.succeeded for trial in proposals):
+        raise NoGuidelineError("no proposal finished within proposal_seconds. Raise it")
     raise NoGuidelineError("it has not been confirmed yet. Run the study again to go on")

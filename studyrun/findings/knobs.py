@@ -27,6 +27,8 @@ class Point:
     nmse: float
     as_good_as_best: bool
     diverged: bool
+    seconds: float = math.nan  # an estimate
+    dropped: bool = False  # in its race, so its score rests on a few replicates
 
 
 @dataclass(frozen=True)
@@ -50,20 +52,33 @@ def points(trials: Sequence[Trial]) -> list[Point]:
     proposals = [trial for trial in trials if trial.job.proposed and trial.succeeded]
     if not proposals:
         return []
-    best = relative_errors(min(proposals, key=lambda trial: trial.objective).measurements)
+    leader = min(proposals, key=lambda trial: (trial.dropped, trial.objective))
+    best = relative_errors(leader.measurements)
     # One-sided, and shared among all rivals, since the best was picked for looking best.
     level = 1 - 2 * (1 - LEVEL) / max(1, len(proposals) - 1)
 
     def point(trial: Trial) -> Point:
-        ratio = nmse_ratio(relative_errors(trial.measurements), best, level)
+        errors = relative_errors(trial.measurements)
+        ratio = nmse_ratio(errors, best[:, : errors.shape[1]], level)
         return Point(
             recipe=trial.job.recipe,
             nmse=math.exp(trial.objective),
-            as_good_as_best=ratio.value <= AS_GOOD_FACTOR and ratio.low <= 1,
+            as_good_as_best=not trial.dropped and ratio.value <= AS_GOOD_FACTOR and ratio.low <= 1,
             diverged=any(cell.diverged.any() for cell in trial.measurements),
+            seconds=trial.cost,
+            dropped=trial.dropped,
         )
 
     return list(map(point, proposals))
+
+
+def pareto_front(found: Sequence[Point]) -> list[Point]:
+    """Those that no cheaper proposal beats, cheapest first."""
+    front: list[Point] = []
+    for point in sorted(found, key=lambda point: (point.seconds, point.nmse)):
+        if not front or point.nmse < front[-1].nmse:
+            front.append(point)
+    return front
 
 
 def knobs(found: Sequence[Point], space: Mapping[str, Any]) -> list[Knob]:
@@ -89,7 +104,7 @@ def knobs(found: Sequence[Point], space: Mapping[str, Any]) -> list[Knob]:
 
 
 def _numeric(values: Sequence[Any]) -> bool:
-    return not any(isinstance(value, str) for value in values)
+    return not any(isinstance(value, str | bool) for value in values)
 
 
 def _distinct(values: Sequence[Any]) -> list[Any]:

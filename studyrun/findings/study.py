@@ -8,10 +8,12 @@ from typing import Any
 from studyrun.findings.accuracy import CellResult
 from studyrun.findings.advice import advice, caveats
 from studyrun.findings.guideline import Guideline, NoGuidelineError, confirm
-from studyrun.findings.knobs import Knob, Point, knobs, points
+from studyrun.findings.knobs import Knob, Point, knobs, pareto_front, points
+from studyrun.findings.lower_bound import LowerBound
 from studyrun.findings.wording import describe_cell
 from studyrun.search.record import Record
 from studyrun.search.trial import Trial
+from studyrun.tasks import TABLE_TASK
 
 FORMAT_VERSION = 1  # of guidelines.json and replicates.parquet
 
@@ -28,20 +30,29 @@ class RegimeFindings:
     caveats: list[str]
     points: list[Point]
     knobs: list[Knob]
+    lower_bound: LowerBound | None = None  # in place of the guideline, where there is no truth
 
     @classmethod
     def of(cls, name: str, meaning: dict[str, Any], trials: list[Trial]) -> "RegimeFindings":
         settings = dict(meaning)
         searched, unseen, space = (settings.pop(key) for key in ("search", "confirm", "space"))
+        guideline, bound, has_truth = None, None, settings["task"] != TABLE_TASK
         try:
-            guideline = confirm(trials, searched)
-            words = advice(guideline, settings.get("samples")), list(caveats(guideline))
+            if has_truth:
+                guideline = confirm(trials, searched)
+                words = advice(guideline, settings.get("samples")), list(caveats(guideline))
+            else:
+                bound = LowerBound.of(trials)
+                words = bound.advice, bound.caveats
         except NoGuidelineError as reason:
-            guideline, words = None, (f"No guideline: {reason}.", [])
-        found = points(trials)
-        return cls(
-            name, settings, searched, unseen, trials, guideline, *words, found, knobs(found, space)
-        )
+            words = f"No guideline: {reason}.", []
+        found = points(trials) if has_truth else []
+        cells, effects = (settings, searched, unseen), knobs(found, space)
+        return cls(name, *cells, trials, guideline, *words, found, effects, bound)
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.guideline or self.lower_bound)
 
     @property
     def subject(self) -> str:
@@ -105,7 +116,7 @@ class Findings:
     @property
     def answered(self) -> bool:
         """Whether every regime has a guideline and every grid has results."""
-        return all(r.guideline for r in self.regimes) and all(g.results for g in self.grids)
+        return all(r.answered for r in self.regimes) and all(g.results for g in self.grids)
 
     def table(self) -> dict[str, Any]:
         """The content of guidelines.json."""
@@ -116,7 +127,8 @@ class Findings:
             "software": self.header.get("software", []),
             "failed_trials": len(self.failures),
             "guidelines": [_guideline(r, r.guideline) for r in self.regimes if r.guideline],
-            "without_guideline": {r.name: r.advice for r in self.regimes if not r.guideline},
+            "lower_bounds": [_lower_bound(r, r.lower_bound) for r in self.regimes if r.lower_bound],
+            "without_guideline": {r.name: r.advice for r in self.regimes if not r.answered},
             "grids": {
                 grid.name: [
                     {"label": trial.job.label, **asdict(CellResult.of(trial.measurements[0]))}
@@ -140,8 +152,25 @@ def _guideline(regime: RegimeFindings, guideline: Guideline) -> dict[str, Any]:
         "nmse": asdict(guideline.recommended.nmse),
         "times_floor": asdict(guideline.recommended.times_floor),
         "confirmation": asdict(guideline),
+        "front": [
+            {"recipe": point.recipe, "search_nmse": point.nmse, "seconds": point.seconds}
+            for point in pareto_front(regime.points)
+        ],
         "knobs": [
             {key: value for key, value in asdict(knob).items() if key != "tried"}
             for knob in regime.knobs
         ],
+    }
+
+
+def _lower_bound(regime: RegimeFindings, bound: LowerBound) -> dict[str, Any]:
+    return {
+        "regime": regime.name,
+        "settings": regime.settings,
+        "advice": regime.advice,
+        "caveats": regime.caveats,
+        "verdict": bound.verdict,
+        "recipe": bound.recommended.recipe,
+        "nats": asdict(bound.recommended.nats),
+        "confirmation": asdict(bound),
     }

@@ -4,11 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from studyrun.estimators.recipe import PAPER, RECIPES, SYMBOLS, VARIANT_KNOBS, Recipe
+from studyrun.estimators.recipe import AUTO, PAPER, RECIPES, SYMBOLS, VARIANT_KNOBS, Recipe
 from studyrun.estimators.variants import VARIANTS
 from studyrun.findings.intervals import Interval
+from studyrun.search.trial import Trial
 
 _SETTING_SYMBOLS = {"n": "N", "samples": "M", "noise": "σ_ε", "sigma": "σ"}
+METHOD_TITLES = {"auto": "auto", "ksg": "KSG", "cca": "the Gaussian formula"}
 _QUANTITIES = {"mi": "MI", "ismi": "ISMI", "cmi": "CMI"}
 _HEADLINE_KNOBS = (*VARIANT_KNOBS, "batch_fraction", "batch_size", "contexts")
 
@@ -72,6 +74,8 @@ def variant_title(name: str) -> str:
 
 def describe_recipe(recipe: Mapping[str, Any], samples: int | None = None) -> str:
     """The variant, its main knobs, and any others that differ from the defaults."""
+    if RECIPES[AUTO].table() == recipe:
+        return AUTO
     if RECIPES[PAPER].table().items() >= recipe.items() and "protocol" in recipe:
         return "the paper recipe"
     knobs = []
@@ -79,9 +83,19 @@ def describe_recipe(recipe: Mapping[str, Any], samples: int | None = None) -> st
         if knob == "contexts" and samples:
             masks = 1 if value == "all" else samples // value
             knobs.append(f"M₀ = {'M' if value == 'all' else plain(value)} (L = {masks:,})")
-        elif knob != "variant" and (knob in _HEADLINE_KNOBS or value != getattr(Recipe, knob)):
+        elif knob not in ("method", "variant") and (
+            knob in _HEADLINE_KNOBS or value != getattr(Recipe, knob)
+        ):
             knobs.append(f"{knob_name(knob)} = {plain(value)}")
-    return f"{variant_title(recipe['variant'])} with {listing(knobs)}"
+    title = METHOD_TITLES.get(recipe.get("method", "")) or variant_title(recipe["variant"])
+    return f"{title} with {listing(knobs)}" if knobs else title
+
+
+def describe_score(trial: Trial) -> str:
+    """A proposal's score in the search."""
+    if math.isnan(trial.measurements[0].truth.value):
+        return f"a bound of {figure(-trial.objective, 3)} nats"
+    return f"nMSE {figure(math.exp(trial.objective))}"
 
 
 def describe_cell(cell: Mapping[str, Any]) -> str:

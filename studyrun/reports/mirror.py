@@ -92,6 +92,9 @@ class Mirror:
                 "nmse_high": chosen.nmse.high,
                 "paper_nmse": guideline.paper.nmse.value,
             }
+        if bound := regime.lower_bound:
+            tags |= {"verdict": bound.verdict, "recommended": bound.recommended.label}
+            metrics = {"lower_bound": bound.recommended.nats.value}
         recorded = max((t.outcome.recorded for t in regime.trials if t.outcome), default=0)
         self._log(run_id, regime.settings, metrics, int(1000 * recorded), step, tags)
 
@@ -102,7 +105,7 @@ class Mirror:
         if trial.job.stage == "confirmation":
             cells = split_cells(trial, self._meaning["regime"][trial.job.group]["search"])[1]
         metrics = _accuracy_metrics(Accuracy.of(cells))
-        if trial.job.stage == "grid":
+        if trial.job.stage == "grid" or math.isnan(cells[0].truth.value):
             estimates = cells[0].estimates
             metrics |= {"truth": cells[0].truth.value, "mean": sum(estimates) / len(estimates)}
         return metrics
@@ -184,6 +187,8 @@ def _runs(client: MlflowClient, experiment: str) -> Iterator[Run]:
 def _parameters(trial: Trial) -> dict[str, Any]:
     job = trial.job
     parameters = {"stage": job.stage, "recipe": job.label, "replicates": job.replicates}
+    if trial.dropped:
+        parameters["replicates"] = len(trial.measurements[0].estimates)
     if trial.measurements and (contexts := trial.measurements[0].contexts):
         parameters["masks"] = trial.measurements[0].rows // contexts
     return {**(job.cells[0] if job.stage == "grid" else {}), **parameters, **job.recipe}

@@ -28,7 +28,7 @@ def confirmation_picture(guideline: Guideline) -> Picture:
 
 
 def _errors(axes: Axes, guideline: Guideline) -> None:
-    recipes = guideline.confirmed
+    recipes = guideline.compared
     rows = range(len(recipes))
     axes.set(xscale="log", xlabel=_NMSE, ylim=(len(recipes) - 0.4, -0.6))
     axes.set_yticks(rows, [recipe.label for recipe in recipes])

@@ -1,6 +1,5 @@
 """The evidence for each regime and grid, and what reproduces it."""
 
-import json
 import math
 import shlex
 from collections import Counter
@@ -9,6 +8,7 @@ from collections.abc import Sequence
 from studyrun.findings.accuracy import Accuracy, CellResult
 from studyrun.findings.guideline import Confirmed, Guideline
 from studyrun.findings.knobs import AS_GOOD_FACTOR, Knob
+from studyrun.findings.lower_bound import LowerBound, Reached
 from studyrun.findings.study import Findings, GridFindings, RegimeFindings
 from studyrun.findings.wording import (
     counted,
@@ -23,8 +23,10 @@ from studyrun.findings.wording import (
     with_interval,
 )
 from studyrun.reports.blocks import Block, Code, Heading, Section, Table
+from studyrun.reports.follow_ups import budget_blocks, cost_blocks, path_blocks
 from studyrun.reports.regime_figures import confirmation_picture, knob_picture
 from studyrun.search.agenda import seconds_spent
+from studyrun.settings import as_toml
 
 _CELL_COLUMNS = [
     *("truth", "mean estimate", "bias²", "variance", "nMSE", "floor", "underfit", "diverged")
@@ -36,9 +38,38 @@ def regime_section(regime: RegimeFindings) -> Section:
     blocks: list[Block] = [regime.advice]
     if regime.guideline:
         blocks += _confirmation(regime, regime.guideline)
+        if len(regime.guideline.path) > 2:
+            blocks += path_blocks(regime.guideline.path, regime.guideline.paper.accuracy.floor_nmse)
+        if regime.guideline.budget:
+            blocks += budget_blocks(regime.guideline.budget)
+    if regime.lower_bound:
+        blocks += _lower_bound(regime.lower_bound)
+    blocks += cost_blocks(regime.points)
     if regime.knobs:
         blocks += _search(regime)
     return Section(f"{regime.name}: {regime.subject}", blocks)
+
+
+def _lower_bound(bound: LowerBound) -> list[Block]:
+    rows = [
+        [
+            f"{own.label}: {describe_recipe(own.recipe)}",
+            "no bound" if own in bound.plain else "lower bound",
+            with_interval(own.nats, 3),
+            figure(own.seconds_an_estimate),
+        ]
+        for own in (*bound.finalists, bound.honest_paper, *bound.plain)
+    ]
+    caption = (
+        "On the half of the rows that the search never saw. Every neural recipe is read out by "
+        "InfoNCE on rows that neither trained nor stopped it. None of these is an error."
+    )
+    table = Table(["recipe", "kind", "nats", "seconds"], rows, caption, text_columns=(0, 1))
+    return [Heading("Confirmation"), table, _recipe_file(bound.recommended)]
+
+
+def _recipe_file(chosen: Confirmed | Reached) -> Code:
+    return Code(as_toml(chosen.recipe), f"{chosen.label} as a file for --recipe")
 
 
 def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
@@ -56,7 +87,7 @@ def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
                 *_shares(recipe.accuracy),
                 figure(recipe.accuracy.seconds_an_estimate),
             ]
-            for recipe in guideline.confirmed
+            for recipe in guideline.compared
         ],
         f"Confirmed at {describe_settings(regime.unseen)}, which the search never saw, with "
         f"{guideline.replicates} fresh replicates each. Finalists are ranked by other fresh "
@@ -70,7 +101,7 @@ def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
                 describe_settings({key: cell.cell[key] for key in regime.searched}) + note,
                 *_cell_row(cell),
             ]
-            for recipe in guideline.confirmed
+            for recipe in guideline.compared
             for own, note in ((recipe.cells, ""), (recipe.seen_cells, " (seen)"))
             for cell in own
         ],
@@ -78,28 +109,34 @@ def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
         folded="Bias² and variance, cell by cell",
     )
     chosen = guideline.recommended
-    recipe_file = "".join(
-        f"{knob} = {json.dumps(value)}\n" for knob, value in chosen.recipe.items()
-    )
     blocks: list[Block] = [Heading("Confirmation"), summary, confirmation_picture(guideline)]
+    if (coverage := chosen.accuracy.coverage) >= 0:
+        blocks.append(
+            f"Its own 95% intervals held the truth in {coverage:.0%} of these replicates."
+        )
     if chosen.accuracy.context_nmse > 0:
         blocks.append(
             f"Drawing only M₀ = {plain(chosen.recipe['contexts'])} supersamples adds an nMSE of "
             f"about {figure(chosen.accuracy.context_nmse)} to the floor's "
             f"{figure(chosen.accuracy.floor_nmse)}, even for a perfect critic."
         )
-    return [*blocks, cells, Code(recipe_file, f"{chosen.label} as a file for --recipe")]
+    return [*blocks, cells, _recipe_file(chosen)]
 
 
 def _search(regime: RegimeFindings) -> list[Block]:
     proposals = [trial for trial in regime.trials if trial.job.proposed and trial.succeeded]
     fits = Accuracy.of([cell for trial in proposals for cell in trial.measurements])
+    dropped = sum(point.dropped for point in regime.points)
+    costly = sum(bool(trial.outcome and trial.outcome.too_costly) for trial in regime.trials)
     good = sum(point.as_good_as_best for point in regime.points)
     return [
         Heading("The knobs"),
         f"The search scored {counted(len(proposals), 'proposal')} at "
-        f"{describe_settings(regime.searched)}, with {proposals[0].job.replicates} replicates "
-        f"each. {good:,} of them came out as good as the best: within {AS_GOOD_FACTOR}× of its "
+        f"{describe_settings(regime.searched)}, with up to {proposals[0].job.replicates} "
+        f"replicates each. {dropped:,} were dropped early, as plainly behind. "
+        + f"{costly:,} more ran out of proposal_seconds and have no score. "
+        * bool(costly)
+        + f"{good:,} came out as good as the best: within {AS_GOOD_FACTOR}× of its "
         "error, and not shown to be worse. Of all their "
         f"replicates, {fits.underfit_share:.0%} underfitted and {fits.diverged_share:.0%} "
         "diverged. These scores are not confirmed, and the lowest are partly luck.",

@@ -151,11 +151,8 @@ class Record:
                     self._complete(trial)
 
     def _check_same_meaning(self, study: Study) -> None:
-        found = differences(
-            *map(
-                _without_defaults, [self.header["meaning"], json.loads(json.dumps(study.meaning()))]
-            )
-        )
+        meaning = json.loads(json.dumps(study.meaning()))
+        found = differences(_without_defaults(self.header["meaning"]), _without_defaults(meaning))
         # Code that has yet to give a result may still be mended.
         if any(trial.succeeded and trial.job.uses_files for trial in self.trials):
             now = _digests(study)

@@ -40,7 +40,7 @@ class NoisyLabel(Task):
     noise: float = setting(number("from 0 to 1", lambda value: 0 <= value <= 1))
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
-        x, fresh = rng.integers(self.labels, size=(2, rows, 1)).astype(float)
+        x, fresh = (rng.integers(self.labels, size=(rows, 1)).astype(float) for _ in range(2))
         return Pairs(x, np.where(rng.random((rows, 1)) < self.noise, fresh, x))
 
     def truth(self) -> Truth:

@@ -32,7 +32,7 @@ def warp(values: Array, side: int) -> Array:
 def rotate(values: Array, side: int) -> Array:
     columns = values.shape[1]
     rotation, _ = np.linalg.qr(generator("rotate", side).standard_normal((columns, columns)))
-    return values @ rotation
+    return np.asarray(values @ rotation)
 
 
 def twist(values: Array, side: int) -> Array:

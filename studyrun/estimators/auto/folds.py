@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from studyrun.estimators.readouts import contrast
+from studyrun.estimators.readouts import OWN_WEIGHTS, contrast
 
 # Scores of every y against every x: (..., xs, columns), (..., ys, columns) → (..., ys, xs).
 Critic = Callable[[Tensor, Tensor], Tensor]
@@ -63,8 +63,8 @@ def blend(members: Sequence[Candidate]) -> Candidate:
     """The mean of their scores, in which errors that they do not share partly cancel."""
 
     def scores(fold: int, x: Tensor, y: Tensor) -> Tensor:
-        xs = x.split([member.x.shape[1] for member in members], -1)
-        ys = y.split([member.y.shape[1] for member in members], -1)
+        xs = torch.split(x, [member.x.shape[1] for member in members], -1)
+        ys = torch.split(y, [member.y.shape[1] for member in members], -1)
         parts = [
             member.critics[fold](u.to(member.x), v.to(member.y)).float()
             for member, u, v in zip(members, xs, ys, strict=True)
@@ -88,11 +88,11 @@ class Contrasts(NamedTuple):
 
     @property
     def bound(self) -> Tensor:
-        return contrast(*self, own_weight=1.0)
+        return contrast(*self, OWN_WEIGHTS["infonce"])
 
     @property
     def midpoint(self) -> Tensor:
-        return contrast(*self, own_weight=0.5)
+        return contrast(*self, OWN_WEIGHTS["midpoint"])
 
 
 def contrasts(

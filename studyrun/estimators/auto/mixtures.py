@@ -40,7 +40,7 @@ def mixtures(
     x: Side, y: Side, view: str, folds: Folds, most: int, rng: np.random.Generator
 ) -> Iterator[Candidate]:
     """With 2, 4, 8, … components."""
-    u, v = (torch.cat([s.view(view)[:, s.continuous], s.labels], 1) for s in (x, y))
+    u, v = (torch.cat([s.view(view, s.continuous), s.labels], 1) for s in (x, y))
     counts = [int(side.continuous.sum()) for side in (x, y)]
     if sum(counts) > MOST_CONTINUOUS or sum(x.levels + y.levels) > _MOST_LEVELS:
         return
@@ -76,7 +76,7 @@ def _fit(
     shares = _seeded(torch.cat([points, 2 * labels], 1).float(), training, components, rng) * trains
     single, likelihood = statistics.float(), -np.inf
     for _ in range(_MOST_ITERATIONS):
-        totals, sums, products, counts = (shares @ single).double().split(sizes, -1)
+        totals, sums, products, counts = torch.split((shares @ single).double(), sizes, -1)
         means = sums / totals.clamp(min=1e-6)
         scatter = means.new_zeros(*means.shape, columns)
         scatter[..., first, second] = scatter[..., second, first] = products

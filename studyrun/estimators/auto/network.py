@@ -37,8 +37,10 @@ def network(
     batch = max(2, min(knobs.batch_size or trained, trained // _FEWEST_STEPS))
     layout = Layout(folds.fitted, None, folds.count, batch, batch - 1, batch - 1)
     stack = train_critics(fits, Given(), recipe, layout, torch.device("cpu"))
+    [critic] = stack.parts
+    assert isinstance(critic, Bilinear)
     critics = [
-        partial(_scores, stack.parts[0], [weight[fold, None].detach() for weight in stack.weights])
+        partial(_scores, critic, [weight[fold, None].detach() for weight in stack.weights])
         for fold in range(folds.count)
     ]
     origins = np.r_[x.origins[~x.nominal], x.origins.repeat(x.levels)]
@@ -46,7 +48,7 @@ def network(
 
 
 def _inputs(side: Side, view: str) -> Tensor:
-    ordered = side.view(view)[:, ~side.nominal].float()
+    ordered = side.view(view, ~side.nominal).float()
     return torch.cat([ordered, side.indicators(side.labels)], 1)
 
 

@@ -76,7 +76,7 @@ class OtherMasks:
         negatives = 2**self.points - 1 if every_mask else negatives
         # The same for the same rows, so that two critics differ by nothing else.
         rng, scores = generator(self.seed, "masks", int(rows[0])), []
-        for block in rows.split(max(1, VALUES_A_BLOCK // (negatives * cost))):
+        for block in torch.split(rows, max(1, VALUES_A_BLOCK // (negatives * cost))):
             if every_mask:
                 flips = np.array(list(product([False, True], repeat=self.points)))
             else:

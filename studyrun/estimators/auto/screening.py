@@ -21,7 +21,7 @@ def screened(x: Side, y: Side, rows: int) -> tuple[Side, Side] | None:
     squares = products.view(len(x.levels), _WAVES, -1, _WAVES)
     strong = torch.zeros(len(x.levels), len(y.levels), dtype=torch.bool)
     for waves in (1, 2, _WAVES):
-        chance = special.chdtri(waves**2, _FALSE_ALARMS / (3 * pairs))
+        chance = float(special.chdtri(waves**2, _FALSE_ALARMS / (3 * pairs)))
         strong |= squares[:, :waves, :, :waves].sum((1, 3)) > chance
     kept = [strong.any(axis).nonzero().flatten().tolist() for axis in (1, 0)]
     if not kept[0] or len(kept[0]) * len(kept[1]) == pairs:

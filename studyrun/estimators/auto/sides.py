@@ -36,7 +36,7 @@ class Side:
         kept: dict[int, int] = {}
         nominal = np.zeros(values.shape[1], bool) if nominal is None else np.asarray(nominal, bool)
         for index, column in enumerate(ranks.T):
-            count = np.count_nonzero(np.bincount(column))
+            count = int(np.count_nonzero(np.bincount(column)))
             few = count <= min(MOST_LEVELS, len(values) // _ROWS_A_LEVEL)
             levels.append(min(count, _MOST_NOMINAL_LEVELS) if few or nominal[index] else 0)
             if count > 1 and hash((2 * len(values) - 2 - column).tobytes()) not in kept:
@@ -55,7 +55,7 @@ class Side:
 
     @property
     def continuous(self) -> Flags:
-        return np.array(self.levels) == 0
+        return np.array([not count for count in self.levels], bool)
 
     @cached_property
     def raw(self) -> Tensor:
@@ -80,9 +80,10 @@ class Side:
             own[:] = np.minimum(places[inverse], self.levels[index] - 1)
         return torch.from_numpy(codes)
 
-    def view(self, name: str) -> Tensor:
+    def view(self, name: str, columns: Flags | None = None) -> Tensor:
         """`raw` keeps linear relations straight. `ranks` undoes any monotone map of a column."""
-        return self.raw if name == "raw" else self.scores
+        whole = self.raw if name == "raw" else self.scores
+        return whole if columns is None else whole[:, torch.from_numpy(columns)]
 
     def indicators(self, labels: Tensor) -> Tensor:
         """One column for each level of each of `labels`' columns."""

@@ -17,7 +17,7 @@ def table(x: Side, y: Side, folds: Folds) -> Candidate | None:
     """None with ghosts in x, whose columns could not be masked once they were merged."""
     if not (any(x.levels) and any(y.levels)) or len(x.values) != len(y.values):
         return None
-    u, v = (side.labels.unique(dim=0, return_inverse=True)[1] for side in (x, y))
+    u, v = (torch.unique(side.labels, dim=0, return_inverse=True)[1] for side in (x, y))
     shape = int(v.max()) + 1, int(u.max()) + 1
     if shape[0] * shape[1] > _MOST_CELLS:
         return None
