@@ -1,0 +1,60 @@
+"""From a file and column patterns to the variables of an estimate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from studyrun.data.cells import encode
+from studyrun.data.patterns import select, split
+from studyrun.data.tables import read_table
+from studyrun.data.variables import Variable, checked
+from studyrun.errors import UsageError, located
+
+Patterns = str | Sequence[str]
+
+
+def read_variables(
+    path: Path | str,
+    *sides: Patterns,
+    categorical: Patterns = (),
+    sheet: str | None = None,
+    drop_incomplete: bool = False,
+) -> list[Variable]:
+    """One for each of `sides`: x, y, and perhaps what is given."""
+    table = read_table(path, sheet)
+    with located(str(path)):
+        names = list(table.columns)
+        for name, reason in table.attrs.get("left_out", {}).items():
+            if any(name in split(names, side) for side in sides):
+                raise UsageError(f"the array {name!r} {reason}. Give each one row a sample")
+        chosen = [select(names, side) for side in sides]
+        _check_apart(chosen)
+        labelled = select(names, categorical) if categorical else []
+        variables = [encode(table[own], labelled) for own in chosen]
+        row_names = table.index.to_numpy()
+        if drop_incomplete:
+            gaps = [np.isnan(variable.values).any(1) for variable in variables]
+            complete = np.flatnonzero(~np.any(gaps, 0))
+            variables = [variable.take(complete) for variable in variables]
+            if dropped := len(table) - len(complete):
+                note = (
+                    f"{dropped:,} of {len(table):,} rows were dropped for their empty cells. "
+                    "The estimate describes the complete rows only."
+                )
+                variables[0] = replace(variables[0], notes=(note, *variables[0].notes))
+            row_names = row_names[complete]
+        return [checked(variable, row_names) for variable in variables]
+
+
+def _check_apart(sides: Sequence[Sequence[str]]) -> None:
+    named = zip(("x", "y", "given"), sides, strict=False)
+    for (one, own), (other, others) in combinations(named, 2):
+        for name in own:
+            if name in others:
+                raise UsageError(
+                    f"column {name!r} is on both sides, in {one} and in {other}, and a column "
+                    f"tells all about itself. Leave it out of one, as in '*,!{name}'"
+                )

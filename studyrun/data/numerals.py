@@ -1,0 +1,68 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5 or 1 234,5."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from studyrun.errors import UsageError
+
+_OTHER_MARK = {".": ",", ",": "."}
+# What programs write in place of a number that they lack.
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
+
+
+def tidy(cells: pd.Series) -> pd.Series:
+    """As text, with no padding, and with look-alike characters spelt alike."""
+    return cells.astype("string").fillna("").str.normalize("NFKC").str.strip()
+
+
+def is_missing(text: pd.Series) -> pd.Series:
+    return text.str.lower().isin(_MISSING)
+
+
+def to_numbers(text: pd.Series, mark: str = ".") -> pd.Series:
+    """With `mark` as the decimal mark. NaN where a cell is no such number."""
+    group = f"[{_OTHER_MARK[mark]} ']"
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+)"
+    digits = rf"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:e[-+]?[0-9]+)?"
+    text = text.str.lower().str.replace("−", "-")
+    numerals = text.where(text.str.fullmatch(rf"[-+]?(?:{digits}|inf|infinity)"), "nan")
+    return numerals.str.replace(group, "", regex=True).str.replace(mark, ".").astype(float)
+
+
+def decimal_mark(text: pd.DataFrame) -> str:
+    """The mark that most of the telling cells use: 1,5 tells, and 1,500 does not."""
+    cells = pd.Series(text.to_numpy().ravel(), dtype="string")
+    point, comma = to_numbers(cells, "."), to_numbers(cells, ",")
+    points, commas = (point.notna() & comma.isna()).sum(), (comma.notna() & point.isna()).sum()
+    if points or commas:
+        return "," if commas > points else "."
+    # A column that is 1,000 times too large throughout holds the same information.
+    two_ways = (point.notna() & (point != comma)).to_numpy().reshape(text.shape)
+    one_way = (point == comma).to_numpy().reshape(text.shape)
+    for column in np.flatnonzero(two_ways.any(0) & one_way.any(0)).tolist():
+        row = int(two_ways[:, column].argmax())
+        raise UsageError(
+            f"{text.iloc[row, column]!r} in row {text.index[row]}, column {column + 1}, may have "
+            "a decimal mark or a thousands separator. Save the file with no thousands separators, "
+            "or with commas between its fields"
+        )
+    return "."
+
+
+def typed(cells: pd.Series, mark: str) -> pd.Series:
+    """Numbers if every cell is one or is missing. Otherwise the cells, with those that are."""
+    if not pd.api.types.is_string_dtype(cells.dtype):
+        return cells
+    text = tidy(cells)
+    numbers = to_numbers(text, mark)
+    if cells.dtype == object:  # it may hold numbers as such, which have no spelling
+        is_text = cells.map(lambda cell: isinstance(cell, str))
+        numbers = numbers.where(is_text, to_numbers(text))
+    if numbers.isna().all():
+        return cells
+    if (numbers.notna() | is_missing(text)).all():
+        return numbers
+    # Its reader knows nothing of the file, so the numbers are respelt the usual way.
+    return text if mark == "." else text.mask(numbers.notna(), numbers.astype("string"))

@@ -1,0 +1,71 @@
+"""Choosing columns by name: `height`, `height,weight`, `gene_*` or `*,!target`."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from studyrun.errors import UsageError
+
+_MOST_LISTED = 20
+
+
+def select(names: Sequence[str], patterns: str | Sequence[str]) -> list[str]:
+    """In the order of the patterns. One that starts with ! takes columns out again."""
+    chosen: dict[str, None] = {}
+    for pattern in split(names, patterns):
+        if pattern.startswith("!") and pattern not in names:
+            unwanted = set(_matches(names, pattern[1:]))
+            chosen = {name: None for name in chosen if name not in unwanted}
+        else:
+            chosen |= dict.fromkeys(_matches(names, pattern))
+    if not chosen:
+        raise UsageError(f"{patterns!r} leaves no column. Name at least one")
+    return list(chosen)
+
+
+def split(names: Sequence[str], patterns: str | Sequence[str]) -> list[str]:
+    """At commas, unless the whole is a column's name."""
+    known = set(map(plain_name, names))
+    return [
+        part.strip()
+        for text in ([patterns] if isinstance(patterns, str) else patterns)
+        for part in ([text] if plain_name(text) in known else text.split(","))
+        if part.strip()
+    ]
+
+
+def plain_name(name: str) -> str:
+    """Letter case and spacing aside."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).strip()).casefold()
+
+
+def _matches(names: Sequence[str], pattern: str) -> list[str]:
+    wanted = plain_name(pattern)
+    same = [name for name in names if name == pattern] or [
+        name for name in names if plain_name(name) == wanted
+    ]
+    wild = re.escape(wanted).replace(r"\*", ".*").replace(r"\?", ".")
+    # An array's name stands for all its columns.
+    found = same or [name for name in names if re.fullmatch(rf"{wild}(\[\d+\])?", plain_name(name))]
+    if len(same) > 1 or len(set(found)) < len(found):
+        twice = pattern if same else max(found, key=found.count)
+        raise UsageError(f"several columns are named {twice!r}. Give them different names")
+    if not found:
+        raise _no_column(names, pattern)
+    return sorted(found, key=_natural_order)  # so that the file's order changes nothing
+
+
+def _natural_order(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), plain_name(name))
+
+
+def _no_column(names: Sequence[str], pattern: str) -> UsageError:
+    by_plain_name = {plain_name(name): name for name in names}
+    close = get_close_matches(plain_name(pattern), by_plain_name, n=1)
+    hint = f" Did you mean {by_plain_name[close[0]]!r}?" if close else ""
+    if all(name.isdigit() for name in names):
+        hint = " No row of names was found above the data, so columns go by number."
+    listed = ", ".join(map(repr, names[:_MOST_LISTED]))
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return UsageError(f"no column matches {pattern!r}.{hint} The columns are {listed}{more}")

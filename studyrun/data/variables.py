@@ -1,0 +1,127 @@
+"""X, Y or Z as the estimators take it, from an array, a tensor or a data frame."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from studyrun.data.limits import check_size
+from studyrun.errors import UsageError
+from studyrun.tasks.base import Array
+
+Rows = NDArray[np.intp]
+
+_IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|key|row)|unnamed: 0)|.*[a-z]I[dD]")
+
+
+@dataclass(frozen=True)
+class Variable:
+    values: Array  # (rows, columns), float64
+    nominal: tuple[bool, ...]  # whether a column holds codes of unordered labels
+    names: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # what a reader should know of how it was read
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def take(self, rows: Rows) -> Variable:
+        return replace(self, values=self.values[rows])
+
+    def keep(self, columns: Sequence[int]) -> Variable:
+        nominal = tuple(self.nominal[column] for column in columns)
+        names = tuple(self.names[column] for column in columns)
+        return Variable(self.values[:, columns], nominal, names, self.notes)
+
+    def beside(self, other: Variable) -> Variable:
+        values = np.hstack([self.values, other.values])
+        return Variable(values, self.nominal + other.nominal, self.names + other.names)
+
+
+def as_variable(data: Any, side: str) -> Variable:
+    """The first axis counts the rows, and any further ones are flattened into columns."""
+    if isinstance(data, Variable):
+        return data
+    if hasattr(data, "detach"):  # a tensor: NumPy has no bfloat16, and no gradients
+        data = data.detach().cpu()
+        data = data.double() if data.is_floating_point() else data
+    if type(data).__module__.partition(".")[0] == "pandas":
+        return _from_cells(data, side)
+    if hasattr(data, "columns") and hasattr(data, "to_pandas"):  # Arrow and Polars
+        return _from_cells(data.to_pandas(), side)
+    try:
+        array = np.asanyarray(data)
+    except ValueError:
+        raise UsageError(f"the rows of {side} differ in length. Give each the same") from None
+    if not array.ndim or not array.size:
+        raise UsageError(f"{side} must be an array with one row a sample, got {data!r:.60}")
+    width = math.prod(array.shape[1:])
+    check_size(len(array), width)
+    names = (side,) if array.ndim == 1 else tuple(f"{side}[{place}]" for place in range(width))
+    array = array.reshape(len(array), width)
+    if array.dtype.kind not in "biuf":
+        return _from_cells(dict(zip(names, array.T, strict=True)), side)
+    values = np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan))
+    return checked(Variable(values, (False,) * width, names), np.arange(len(values)))
+
+
+def checked(variable: Variable, row_names: NDArray[Any]) -> Variable:
+    """Refuses what is no measurement. `row_names` are what the user would call the rows."""
+    notes = []
+    for name, nominal, column in zip(
+        variable.names, variable.nominal, variable.values.T, strict=True
+    ):
+        for faults, what, remedy in (
+            (np.isnan(column), "empty", "Fill them in, or drop those rows (--drop-incomplete)"),
+            (np.isinf(column), "infinite", "Put finite values there, or remove those rows"),
+        ):
+            if faults.any():
+                raise UsageError(
+                    f"column {name!r} is {what} in {faults.sum():,} of {len(column):,} rows, "
+                    f"first in row {row_names[int(faults.argmax())]}. {remedy}"
+                )
+        notes += _identifier_notes(name, nominal, column)
+    return replace(variable, notes=(*variable.notes, *notes))
+
+
+def _identifier_notes(name: str, nominal: bool, column: Array) -> list[str]:
+    rows = len(column)
+    if rows < 20 or (column != column.round()).any():  # so few may all differ by chance
+        return []
+    different = len(np.unique(column))
+    if nominal and different > rows / 2:
+        raise UsageError(
+            f"column {name!r} looks like an identifier: it has {different:,} different labels in "
+            f"{rows:,} rows. Leave it out or, if it holds numbers or dates, write them like "
+            "1234.5 or 2024-01-31"
+        )
+    if different < rows:
+        return []
+    cause = f"{name!r} looks like an identifier: each row has a whole number of its own"
+    if _IDENTIFIER_NAME.fullmatch(name) or (np.diff(column) == 1).all():
+        raise UsageError(f"column {cause}. Leave it out")
+    return [f"Column {cause}. It was taken as a measurement."] * bool(np.ptp(column) == rows - 1)
+
+
+def _from_cells(data: Any, side: str) -> Variable:
+    # Plain arrays never wait for pandas.
+    import pandas as pd
+
+    from studyrun.data.cells import encode
+
+    frame = pd.DataFrame(data)
+    if np.ndim(data) == 1 and getattr(data, "name", None) is None:
+        frame.columns = pd.Index([side])
+    check_size(*frame.shape)
+    if frame.empty:
+        raise UsageError(f"{side} is empty: it has the shape {frame.shape}")
+    return checked(encode(frame), frame.index.to_numpy())
