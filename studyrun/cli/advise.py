@@ -1,5 +1,92 @@
 """`studyrun advise`."""
 
+from __future__ import annotations
 
-def advise() -> None:
-    raise NotImplementedError
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from studyrun.cli.terminal import paragraph, say
+from studyrun.errors import UsageError
+from studyrun.files import strict_json
+
+if TYPE_CHECKING:
+    from studyrun.data.advice import Advice
+
+
+def advise(
+    samples: Annotated[
+        int, typer.Option("--samples", "--budget", metavar="M", help="The rows that you can have.")
+    ],
+    dimension: Annotated[
+        int | None, typer.Option(help="The wider side's columns; for a learner, a data point's.")
+    ] = None,
+    n: Annotated[int | None, typer.Option(help="For a learner: its training set's size.")] = None,
+    quantity: Annotated[str | None, typer.Option(help="For a learner: mi, ismi or cmi.")] = None,
+    findings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--findings",
+            metavar="SOURCE",
+            help="A guidelines.json, its folder, or a shipped study. By default all shipped ones.",
+        ),
+    ] = None,
+    regime: Annotated[str | None, typer.Option(help="This guideline, not the nearest.")] = None,
+    write: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.toml", help="The recipe file. By default a new recipe.toml."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
+) -> None:
+    """Say which recipe to use and what error to expect, and write it as a file.
+
+    Example: studyrun advise --quantity cmi --n 20 --samples 10000
+    """
+    from studyrun.data.advice import Advice
+    from studyrun.data.guidelines import Situation, load_guidelines, nearest, shipped_findings
+    from studyrun.data.saving import check_writable, save, unused
+
+    situation = Situation(samples, n, dimension, quantity, regime)
+    guidelines = [
+        own for source in findings or shipped_findings().values() for own in load_guidelines(source)
+    ]
+    if not guidelines:
+        raise UsageError("no findings are installed. Run a study, and name it with --findings")
+    found = Advice.of(nearest(guidelines, situation))
+    path = write or unused(Path("recipe.toml"), found.recipe_file())
+    check_writable(path, "--write", ".toml")
+    save(path, found.recipe_file())
+    if as_json:
+        print(strict_json({**asdict(found), "recipe_file": str(path)}))
+    else:
+        _describe(found)
+    say(f"Wrote {path}. Use it with --recipe in `studyrun estimate` or `studyrun measure`.")
+
+
+def _describe(found: Advice) -> None:
+    from studyrun.findings.wording import counted, describe_recipe, figure, span
+
+    percent = found.relative_error / 0.01
+    lines = [
+        ("use", describe_recipe(found.recipe)),
+        (
+            "expect",
+            f"an error of {figure(percent.value)}% of the truth (root mean square; 95% interval "
+            f"{span(percent)}), on data like the evidence",
+        ),
+        (
+            "evidence",
+            f"{found.regime!r} of the study {found.study!r}: "
+            f"{counted(found.replicates, 'fresh draw')} at each truth that its search never saw",
+        ),
+        *(
+            ("", f"{own.cell}: truth {figure(own.truth)} nats, error {figure(own.rmse)}")
+            for own in found.evidence
+        ),
+        ("guideline", found.guideline),
+        *(("warning", warning) for warning in found.warnings),
+    ]
+    for name, text in lines:
+        paragraph(text, f"{name:<11}")

@@ -1,5 +1,118 @@
 """`studyrun estimate`."""
 
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
 
-def estimate() -> None:
-    raise NotImplementedError
+import typer
+
+from studyrun.cli.terminal import paragraph, say
+from studyrun.files import strict_json
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def _columns(name: str, help: str) -> Any:
+    return typer.Option(name, metavar="COLS", help=help, show_default=False)
+
+
+def estimate(
+    file: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet, Excel or .npz file.")],
+    x: Annotated[list[str], _columns("--x", "Names or patterns, like 'age,gene_*,!gene_7'.")],
+    y: Annotated[list[str], _columns("--y", "The other side's columns.")],
+    given: Annotated[list[str] | None, _columns("--given", "Estimate I(X;Y|these).")] = None,
+    categorical: Annotated[
+        list[str] | None, _columns("--categorical", "Columns whose numbers are only labels.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="Of a workbook with several tables.")] = None,
+    drop_incomplete: Annotated[
+        bool, typer.Option("--drop-incomplete", help="Drop rows with empty cells, and count them.")
+    ] = False,
+    independent_rows: Annotated[
+        bool, typer.Option("--independent-rows", help="Skip the check for a time series.")
+    ] = False,
+    recipe: Annotated[
+        str, typer.Option(help="A recipe's name, its file, or a study's guidelines.json.")
+    ] = "auto",
+    regime: Annotated[
+        str | None, typer.Option(help="Which guideline of that study. By default the nearest.")
+    ] = None,
+    bits: Annotated[bool, typer.Option("--bits", help="In bits, and not nats.")] = False,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Also draw the estimate against the sample size."),
+    ] = None,
+    seed: int = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
+) -> None:
+    """Estimate the mutual information between columns of a table, with a verdict.
+
+    Example: studyrun estimate patients.csv --x 'bmi,s*' --y progression --given age
+    """
+    from studyrun.data.columns import read_variables
+    from studyrun.data.saving import check_writable, save
+
+    if report:
+        check_writable(report, "--report", ".html")
+    patterns = {"x": x, "y": y, "given": given} if given else {"x": x, "y": y}
+    with _progress() as on_progress:
+        variables = read_variables(
+            file,
+            *patterns.values(),
+            categorical=categorical or (),
+            sheet=sheet,
+            drop_incomplete=drop_incomplete,
+        )
+
+        from studyrun.data import estimation
+        from studyrun.data.report import facts, render
+
+        sides = dict(zip(patterns, variables, strict=True))
+        found = estimation.estimate(
+            sides["x"],
+            sides["y"],
+            seed,
+            given=sides.get("given"),
+            recipe=recipe,
+            regime=regime,
+            bits=bits,
+            independent_rows=independent_rows,
+            curve=bool(report),
+            on_progress=on_progress,
+        )
+    columns = {side: variable.names for side, variable in sides.items()}
+    if as_json:
+        print(strict_json({**asdict(found), "columns": columns, "seed": seed}))
+    else:
+        quantity = "I(X;Y|Z)" if given else "I(X;Y)"
+        lines = {quantity: found.amount, "verdict": found.verdict, **facts(found, columns)}
+        for name, text in lines.items():
+            paragraph(text, f"{name:<10}")
+        for warning in found.warnings:
+            paragraph(warning, f"{'warning':<10}")
+    if report:
+        save(report, render(found, file.name, columns, seed))
+        say(f"Wrote {report}")
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal, and a line now and then in a log."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, said = Console(stderr=True), time.monotonic()
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        job = bar.add_task("estimating", total=1)
+
+        def update(share: float) -> None:
+            nonlocal said
+            bar.update(job, completed=share)
+            if not console.is_terminal and time.monotonic() - said > _SECONDS_BETWEEN_LINES:
+                said = time.monotonic()
+                say(f"estimating: {share:.0%}")
+
+        yield update

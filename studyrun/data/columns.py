@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from studyrun.data.cells import encode
 from studyrun.data.patterns import select, split
 from studyrun.data.tables import read_table
-from studyrun.data.variables import Variable, checked
+from studyrun.data.variables import Variable, check_apart, checked
 from studyrun.errors import UsageError, located
 
 Patterns = str | Sequence[str]
@@ -31,9 +30,9 @@ def read_variables(
             if any(name in split(names, side) for side in sides):
                 raise UsageError(f"the array {name!r} {reason}. Give each one row a sample")
         chosen = [select(names, side) for side in sides]
-        _check_apart(chosen)
         labelled = select(names, categorical) if categorical else []
         variables = [encode(table[own], labelled) for own in chosen]
+        check_apart(dict(zip(("x", "y", "given"), variables, strict=False)))
         row_names = table.index.to_numpy()
         if drop_incomplete:
             gaps = [np.isnan(variable.values).any(1) for variable in variables]
@@ -47,14 +46,3 @@ def read_variables(
                 variables[0] = replace(variables[0], notes=(note, *variables[0].notes))
             row_names = row_names[complete]
         return [checked(variable, row_names) for variable in variables]
-
-
-def _check_apart(sides: Sequence[Sequence[str]]) -> None:
-    named = zip(("x", "y", "given"), sides, strict=False)
-    for (one, own), (other, others) in combinations(named, 2):
-        for name in own:
-            if name in others:
-                raise UsageError(
-                    f"column {name!r} is on both sides, in {one} and in {other}, and a column "
-                    f"tells all about itself. Leave it out of one, as in '*,!{name}'"
-                )

@@ -1,19 +1,13 @@
 """Cheap views of a variable, in which dependence of many kinds shows as plain correlation."""
 
 import numpy as np
-from scipy import special
 
 from studyrun.data.variables import Variable
+from studyrun.estimators.preprocessing import normal_scores, standardise
 from studyrun.tasks.base import Array
 
-_MOST_LABELS = 32  # of a column; the rarer ones share the last
+_MOST_LABELS = 32  # of a column; the rarer ones have no indicator
 _WAVES = 64
-
-
-def ranks(column: Array) -> Array:
-    """Between 0 and 1. Equal values share their middle rank."""
-    _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
-    return np.asarray((counts.cumsum() - counts / 2)[places] / len(column))
 
 
 def scores(variable: Variable) -> Array:
@@ -25,10 +19,8 @@ def scores(variable: Variable) -> Array:
             common = labels[np.argsort(-counts, kind="stable")[:_MOST_LABELS]]
             columns += [column == label for label in common]
         else:
-            columns.append(special.ndtri(ranks(column)))
-    centred = np.transpose(columns) - np.mean(columns, 1)
-    spreads = centred.std(0)
-    return np.asarray(centred / np.where(spreads > 1e-9, spreads, np.inf))
+            columns.append(normal_scores(column[:, None])[:, 0])
+    return standardise(np.transpose(columns).astype(float))
 
 
 def waves(points: Array, rng: np.random.Generator) -> Array:

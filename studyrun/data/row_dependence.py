@@ -14,8 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from studyrun.data.features import ranks
 from studyrun.data.variables import Rows, Variable
+from studyrun.estimators.preprocessing import half_ranks
 from studyrun.tasks.base import Array
 
 _SIGMAS = 4.0  # high, since every column is tried
@@ -80,7 +80,7 @@ def _series(side: Variable, groups: Rows) -> Iterator[tuple[str, Array]]:
     """Each unsorted column's ranks, and their sizes, in which calm and wild stretches show."""
     for name, column in zip(side.names, side.values.T, strict=True):
         if not _is_sorted(column):
-            levels = ranks(column) - 0.5
+            levels = (half_ranks(column[:, None])[:, 0] + 1) / len(column) - 1
             for series in (levels, np.abs(levels)):
                 if (spread := series.std()) > 1e-9:
                     means = np.bincount(groups, series) / np.bincount(groups)

@@ -4,7 +4,7 @@ import csv
 import math
 import warnings
 from collections import Counter
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -73,7 +73,7 @@ def _read_text(path: Path) -> pd.DataFrame:
     }
     separator = max(splits, key=lambda separator: _rows_of_one_width(splits[separator]))
     check_size(columns=max(map(len, splits[separator]), default=0))
-    top = _as_text(pd.DataFrame(splits[separator]))
+    top = _as_text(pd.DataFrame(zip_longest(*splits[separator])).T)
     names, rows_above = find_header(top)
     named = len(splits[separator][max(rows_above - 1, 0)])
     for row, cells in enumerate(splits[separator][rows_above:], rows_above + 1):
@@ -99,7 +99,6 @@ def _read_text(path: Path) -> pd.DataFrame:
             skip_blank_lines=False,
             keep_default_na=False,  # "NA" and "None" can be labels
             na_values=[""],
-            float_precision="round_trip",
         )
     return _finished(body.set_axis(body.index + rows_above + 1), names, mark)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -37,11 +38,6 @@ class Variable:
     def take(self, rows: Rows) -> Variable:
         return replace(self, values=self.values[rows])
 
-    def keep(self, columns: Sequence[int]) -> Variable:
-        nominal = tuple(self.nominal[column] for column in columns)
-        names = tuple(self.names[column] for column in columns)
-        return Variable(self.values[:, columns], nominal, names, self.notes)
-
     def beside(self, other: Variable) -> Variable:
         values = np.hstack([self.values, other.values])
         return Variable(values, self.nominal + other.nominal, self.names + other.names)
@@ -66,12 +62,13 @@ def as_variable(data: Any, side: str) -> Variable:
         raise UsageError(f"{side} must be an array with one row a sample, got {data!r:.60}")
     width = math.prod(array.shape[1:])
     check_size(len(array), width)
-    names = (side,) if array.ndim == 1 else tuple(f"{side}[{place}]" for place in range(width))
     array = array.reshape(len(array), width)
     if array.dtype.kind not in "biuf":
-        return _from_cells(dict(zip(names, array.T, strict=True)), side)
+        return _from_cells(array, side)
     values = np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan))
-    return checked(Variable(values, (False,) * width, names), np.arange(len(values)))
+    return checked(
+        Variable(values, (False,) * width, _unnamed(side, width)), np.arange(len(values))
+    )
 
 
 def checked(variable: Variable, row_names: NDArray[Any]) -> Variable:
@@ -93,6 +90,17 @@ def checked(variable: Variable, row_names: NDArray[Any]) -> Variable:
     return replace(variable, notes=(*variable.notes, *notes))
 
 
+def check_apart(sides: Mapping[str, Variable]) -> None:
+    for (name, side), (other_name, other) in combinations(sides.items(), 2):
+        for column in sorted(set(side.names) & set(other.names)):
+            own, others = (v.values[:, v.names.index(column)] for v in (side, other))
+            if np.array_equal(own, others, equal_nan=True):
+                raise UsageError(
+                    f"column {column!r} is on both sides, in {name} and in {other_name}, and a "
+                    f"column tells all about itself. Take it out of one, as in '*,!{column}'"
+                )
+
+
 def _identifier_notes(name: str, nominal: bool, column: Array) -> list[str]:
     rows = len(column)
     if rows < 20 or (column != column.round()).any():  # so few may all differ by chance
@@ -112,6 +120,10 @@ def _identifier_notes(name: str, nominal: bool, column: Array) -> list[str]:
     return [f"Column {cause}. It was taken as a measurement."] * bool(np.ptp(column) == rows - 1)
 
 
+def _unnamed(side: str, width: int) -> tuple[str, ...]:
+    return (side,) if width == 1 else tuple(f"{side}[{place}]" for place in range(width))
+
+
 def _from_cells(data: Any, side: str) -> Variable:
     # Plain arrays never wait for pandas.
     import pandas as pd
@@ -119,8 +131,8 @@ def _from_cells(data: Any, side: str) -> Variable:
     from studyrun.data.cells import encode
 
     frame = pd.DataFrame(data)
-    if np.ndim(data) == 1 and getattr(data, "name", None) is None:
-        frame.columns = pd.Index([side])
+    if isinstance(frame.columns, pd.RangeIndex):  # no one named them
+        frame.columns = pd.Index(_unnamed(side, frame.shape[1]))
     check_size(*frame.shape)
     if frame.empty:
         raise UsageError(f"{side} is empty: it has the shape {frame.shape}")

@@ -1,0 +1,62 @@
+"""What to use in a situation, the error to expect, and the evidence for both."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from studyrun.data.guidelines import Match, dimension_of
+from studyrun.findings.intervals import Interval
+from studyrun.findings.wording import describe_cell
+
+
+@dataclass(frozen=True)
+class CellError:
+    cell: str
+    dimension: int | None
+    truth: float
+    rmse: float  # in nats
+
+
+@dataclass(frozen=True)
+class Advice:
+    recipe: dict[str, Any]
+    relative_error: Interval  # root mean squared, over the truth
+    study: str
+    regime: str
+    replicates: int
+    evidence: list[CellError]
+    guideline: str
+    outside: bool
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, match: Match) -> "Advice":
+        studied = match.studied
+        # JSON's null stands for an interval without end.
+        nmse = [studied.nmse[end] for end in ("value", "low", "high")]
+        outside = [f"{how} The error here may be quite different." for how in match.outside]
+        return cls(
+            recipe=studied.recipe,
+            relative_error=Interval(*(math.inf if own is None else own**0.5 for own in nmse)),
+            study=studied.study,
+            regime=studied.regime,
+            replicates=studied.replicates,
+            evidence=[
+                CellError(
+                    describe_cell(own["cell"]),
+                    dimension_of(own["cell"]),
+                    own["truth"],
+                    own["truth"] * math.sqrt(own["accuracy"]["nmse"]),
+                )
+                for own in studied.cells
+            ],
+            guideline=studied.advice,
+            outside=bool(outside),
+            warnings=[*outside, *match.between, *studied.caveats],
+        )
+
+    def recipe_file(self) -> str:
+        """TOML, whose strings, numbers and flags are written as JSON's are."""
+        knobs = (f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in self.recipe.items())
+        return "\n".join([f"# The guideline {self.regime!r} of {self.study!r}.", *knobs, ""])

@@ -1,0 +1,110 @@
+"""The rows that an estimate rests on, and the information in them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from studyrun.data.independence import shuffled_rows
+from studyrun.data.variables import Rows, Variable, check_apart
+from studyrun.errors import UsageError
+from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.information import Information, normal_interval
+from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.single import estimate_information
+from studyrun.tasks.base import Array
+
+Progress = Callable[[float], object]
+
+
+@dataclass(frozen=True)
+class Question:
+    """I(x; y), or I(x; y | given)."""
+
+    x: Variable
+    y: Variable
+    given: Variable | None = None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def sides(self) -> dict[str, Variable]:
+        named = {"x": self.x, "y": self.y, "given": self.given}
+        return {name: side for name, side in named.items() if side is not None}
+
+    def check(self) -> None:
+        for (name, side), (other_name, other) in combinations(self.sides.items(), 2):
+            if len(side) != len(other):
+                raise UsageError(
+                    f"{name} has {len(side):,} rows and {other_name} has {len(other):,}. "
+                    "They must be of equal length, with one row a sample"
+                )
+        check_apart(self.sides)
+
+    def take(self, rows: Rows) -> Question:
+        return Question(*(side.take(rows) for side in self.sides.values()))
+
+    def essential(self, rng: np.random.Generator) -> Question:
+        """Less constant and repeated columns, in a random order that the given one has no say in."""
+        sides = [_telling(side) for side in self.sides.values()]
+        question = Question(*sides[:2], *(given for given in sides[2:] if given.width))
+        columns = [column for side in sides for column in side.values.T]
+        return question.take(rng.permutation(np.lexsort([np.arange(len(self)), *columns])))
+
+    def under_the_null(self, rng: np.random.Generator) -> Question:
+        return replace(self, y=self.y.take(shuffled_rows(len(self), self.given, rng)))
+
+    def information(self, recipe: Recipe, seed: int, on_progress: Progress) -> Information:
+        def between(x: Variable, y: Variable, on_progress: Progress) -> Information:
+            nominal = np.array(x.nominal), np.array(y.nominal)
+            return estimate_information(
+                x.values, y.values, recipe, seed=seed, nominal=nominal, on_progress=on_progress
+            )
+
+        if not (self.x.width and self.y.width):
+            return Information(0.0, 0.0, 0.0, np.zeros(len(self)), "a constant side")
+        if self.given is None:
+            return between(self.x, self.y, on_progress)
+        # The chain rule. The narrower side stands alone, which makes both terms easier.
+        alone, joined = sorted([self.y, self.x], key=lambda side: side.width)
+        whole = between(joined.beside(self.given), alone, lambda share: on_progress(share / 2))
+        part = between(self.given, alone, lambda share: on_progress((1 + share) / 2))
+        return difference(whole, part)
+
+
+def difference(whole: Information, part: Information) -> Information:
+    """Of two estimates from the same rows, whose errors largely cancel row by row."""
+    pointwise = whole.pointwise - part.pointwise
+    value = whole.value - part.value
+    variance = _sampling_variance(pointwise) + _other_variance(whole) + _other_variance(part)
+    low, high = normal_interval(value, variance)
+    at_ceiling = whole.at_ceiling or part.at_ceiling
+    return Information(
+        value,
+        min(low, 0.0) if part.at_ceiling else low,
+        math.inf if at_ceiling else high,
+        pointwise,
+        whole.method if whole.method == part.method else f"{whole.method}, less {part.method}",
+        ceiling=whole.ceiling - part.value,
+        at_ceiling=at_ceiling,
+    )
+
+
+def _sampling_variance(pointwise: Array) -> float:
+    return float(pointwise.var()) / len(pointwise)
+
+
+def _other_variance(found: Information) -> float:
+    """What its interval allows for besides the spread of its rows."""
+    variance = ((found.value - found.low) / normal_interval(0, 1)[1]) ** 2
+    return max(0.0, variance - _sampling_variance(found.pointwise))
+
+
+def _telling(variable: Variable) -> Variable:
+    side = Side.of(variable.values, np.array(variable.nominal))
+    return Variable(side.values, tuple(side.nominal.tolist()), ("",) * len(side.nominal))

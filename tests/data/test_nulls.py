@@ -1,0 +1,97 @@
+"""The permutation test and the check for dependent rows, where the right answer is known."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from studyrun.data.independence import p_value, shuffled_rows
+from studyrun.data.row_dependence import row_dependence
+from studyrun.data.variables import as_variable
+
+
+def variables(*arrays):
+    return [None if own is None else as_variable(own, "xyz"[at]) for at, own in enumerate(arrays)]
+
+
+def alarms(draw, tries):
+    rng = np.random.default_rng(0)
+    return np.mean([p_value(*variables(*draw(rng)), rng) <= 0.05 for _ in range(tries)])
+
+
+def common_cause(rng, link=0.0):
+    z, own, noise = rng.normal(size=(3, 300))
+    return z**2 + own, np.tanh(2 * z) + z**2 + noise + link * own, z
+
+
+def common_label(rng):
+    z = rng.integers(0, 3, 300)
+    return z + rng.integers(0, 2, 300), z * rng.normal(size=300), z
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: (rng.standard_cauchy((100, 3)), rng.integers(0, 2, 100), None),
+        common_cause,
+        common_label,
+    ],
+)
+def test_false_alarms_are_near_one_in_twenty(draw):
+    assert 0.015 <= alarms(draw, 200) <= 0.09  # a binomial's 99% range
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: (x := rng.normal(size=300), 0.4 * x + rng.normal(size=300), None),
+        lambda rng: (x := rng.normal(size=300), x * rng.normal(size=300), None),
+        lambda rng: (x := rng.normal(size=(300, 2)), x.prod(1) > 0, None),
+        lambda rng: common_cause(rng, link=0.5),
+        lambda rng: (x := rng.random(300) < 0.5, x ^ (z := rng.random(300) < 0.5), z),
+    ],
+    ids=["linear", "spread", "interaction", "past a common cause", "a sign that z sets"],
+)
+def test_dependence_of_many_kinds_is_found(draw):
+    assert alarms(draw, 10) >= 0.9
+
+
+def test_a_shuffle_keeps_each_row_among_its_like():
+    rng = np.random.default_rng(0)
+    z = np.c_[rng.integers(0, 3, 900), rng.random(900)]
+    rows = shuffled_rows(900, as_variable(z, "z"), rng)
+    assert sorted(rows) == list(range(900))
+    assert (rows != np.arange(900)).mean() > 0.7
+    assert (z[rows, 0] == z[:, 0]).mean() > 0.99
+    assert np.abs(z[rows, 1] - z[:, 1]).mean() < 0.02
+
+
+def series(rng, memory, rows=4000):
+    return lfilter([1], [1, -memory], rng.normal(size=rows + 500))[500:]
+
+
+@pytest.mark.parametrize("memory", [0.5, 0.9, 0.97])
+def test_the_stride_is_the_one_that_the_autocorrelation_implies(memory):
+    rng = np.random.default_rng(0)
+    found = row_dependence(*variables(series(rng, memory), series(rng, memory)))
+    # The sum over j of memory^(2jk) is 0.05 where memory^(2k) is 1/21.
+    assert found.stride == pytest.approx(np.log(21) / (-2 * np.log(memory)), rel=0.3, abs=1)
+
+
+def test_memory_on_one_side_needs_no_stride():
+    rng = np.random.default_rng(0)
+    found = row_dependence(*variables(series(rng, 0.99), rng.normal(size=4000)))
+    assert (found.stride, found.remembering) == (1, ("x",))
+
+
+@pytest.mark.parametrize("rows", [80, 3000])
+@pytest.mark.parametrize("key", ["x", "y", "label", "label, then x", "unseen"])
+def test_sorted_rows_are_no_time_series(rows, key):
+    rng = np.random.default_rng(0)
+    unseen, label = rng.normal(size=rows), rng.integers(0, 4, rows)
+    x = unseen + label + rng.normal(0, 0.3, rows)
+    y = np.sin(x) + unseen + rng.normal(0, 0.1, rows)
+    keys = {"x": [-x], "y": [y], "label": [label], "label, then x": [x, label], "unseen": [unseen]}
+    order = np.lexsort(keys[key])
+    found = row_dependence(*variables(x[order], np.c_[y, label][order]))
+    assert (found.stride, found.remembering) == (1, ())
+    assert key == "unseen" or not found.drifting
