@@ -1,18 +1,24 @@
 """`studyrun estimate`."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from studyrun.cli.terminal import paragraph, say
 from studyrun.files import strict_json
 
+if TYPE_CHECKING:
+    from studyrun.data.result import Estimate
+
 _SECONDS_BETWEEN_LINES = 10
+_MOST_NAMES = 10
 
 
 def _columns(name: str, help: str) -> Any:
@@ -68,7 +74,6 @@ def estimate(
         )
 
         from studyrun.data import estimation
-        from studyrun.data.report import facts, render
 
         sides = dict(zip(patterns, variables, strict=True))
         found = estimation.estimate(
@@ -84,18 +89,39 @@ def estimate(
             on_progress=on_progress,
         )
     columns = {side: variable.names for side, variable in sides.items()}
+    facts = _facts(found, columns, f"{recipe} ({found.method}), with seed {seed}")
     if as_json:
         print(strict_json({**asdict(found), "columns": columns, "seed": seed}))
     else:
         quantity = "I(X;Y|Z)" if given else "I(X;Y)"
-        lines = {quantity: found.amount, "verdict": found.verdict, **facts(found, columns)}
+        lines = {quantity: found.amount, "verdict": found.verdict, **facts}
         for name, text in lines.items():
             paragraph(text, f"{name:<10}")
         for warning in found.warnings:
             paragraph(warning, f"{'warning':<10}")
     if report:
-        save(report, render(found, file.name, columns, seed))
+        from studyrun.data.report import render
+
+        save(report, render(found, file.name, facts))
         say(f"Wrote {report}")
+
+
+def _facts(found: Estimate, columns: dict[str, tuple[str, ...]], recipe: str) -> dict[str, str]:
+    from studyrun.data.independence import SHUFFLES
+    from studyrun.findings.wording import figure, listing
+
+    def listed(names: tuple[str, ...]) -> str:
+        if len(names) > _MOST_NAMES:
+            names = (*names[: _MOST_NAMES // 2], f"{len(names) - _MOST_NAMES // 2:,} more")
+        return listing(list(names))
+
+    used = "" if found.rows_used == found.rows else f"{found.rows_used:,} of "
+    return {
+        **{side: listed(names) for side, names in columns.items()},
+        "rows": f"{used}{found.rows:,}",
+        "null": f"p = {figure(found.p_value)}, from {SHUFFLES} shuffles",
+        "recipe": recipe,
+    }
 
 
 @contextmanager

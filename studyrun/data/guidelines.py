@@ -98,8 +98,10 @@ class Match:
 
 def dimension_of(cell: Mapping[str, Any]) -> int | None:
     """Of a learner's data point, or else of the wider side. A user's task is never loaded."""
-    if "dimension" in cell or cell["task"] not in TASKS:
-        return cell.get("dimension")
+    if isinstance(dimension := cell.get("dimension"), int):
+        return dimension
+    if cell["task"] not in TASKS:
+        return None
     if "n" in cell:
         return 1
     pairs = Cell.from_table(cell).task.sample(2, np.random.default_rng(0))

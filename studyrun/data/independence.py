@@ -26,7 +26,8 @@ def p_value(x: Variable, y: Variable, given: Variable | None, rng: np.random.Gen
     """The rows must be in random order, since only the first `MOST_ROWS` are used."""
     rows = np.arange(min(len(x), MOST_ROWS))
     x_scores, y_scores = scores(x.take(rows)), scores(y.take(rows))
-    groups, predictors = np.zeros_like(rows), np.empty((len(rows), 0))
+    groups = np.zeros_like(rows)
+    predictors: Array = np.empty((len(rows), 0))
     x_views = []
     if given:
         z_scores = scores(given.take(rows))

@@ -50,7 +50,7 @@ class Question:
         return Question(*(side.take(rows) for side in self.sides.values()))
 
     def essential(self, rng: np.random.Generator) -> Question:
-        """Less constant and repeated columns, in a random order that the given one has no say in."""
+        """Less constant and repeated columns, and shuffled alike in whatever order they came."""
         sides = [_telling(side) for side in self.sides.values()]
         question = Question(*sides[:2], *(given for given in sides[2:] if given.width))
         columns = [column for side in sides for column in side.values.T]

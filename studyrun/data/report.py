@@ -1,39 +1,20 @@
 """One page on an estimate: the number, its verdict, and how it grows with the rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from matplotlib.axes import Axes
 
-from studyrun.data.independence import SHUFFLES
 from studyrun.data.result import Estimate
 from studyrun.findings.intervals import Interval
-from studyrun.findings.wording import describe_recipe, figure, listing, span
+from studyrun.findings.wording import figure, span
 from studyrun.reports.blocks import Section, Table
 from studyrun.reports.drawing import GREY, picture, series, with_bars
 from studyrun.reports.plain_page import render_page
 
-_MOST_NAMES = 6
 
+def render(found: Estimate, source: str, facts: Mapping[str, str]) -> str:
+    """`found` must have been estimated with `curve`."""
 
-def describe_columns(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMES:
-        return listing([*names[: _MOST_NAMES - 2], f"{len(names) - _MOST_NAMES + 2:,} more"])
-    return listing(list(names))
-
-
-def facts(found: Estimate, columns: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """What an estimate rests on, for the page and for the terminal."""
-    used = "" if found.rows_used == found.rows else f"{found.rows_used:,} of "
-    return {
-        **{side: describe_columns(names) for side, names in columns.items()},
-        "rows": f"{used}{found.rows:,}",
-        "null": f"p = {figure(found.p_value)}, from {SHUFFLES} shuffles",
-        "recipe": describe_recipe(found.recipe),
-        "method": found.method,
-    }
-
-
-def render(found: Estimate, source: str, columns: Mapping[str, Sequence[str]], seed: int) -> str:
     def draw(panels: list[Axes]) -> None:
         [axes], rows = panels, [point.rows for point in found.curve]
         axes.set_xscale("log")
@@ -51,7 +32,7 @@ def render(found: Estimate, source: str, columns: Mapping[str, Sequence[str]], s
     growth = picture(
         draw,
         "Each estimate uses half the rows of the next, and its bar is a 95% interval. A curve that "
-        "has levelled off well above the crosses can be trusted; one that still climbs falls short.",
+        "still climbs at the right falls short of the truth.",
     )
     points = Table(
         ["rows", found.unit, "95% interval", "shuffled"],
@@ -67,8 +48,7 @@ def render(found: Estimate, source: str, columns: Mapping[str, Sequence[str]], s
         text_columns=(),
         folded="The figure's values",
     )
-    basis = {**facts(found, columns), "seed": str(seed)}
-    quantity = "Conditional mutual information" if "given" in columns else "Mutual information"
+    quantity = "Conditional mutual information" if "given" in facts else "Mutual information"
     return render_page(
         f"{quantity} in {source}",
         "",
@@ -79,7 +59,7 @@ def render(found: Estimate, source: str, columns: Mapping[str, Sequence[str]], s
             ),
             Section(
                 "What it rests on",
-                [Table([], [list(fact) for fact in basis.items()], text_columns=(0, 1))],
+                [Table([], [list(fact) for fact in facts.items()], text_columns=(0, 1))],
             ),
         ],
     )

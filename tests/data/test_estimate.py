@@ -91,7 +91,8 @@ def test_seven_columns_and_two():
 def test_wide_data_is_told_that_its_rows_are_too_few():
     x, y = np.random.default_rng(0).normal(size=(2, 200, 64))
     found = studyrun.estimate(x, y)
-    assert found.value == pytest.approx(0, abs=0.1)
+    assert found.low < 0 < found.high < math.inf
+    assert found.verdict == Verdict.INDEPENDENT
     assert any("Too few rows: 200 for 128 columns" in warning for warning in found.warnings)
 
 
