@@ -39,7 +39,7 @@ class Evidence:
     def verdicts(self, unit: Unit) -> Iterator[tuple[Verdict, str]]:
         """All that apply with their reasons, the gravest first."""
         found, rows = self.found, len(self.found.pointwise)
-        reach = found.value - found.low
+        reach, crowded = found.value - found.low, rows < _ROWS_A_COLUMN * self.columns
         if not self.dependent:
             yield Verdict.INDEPENDENT, self._like_the_null()
         elif found.at_ceiling:
@@ -49,17 +49,17 @@ class Evidence:
                 "and may be far more or infinite. Rows this few cannot show much more. "
                 "One side may be a function of the other.",
             )
-        elif self.half and self._rising(self.half):
+        elif not crowded and self.half and self._rising(self.half):
             yield (
                 Verdict.RISING,
                 f"Still rising with the sample size: half of the rows give "
-                f"{unit.amount(self.half.value)}. The truth is probably above the interval.",
+                f"{unit.amount(self.half.value)}. The truth may well be above the interval.",
             )
-        if rows < _ROWS_A_COLUMN * self.columns:
+        if crowded:
             yield (
                 Verdict.TOO_FEW_ROWS,
-                f"Too few rows: {rows:,} for {self.columns:,} columns, so much of a dependence "
-                f"can go unseen. Use fewer columns, or {_ROWS_A_COLUMN * self.columns:,} rows.",
+                f"Too few rows: {rows:,} for {self.columns:,} columns, so the estimate can be far "
+                f"off either way. Use fewer columns, or {_ROWS_A_COLUMN * self.columns:,} rows.",
             )
         elif self.dependent and not found.at_ceiling and reach > _WIDEST_REACH * found.value:
             yield Verdict.TOO_FEW_ROWS, self._imprecise(rows, reach)
