@@ -55,8 +55,8 @@ class Studied:
     @classmethod
     def of(cls, study: str, entry: Mapping[str, Any]) -> "Studied":
         confirmation = entry["confirmation"]
-        confirmed = (confirmation[key] for key in ("finalist", "honest_paper", "paper"))
-        cells = next(own["cells"] for own in confirmed if own["nmse"] == entry["nmse"])
+        confirmed = (own for own in confirmation.values() if isinstance(own, dict))
+        cells = next(own["cells"] for own in confirmed if own.get("nmse") == entry["nmse"])
         return cls(
             study,
             entry["regime"],

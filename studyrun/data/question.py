@@ -20,6 +20,8 @@ from studyrun.tasks.base import Array
 
 Progress = Callable[[float], object]
 
+_ROWS_COMPARED = 1000
+
 
 @dataclass(frozen=True)
 class Question:
@@ -69,7 +71,10 @@ class Question:
         if not (self.x.width and self.y.width):
             return Information(0.0, 0.0, 0.0, np.zeros(len(self)), "a constant side")
         if self.given is None:
-            return between(self.x, self.y, on_progress)
+            found = between(self.x, self.y, on_progress)
+            # Not every recipe knows its own ceiling.
+            copied = _orders(self.x) & _orders(self.y)
+            return replace(found, high=math.inf, at_ceiling=True) if copied else found
         # The chain rule. The narrower side stands alone, which makes both terms easier.
         alone, joined = sorted([self.y, self.x], key=lambda side: side.width)
         whole = between(joined.beside(self.given), alone, lambda share: on_progress(share / 2))
@@ -103,6 +108,13 @@ def _other_variance(found: Information) -> float:
     """What its interval allows for besides the spread of its rows."""
     variance = ((found.value - found.low) / normal_interval(0, 1)[1]) ** 2
     return max(0.0, variance - _sampling_variance(found.pointwise))
+
+
+def _orders(variable: Variable) -> set[bytes]:
+    """How its continuous columns order the first rows. Two that agree are one in disguise."""
+    columns = variable.values[:_ROWS_COMPARED].T
+    continuous = (own for own in columns if len(np.unique(own)) == len(own))
+    return {np.argsort(sign * own).tobytes() for own in continuous for sign in (1, -1)}
 
 
 def _telling(variable: Variable) -> Variable:

@@ -33,7 +33,7 @@ class RowDependence:
 
 def row_dependence(x: Variable, y: Variable, given: Variable | None = None) -> RowDependence:
     columns = [column for side in (x, y, given) if side for column in side.values.T]
-    keys = [column for column in columns if _is_sorted(column)]
+    keys = [column for column in columns if np.ptp(column) and _is_arranged(column)]
     groups = _groups(keys, len(x))
     memories, drifts = zip(*(_survey(side, groups) for side in (x, y)), strict=True)
     remembering = tuple(max(own, key=lambda name: own[name].sum()) for own in memories if own)
@@ -45,8 +45,11 @@ def row_dependence(x: Variable, y: Variable, given: Variable | None = None) -> R
     return RowDependence(1, remembering, drifts if all(drifts) else ())
 
 
-def _is_sorted(column: Array) -> bool:
-    """In order, or in a few blocks. Equal steps are those of a clock, and not of sorting."""
+def _is_arranged(column: Array) -> bool:
+    """In order, in a few blocks, or in a short cycle. Equal steps are a clock's, not a sort's."""
+    returns = 1 + np.flatnonzero(column[1 : min(_MOST_GROUPS, len(column) // 4)] == column[0])
+    if any(np.array_equal(column[period:], column[:-period]) for period in returns):
+        return True
     steps = np.diff(column)
     changes = np.count_nonzero(steps)
     if changes < min(_MOST_GROUPS, len(column) / 5):
@@ -77,9 +80,9 @@ def _survey(side: Variable, groups: Rows) -> tuple[dict[str, Array], str]:
 
 
 def _series(side: Variable, groups: Rows) -> Iterator[tuple[str, Array]]:
-    """Each unsorted column's ranks, and their sizes, in which calm and wild stretches show."""
+    """Each free column's ranks, and their sizes, in which calm and wild stretches show."""
     for name, column in zip(side.names, side.values.T, strict=True):
-        if not _is_sorted(column):
+        if not _is_arranged(column):
             levels = (half_ranks(column[:, None])[:, 0] + 1) / len(column) - 1
             for series in (levels, np.abs(levels)):
                 if (spread := series.std()) > 1e-9:

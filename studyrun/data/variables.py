@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -67,7 +67,7 @@ def as_variable(data: Any, side: str) -> Variable:
         return _from_cells(array, side)
     values = np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan))
     return checked(
-        Variable(values, (False,) * width, _unnamed(side, width)), np.arange(len(values))
+        Variable(values, (False,) * width, _unnamed(side, range(width))), np.arange(len(values))
     )
 
 
@@ -120,8 +120,8 @@ def _identifier_notes(name: str, nominal: bool, column: Array) -> list[str]:
     return [f"Column {cause}. It was taken as a measurement."] * bool(np.ptp(column) == rows - 1)
 
 
-def _unnamed(side: str, width: int) -> tuple[str, ...]:
-    return (side,) if width == 1 else tuple(f"{side}[{place}]" for place in range(width))
+def _unnamed(side: str, places: Sequence[object]) -> tuple[str, ...]:
+    return (side,) if len(places) == 1 else tuple(f"{side}[{place}]" for place in places)
 
 
 def _from_cells(data: Any, side: str) -> Variable:
@@ -131,8 +131,8 @@ def _from_cells(data: Any, side: str) -> Variable:
     from studyrun.data.cells import encode
 
     frame = pd.DataFrame(data)
-    if isinstance(frame.columns, pd.RangeIndex):  # no one named them
-        frame.columns = pd.Index(_unnamed(side, frame.shape[1]))
+    if frame.columns.dtype.kind == "i":  # no one named them
+        frame.columns = pd.Index(_unnamed(side, frame.columns.tolist()))
     check_size(*frame.shape)
     if frame.empty:
         raise UsageError(f"{side} is empty: it has the shape {frame.shape}")

@@ -67,7 +67,7 @@ class Evidence:
     def _like_the_null(self) -> str:
         given, among = (" given Z", " among near Z") if self.conditional else ("", "")
         reason = (
-            f"Not distinguishable from independence{given}: rows shuffled{among} look as "
+            f"Not distinguishable from independence{given}: shuffled{among}, the rows look as "
             f"dependent (p = {figure(self.p_value)})."
         )
         if self.found.low > self.found.value / 2 > 0:
@@ -86,7 +86,7 @@ class Evidence:
             replace(half, low=half.value),
         )
         notable = _NOTABLE_RISE * self.found.value
-        return rise.low > 0 and min(rise.value, self.found.value - half.value) > notable
+        return rise.low > 0 and min(rise.value, self.found.value - half.value) > notable > 0
 
     def _imprecise(self, rows: int, reach: float) -> str:
         reason = "Too few rows: they show a dependence, but hardly its size."

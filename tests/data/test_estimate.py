@@ -59,16 +59,16 @@ def test_independent_columns():
     assert found.verdict == Verdict.INDEPENDENT
 
 
-def test_a_continuous_copy_is_only_at_least_so_much():
-    found = studyrun.estimate(X, X)
+@pytest.mark.parametrize("recipe", ["auto", "ksg", "cca"])
+def test_a_continuous_copy_is_only_at_least_so_much(recipe):
+    found = studyrun.estimate(X, X, recipe=recipe)
     assert (found.verdict, found.high) == (Verdict.AT_LEAST, math.inf)
     assert str(found).startswith("at least ")
     assert found.low > 3
 
 
-@pytest.mark.parametrize("labels", [np.arange(4), np.array(list("acgt"))])
-def test_a_copy_of_four_labels_is_two_bits(labels):
-    x = np.random.default_rng(0).permutation(np.repeat(labels, 100))
+@pytest.mark.parametrize("x", [np.arange(400) % 4, np.repeat(list("gatc"), 100), np.argsort(X) % 4])
+def test_a_copy_of_four_labels_is_two_bits(x):
     found = studyrun.estimate(x, x, bits=True)
     assert (found.value, found.unit) == (pytest.approx(2, abs=0.02), "bits")
     assert (found.verdict, found.high) == (Verdict.DEPENDENT, pytest.approx(2, abs=0.1))
