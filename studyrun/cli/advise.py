@@ -30,7 +30,7 @@ def advise(
         typer.Option(
             "--findings",
             metavar="SOURCE",
-            help="A guidelines.json, its folder, or a shipped study. By default all shipped ones.",
+            help="A guidelines.json, its folder, or a shipped study. By default auto and wide.",
         ),
     ] = None,
     regime: Annotated[str | None, typer.Option(help="This guideline, not the nearest.")] = None,
@@ -45,13 +45,18 @@ def advise(
     Example: studyrun advise --quantity cmi --n 20 --samples 10000
     """
     from studyrun.data.advice import Advice
-    from studyrun.data.guidelines import Situation, load_guidelines, nearest, shipped_findings
+    from studyrun.data.guidelines import (
+        ADVISING_STUDIES,
+        Situation,
+        load_guidelines,
+        nearest,
+        shipped_findings,
+    )
     from studyrun.data.saving import check_writable, save, unused
 
     situation = Situation(samples, n, dimension, quantity, regime)
-    guidelines = [
-        own for source in findings or shipped_findings().values() for own in load_guidelines(source)
-    ]
+    shipped = [path for name, path in shipped_findings().items() if name in ADVISING_STUDIES]
+    guidelines = [own for source in findings or shipped for own in load_guidelines(source)]
     if not guidelines:
         raise UsageError("no findings are installed. Run a study, and name it with --findings")
     found = Advice.of(nearest(guidelines, situation))
@@ -66,15 +71,14 @@ def advise(
 
 
 def _describe(found: Advice) -> None:
-    from studyrun.findings.wording import counted, describe_recipe, figure, span
+    from studyrun.findings.wording import counted, describe_recipe, figure, with_interval
 
-    percent = found.relative_error / 0.01
+    percent = with_interval(found.relative_error / 0.01)
     lines = [
         ("use", describe_recipe(found.recipe)),
         (
             "expect",
-            f"an error of {figure(percent.value)}% of the truth (root mean square; 95% interval "
-            f"{span(percent)}), on data like the evidence",
+            f"a root mean squared error of {percent} percent of the truth, on data like this",
         ),
         (
             "evidence",

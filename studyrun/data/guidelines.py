@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -13,12 +13,14 @@ import numpy as np
 
 from studyrun.errors import UsageError, located, require, unknown
 from studyrun.estimators.recipe import Recipe, load_recipe
+from studyrun.findings.accuracy import geometric_mean
 from studyrun.findings.wording import describe_settings, plain, setting_name
 from studyrun.settings import TEXT, Settings, setting, whole
 from studyrun.tasks import TASKS
 from studyrun.tasks.cell import Cell
 
 READABLE_VERSION = 1
+ADVISING_STUDIES = ("auto", "wide")
 _MAX_BYTES = 200_000_000
 _COUNT = whole(1, 10**12)
 _SIZES = ("samples", "n", "dimension")
@@ -83,10 +85,18 @@ class Studied:
         return {key: sorted({cell[key] for cell in cells if cell.get(key)}) for key in _SIZES}
 
     def distance(self, situation: Situation) -> float:
-        return sum(
-            min((abs(math.log(size / own)) for own in self.sizes[key]), default=0.0)
-            for key, size in situation.sizes.items()
-        )
+        return sum(_apart(size, self.sizes[key]) for key, size in situation.sizes.items())
+
+    def near(self, situation: Situation) -> "Studied":
+        """With only its cells at the nearest N, since the error can change tenfold with N."""
+        if not (situation.n and len(self.sizes["n"]) > 1):
+            return self
+        wanted = situation.n
+        n = min(self.sizes["n"], key=lambda own: _apart(wanted, [own]))
+        cells = [own for own in self.cells if own["cell"].get("n") == n]
+        nmse = geometric_mean(np.array([own["accuracy"]["nmse"] for own in cells]))
+        # The findings hold an interval only for all the cells together.
+        return replace(self, cells=cells, nmse={"value": nmse, "low": math.nan, "high": math.nan})
 
 
 @dataclass(frozen=True)
@@ -143,7 +153,7 @@ def load_guidelines(source: str | Path) -> list[Studied]:
 def nearest(guidelines: Sequence[Studied], situation: Situation) -> Match:
     """By the ratios of M, N and the dimension. Of equally near ones, the first."""
     kin = _of_the_kind(guidelines, situation)
-    best = min(kin, key=lambda own: own.distance(situation))
+    best = min(kin, key=lambda own: own.distance(situation)).near(situation)
     outside, between = [], []
     for key, size in situation.sizes.items():
         asked, name = describe_settings({key: size}), setting_name(key)
@@ -183,6 +193,10 @@ def _of_the_kind(guidelines: Sequence[Studied], situation: Situation) -> list[St
     kin = [own for own in guidelines if own.quantity == quantity]
     # Only a learner has an N. A question without one is about data in general.
     return [own for own in kin if bool(own.sizes["n"]) == bool(situation.n)] or kin
+
+
+def _apart(size: int, others: Sequence[int]) -> float:
+    return min((abs(math.log(size / other)) for other in others), default=0.0)
 
 
 def _range(sizes: Sequence[int]) -> str:

@@ -119,7 +119,7 @@ def findings(studyrun, monkeypatch):
     header = {"study": {"name": "=1+1"}, "meaning": {"seed": 0}}
     path = Path("guidelines.json")
     path.write_text(strict_json(Findings(header, [], regimes, []).table()))
-    monkeypatch.setattr(guidelines, "shipped_findings", lambda: {"made-up": path})
+    monkeypatch.setattr(guidelines, "shipped_findings", lambda: {"wide": path})
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def findings(studyrun, monkeypatch):
         ("--n 5 --samples 1000 --dimension 3", 11, 0.1, "dimension = 3 lies outside"),
         ("--quantity CMI --n 5 --budget 50", 13, 0.3, "M = 50 lies outside"),
         ("--samples 1000 --dimension 3 --findings .", 14, 0.4, None),
-        ("--samples 5000 --dimension 10 --findings made-up", 15, 0.5, None),
+        ("--samples 5000 --dimension 10 --findings wide", 15, 0.5, None),
         ("--samples 20000 --regime cmi", 13, 0.3, "M = 20,000 lies outside"),
     ],
 )
@@ -144,10 +144,20 @@ def test_advice_is_the_nearest_guideline(studyrun, findings, question, width, er
     assert not outside or outside in found["warnings"][0]
 
 
+def test_the_error_is_that_at_the_nearest_n(studyrun, findings):
+    table = json.loads(Path("guidelines.json").read_text())
+    small, large = (own["confirmation"]["finalist"]["cells"] for own in table["guidelines"][:2])
+    small += large
+    Path("guidelines.json").write_text(json.dumps({**table, "guidelines": table["guidelines"][:1]}))
+    found = strictly(studyrun("advise --n 40 --samples 1000 --json"))
+    assert found["relative_error"] == {"value": pytest.approx(0.2), "low": None, "high": None}
+    assert found["warnings"][0] == "You have N = 40, and this was measured at N = 50."
+
+
 def test_advice_names_its_evidence_and_overwrites_no_recipe(studyrun, findings):
     Path("recipe.toml").write_text("width = 3\n")
     said = " ".join(studyrun("advise --n 8 --samples 1000").split())
-    assert "an error of 10% of the truth" in said
+    assert "error of 10 (10 to 10) percent of the truth" in said
     assert "'mi 5' of the study '=1+1': 10 fresh draws" in said
     assert "You have N = 8, and this was measured at N = 5." in said
     assert (load_recipe("recipe.toml").width, load_recipe("recipe-2.toml").width) == (3, 11)
