@@ -46,6 +46,15 @@ def whiten(values: Array) -> Array:
     return (standard @ whitener(standard.mT @ standard / len(values))[0]).numpy()
 
 
+def with_indicators(values: Array, nominal: NDArray[np.bool] | None) -> Array:
+    """With each column of label codes replaced by a column for all but one of its labels."""
+    if nominal is None or not np.any(nominal):
+        return values
+    nominal = np.asarray(nominal, bool)
+    indicators = [column[:, None] == np.unique(column)[1:] for column in values[:, nominal].T]
+    return np.hstack([values[:, ~nominal], *indicators])
+
+
 PREPROCESSING: dict[str, Callable[[Array], Array]] = {
     "none": lambda values: values,
     "standardise": standardise,

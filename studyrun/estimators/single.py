@@ -14,6 +14,7 @@ from studyrun.estimators.auto.sides import Flags
 from studyrun.estimators.devices import choose_device
 from studyrun.estimators.information import Information
 from studyrun.estimators.layout import ceiling, lay_out
+from studyrun.estimators.preprocessing import with_indicators
 from studyrun.estimators.recipe import AUTO, NEURAL, Recipe
 from studyrun.estimators.trainer import split_fits, train
 from studyrun.tasks import Need, Pairs, Task
@@ -34,7 +35,7 @@ def estimate_information(
     layout = lay_out(Cell("these data", Given(), len(x)), recipe)
     if recipe.method == AUTO:
         return auto(x, y, seed, knobs=recipe, nominal=nominal, on_progress=on_progress)
-    x, y = _with_indicators(x, nominal[0]), _with_indicators(y, nominal[1])
+    x, y = with_indicators(x, nominal[0]), with_indicators(y, nominal[1])
     if recipe.method != NEURAL:
         return without_a_trainer(Pairs(x, y), Given(), recipe, seed)
 
@@ -68,11 +69,3 @@ def without_a_trainer(pairs: Pairs, task: Task, recipe: Recipe, seed: int) -> In
     w, plus, minus = np.split(y, [-2 * x.shape[1], -x.shape[1]], 1)
     selected, ghost = np.where(x > 0, plus, minus), np.where(x > 0, minus, plus)
     return auto_selection(selected[..., None], ghost[..., None], w, seed, knobs=recipe)
-
-
-def _with_indicators(values: Array, nominal: Flags | None) -> Array:
-    if nominal is None or not np.any(nominal):
-        return values
-    nominal = np.asarray(nominal, bool)
-    indicators = [column[:, None] == np.unique(column)[1:] for column in values[:, nominal].T]
-    return np.hstack([values[:, ~nominal], *indicators])

@@ -1,0 +1,54 @@
+"""A user's table as a task. It has no truth, so a search on it maximises a lower bound."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from studyrun.data.columns import read_variables
+from studyrun.estimators.preprocessing import standardise, with_indicators
+from studyrun.registry import find_file
+from studyrun.seeds import generator
+from studyrun.settings import TEXT, one_of, setting
+from studyrun.tasks import Pairs, Task, Truth
+
+
+@dataclass(frozen=True)
+class Table(Task):
+    file: str = setting(TEXT)
+    x: str = setting(TEXT)
+    y: str = setting(TEXT)
+    categorical: str = setting(TEXT, "")
+    half: str = setting(one_of(["search", "confirm"]), "search")
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
+        """Without replacement: a row on both sides of a split would not be held out."""
+        return self._rows.take(rng.permutation(self.most_rows)[:rows])
+
+    def truth(self) -> Truth:
+        return Truth(math.nan)
+
+    @property
+    def has_truth(self) -> bool:
+        return False
+
+    @property
+    def most_rows(self) -> int:
+        return len(self._rows.x)
+
+    @property
+    def _rows(self) -> Pairs:
+        path = find_file(self.file)
+        halves = _halves(path, path.stat().st_mtime_ns, self.x, self.y, self.categorical)
+        return halves[self.half == "confirm"]
+
+
+@lru_cache(maxsize=4)
+def _halves(path: Path, version: int, x: str, y: str, categorical: str) -> list[Pairs]:
+    """Standardised, as `studyrun estimate` gives columns to a recipe."""
+    sides = read_variables(path, x, y, categorical=categorical or ())
+    pairs = Pairs(*(standardise(with_indicators(s.values, np.array(s.nominal))) for s in sides))
+    order = generator("halves").permutation(len(pairs.x))
+    return [pairs.take(rows) for rows in order[: len(order) // 2 * 2].reshape(2, -1)]
