@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,10 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": lambda hidden: torch.nn.functional.silu(hidden),
 }
 
+# Rows that need no gradient go through in pieces that stay in a core's cache.
+_CACHED_VALUES = 2**18
+_FEWEST_ROWS = 64
+
 
 @dataclass(frozen=True)
 class Mlp:
@@ -29,6 +34,7 @@ class Mlp:
     depth: int
     activation: str
     embedding: int = 32  # the outputs of a network whose critic compares x and y in them
+    mixed: bool = False  # whether the layers between the first and the last may use bfloat16
 
     def initial(self, inputs: int, outputs: int, rng: np.random.Generator) -> list[Array]:
         """One fit's matrices and biases, distributed as `torch.nn.Linear` draws them."""
@@ -40,12 +46,32 @@ class Mlp:
 
     def __call__(self, weights: Sequence[Tensor], inputs: Tensor) -> Tensor:
         """(fits, ..., inputs) → (fits, ..., outputs)."""
-        hidden = inputs.flatten(1, -2)
-        *hidden_layers, last = zip(weights[::2], weights[1::2], strict=True)
-        for matrix, bias in hidden_layers:
-            hidden = ACTIVATIONS[self.activation](bias.baddbmm(hidden, matrix))
-        matrix, bias = last
-        return bias.baddbmm(hidden, matrix).view(*inputs.shape[:-1], -1)
+        rows = inputs.flatten(1, -2)
+        layers = list(zip(weights[::2], weights[1::2], strict=True))
+        if self.mixed and rows.dtype == torch.float32 and rows.is_cpu and _fast_bfloat16():
+            layers[1:-1] = [(matrix.bfloat16(), bias.bfloat16()) for matrix, bias in layers[1:-1]]
+        step = max(_FEWEST_ROWS, _CACHED_VALUES // (len(rows) * self.width))
+        if torch.is_grad_enabled() or not rows.is_cpu or rows.shape[1] <= step:
+            outputs = self._through(layers, rows)
+        else:
+            outputs = torch.cat(
+                [self._through(layers, own) for own in torch.split(rows, step, 1)], 1
+            )
+        return outputs.view(*inputs.shape[:-1], -1)
+
+    def _through(self, layers: Sequence[tuple[Tensor, Tensor]], hidden: Tensor) -> Tensor:
+        """The first and the last layer keep full precision, since they meet the data and scores."""
+        *inner, (last, last_bias) = layers
+        precision = inner[-1][0].dtype
+        for matrix, bias in inner:
+            hidden = ACTIVATIONS[self.activation](bias.baddbmm(hidden, matrix).to(precision))
+        return last_bias.baddbmm(hidden.to(last.dtype), last)
+
+
+@cache
+def _fast_bfloat16() -> bool:
+    """Where the processor would only emulate it, bfloat16 is slower."""
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def initial_whitener(columns: int) -> Array:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from studyrun.errors import UsageError, located, unknown
-from studyrun.estimators.critics import CRITICS
+from studyrun.estimators.critics import CRITICS, Joint
 from studyrun.estimators.networks import ACTIVATIONS
 from studyrun.estimators.parts import Part
 from studyrun.estimators.preprocessing import PREPROCESSING
@@ -40,6 +40,7 @@ _METHOD_KNOBS = {
     "ksg": ("neighbours",),
     "cca": (),
 }
+_WIDE = 64
 _HONEST_ONLY = ("folds", "report_negatives", "readout", "debias", "ensemble", "stopping")
 
 SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
@@ -79,6 +80,7 @@ class Recipe(Settings):
     readout: str = setting(one_of(["own", *READOUTS]), "own")
     debias: bool = setting(FLAG, False)
     ensemble: int = setting(whole(1, 32), 1)
+    precision: str = setting(one_of(["mixed", "float32"]), "mixed")
     margin: float = setting(number("from 0 to 10", lambda value: 0 <= value <= 10), 1.0)
     components: int = setting(whole(1, 256), 32)
     neighbours: int = setting(whole(1, 1000), 5)
@@ -102,6 +104,11 @@ class Recipe(Settings):
         return self.protocol in HONEST_PROTOCOLS
 
     @property
+    def mixed(self) -> bool:
+        """Only for the critic on which it was shown to change no estimate, and where it is faster."""
+        return self.precision == "mixed" and self.parts == [Joint] and self.width >= _WIDE
+
+    @property
     def stop_share(self) -> float:
         return STOP_SHARE if self.stopping == "patience" else 0.0
 
@@ -115,7 +122,7 @@ class Recipe(Settings):
             used = knob == "method" or knob in _METHOD_KNOBS.get(self.method, ())
             return None if used else f"method = {self.method!r}"
         variant = self.formulas
-        if knob == "embedding" and self.critic == "joint":
+        if knob == ("embedding" if self.critic == "joint" else "precision"):
             return f"critic = {self.critic!r}"
         if knob == "patience" and self.stopping == "fixed" and self.honest:
             return f"stopping = {self.stopping!r}"

@@ -26,7 +26,7 @@ class Stack:
         """Weights for data like x and y, each fit's drawn from its own generator."""
         self.recipe = recipe
         self.variant = recipe.formulas
-        mlp = Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding)
+        mlp = Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding, recipe.mixed)
         self.parts = [part(mlp) for part in recipe.parts]
         by_part = [
             _stacked([part.initial(x.shape[-1], y.shape[-1], rng) for rng in rngs], like=x)

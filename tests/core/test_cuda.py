@@ -24,12 +24,14 @@ CELL = Cell("gaussian-mean", GaussianMean("mi", 5, 0.2), 1000)
         RECIPES["paper"],
         Recipe(variant="infonce", critic="separable"),
         Recipe(protocol="stream"),
+        Recipe(critic="quadratic", debias=True, ensemble=2, averaging=0.9, weight_decay=0.1),
+        Recipe(stopping="fixed", schedule="cosine", readout="midpoint", protocol="split"),
         *(Recipe(variant=name, negatives=7) for name in VARIANTS),
     ],
     ids=lambda recipe: f"{recipe.variant}-{recipe.critic}-{recipe.protocol}",
 )
 def test_agrees_with_the_cpu(recipe):
-    short = replace(recipe, max_epochs=8)
+    short = replace(recipe, max_epochs=8, precision="float32")
     cpu, gpu = (measure(CELL, short, 4, device=device).estimates for device in ("cpu", "cuda"))
     assert gpu == pytest.approx(cpu, rel=1e-2, abs=5e-3)
 

@@ -1,0 +1,118 @@
+"""The `paper` recipe against Plain, on one core or on a GPU. It needs only the numerical core.
+
+python benchmarks/fits.py [--device cuda]
+"""
+
+import argparse
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # so that it runs from a bare checkout
+
+import numpy as np
+import torch
+from plain import plain_fit
+from scipy import stats
+from tables import heading, row
+
+from studyrun.estimators.devices import stack_size
+from studyrun.estimators.layout import lay_out
+from studyrun.estimators.recipe import RECIPES
+from studyrun.estimators.replicates import measure
+from studyrun.tasks import GaussianMean
+from studyrun.tasks.cell import Cell
+
+PAPER = RECIPES["paper"]
+REPLICATES = 50
+WEIGHTS = 21 * 100 + 2 * 100 * 100 + 100
+
+
+def cell(samples, quantity="mi", n=20, noise=0.1):
+    return Cell("gaussian-mean", GaussianMean(quantity, n, noise), samples)
+
+
+def plain(samples, device, replicates=REPLICATES):
+    """Seconds a fit, and the estimates."""
+    rng = np.random.default_rng(0)
+    draws = [cell(samples).task.sample(samples, rng) for _ in range(replicates)]
+    plain_fit(*cell(100).task.sample(100, rng), device=device)
+    torch.manual_seed(0)
+    start = time.perf_counter()
+    estimates = [plain_fit(*pairs, device=device) for pairs in draws]
+    return (time.perf_counter() - start) / replicates, estimates
+
+
+def peak_gflops(dtype):
+    matrix, best = torch.randn(1024, 1024).to(dtype), 0.0
+    for _ in range(10):
+        start = time.perf_counter()
+        matrix @ matrix
+        best = max(best, 2 * 1024**3 / (time.perf_counter() - start) / 1e9)
+    return best
+
+
+def on_one_core():
+    columns = "M", "Plain (s)", "studyrun (s)", "sooner", "means", "KS p", "GFLOP/s"
+    heading(f"The paper recipe, K = {REPLICATES}, seconds a fit on one core", *columns)
+    for samples in (100, 1000, 10_000):
+        seconds, theirs = plain(samples, "cpu")
+        ours = measure(cell(samples), PAPER, REPLICATES, device="cpu")
+        # An epoch has M pairs forward and backward, and M more forward.
+        flops = sum(ours.epochs) * samples * 8 * WEIGHTS
+        row(
+            f"{samples:,}",
+            f"{seconds:.3g}",
+            f"{ours.seconds_an_estimate:.3g}",
+            f"{seconds / ours.seconds_an_estimate:.1f}×",
+            f"{np.mean(theirs):.3f}, {np.mean(ours.estimates):.3f}",
+            f"{stats.ks_2samp(theirs, ours.estimates).pvalue:.2f}",
+            f"{flops / ours.fit_seconds / 1e9:.0f}",
+        )
+    peaks = (f"{peak_gflops(own):.0f} in {own}" for own in (torch.float32, torch.bfloat16))
+    print(f"\nOne large matrix product reaches these GFLOP/s: {', '.join(peaks)}.")
+
+
+def precision():
+    columns = "cell", "float32: mean (sd)", "mixed: mean (sd)", "paired difference (95%)"
+    heading("Mixed precision against float32, on the same 40 replicates at M = 1,000", *columns)
+    for own in ("mi", 20, 0.1), ("ismi", 20, 0.1), ("cmi", 5, 0.1), ("mi", 2, 0.005), ("mi", 5, 0):
+        full, mixed = (
+            np.array(
+                measure(cell(1000, *own), replace(PAPER, precision=p), 40, device="cpu").estimates
+            )
+            for p in ("float32", "mixed")
+        )
+        row(
+            "{} at N = {}, σ_ε = {}".format(own[0].upper(), *own[1:]),
+            *(f"{found.mean():.4f} ({found.std():.4f})" for found in (full, mixed)),
+            f"{(mixed - full).mean():+.4f} ± {2 * stats.sem(mixed - full):.4f}",
+        )
+
+
+def on_a_gpu():
+    columns = "M", "fits", "studyrun (s)", "sooner than Plain there", "than Plain on one core"
+    heading(f"The paper recipe on {torch.cuda.get_device_name()}, seconds a fit", *columns)
+    measure(cell(100), PAPER, 2, device="cuda")
+    for samples in (1000, 10_000):
+        layout = lay_out(cell(samples), PAPER)
+        full = stack_size(cell(samples), PAPER, layout, torch.device("cuda"))
+        ours = measure(cell(samples), PAPER, full, device="cuda").seconds_an_estimate
+        others = (plain(samples, device, 10)[0] for device in ("cuda", "cpu"))
+        row(f"{samples:,}", f"{full:,}", f"{ours:.3g}", *(f"{s / ours:.0f}×" for s in others))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--precision", action="store_true", help="compare the two precisions")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    (
+        precision
+        if arguments.precision
+        else on_a_gpu
+        if arguments.device == "cuda"
+        else on_one_core
+    )()

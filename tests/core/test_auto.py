@@ -1,0 +1,170 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from studyrun.errors import UsageError
+from studyrun.estimators.auto import folds as folds_module
+from studyrun.estimators.auto import mixtures
+from studyrun.estimators.auto.contest import Contest
+from studyrun.estimators.auto.elliptical import _Student
+from studyrun.estimators.auto.folds import Candidate, Folds, contrasts
+from studyrun.estimators.auto.portfolio import auto
+from studyrun.estimators.auto.screening import screened
+from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.recipe import RECIPES
+from studyrun.estimators.replicates import measure
+from studyrun.tasks.catalogue import SEARCHED
+from studyrun.tasks.cell import Cell
+from studyrun.tasks.gaussians import SparseGaussian
+from studyrun.tasks.non_gaussian import Independent, Student
+
+QUICK = replace(RECIPES["auto"], max_epochs=2, components=4)
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+@pytest.mark.parametrize(
+    "case", ["warped-mean", "sparse", "student", "mixture", "label", "labelled", "parity"]
+)
+def test_it_is_near_the_truth_in_each_family(case):
+    task = SEARCHED[case]
+    found, truth = auto(*task.sample(1500, rng())), task.truth()
+    noise = 3 * math.sqrt(truth.pmi_variance / 1500)
+    assert found.value == pytest.approx(truth.value, abs=noise + 0.06 * truth.value)
+    assert found.low < found.value < found.high
+    assert found.pointwise.mean() == pytest.approx(found.value)
+    assert found.log_evidence > 10
+
+
+def test_on_a_warped_gaussian_it_keeps_up_with_the_formula_on_the_unwarped_one():
+    table = {"task": "gaussian-mean", "quantity": "mi", "n": 5, "noise": 0.15, "samples": 500}
+    found = measure(Cell.from_table(table | {"map": "warp"}), QUICK, 40)
+    assert found.nmse < 2 * found.floor_nmse
+    assert found.coverage >= 0.85
+
+
+@pytest.mark.parametrize(("n", "through"), [(3, "warp"), (12, "none")])
+def test_cmi_from_the_structure_of_a_supersample(n, through):
+    table = {"task": "gaussian-mean", "quantity": "cmi", "n": n, "noise": 0.15, "samples": 1000}
+    found = measure(Cell.from_table(table | {"map": through}), QUICK, 8)
+    assert found.contexts == 1000
+    assert found.nmse < 3 * found.floor_nmse
+
+
+def test_the_choice_among_candidates_adds_nothing_to_independent_pairs():
+    found = [auto(*Independent(2, 3).sample(200, rng(seed)), knobs=QUICK) for seed in range(50)]
+    values = [own.value for own in found]
+    assert np.mean(values) < 2.5 * stats.sem(values)
+    assert np.mean([own.low <= 0 <= own.high for own in found]) >= 0.9
+    assert max(own.log_evidence for own in found) < math.log(1000)
+
+
+def test_a_folds_winner_does_not_depend_on_that_folds_scores():
+    names = "simple", "lucky"
+    contest = Contest(Folds(3, 300), 1, 10, [Candidate(n, None, None, [], None) for n in names])
+    contest.bounds = [torch.zeros(3, 100), torch.tensor([[1.0], [-0.1], [-0.1]]).expand(3, 100)]
+    assert [contest.winner(fold).name for fold in range(3)] == ["simple", "lucky", "lucky"]
+
+
+def test_the_gaussian_formula_is_not_trusted_where_it_overshoots():
+    """Two distant clusters carry log 2 and no more, though their correlation says 2.3 nats."""
+    sign = rng().choice([-10.0, 10.0], (1500, 1))
+    x, y = sign + rng(1).normal(size=(2, 1500, 1))
+    assert auto(x, y, knobs=replace(QUICK, components=1, margin=10)).value < math.log(2) + 0.02
+
+
+def test_the_ceiling():
+    x = rng().normal(size=(400, 1))
+    copy = auto(x, x, knobs=QUICK)
+    assert (copy.at_ceiling, copy.high) == (True, math.inf)
+    assert math.log(400) - 1.5 < copy.low <= copy.value <= math.log(400)
+    task = SparseGaussian(12, 0.85, 12)
+    gaussian = auto(*task.sample(400, rng()), knobs=QUICK)
+    assert gaussian.at_ceiling
+    assert gaussian.low < math.log(400) < gaussian.value == pytest.approx(7.69, abs=0.6)
+
+
+@settings(max_examples=5, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 2**32), scale=st.sampled_from([1e-200, 1e-6, 1e3, 1e200]))
+def test_order_scale_and_idle_columns_change_nothing(seed, scale):
+    x, y = Student(2, 3, 0.4).sample(120, rng(seed))
+    order, plain = y[:, 0].argsort(), auto(x, y, knobs=QUICK)
+    padded = np.hstack([scale * x, np.ones((120, 1)), -x[:, :1]])
+    found = auto(padded[order], y[order], knobs=QUICK)
+    assert found.value == pytest.approx(plain.value, abs=1e-3)
+    assert found.pointwise == pytest.approx(plain.pointwise[order], abs=0.02)
+
+
+def test_rows_past_those_fitted_are_all_held_out(monkeypatch):
+    monkeypatch.setattr(folds_module, "MOST_FITTED_ROWS", 600)
+    task = SEARCHED["student"]
+    found = auto(*task.sample(6000, rng()), knobs=QUICK)
+    assert found.value == pytest.approx(task.truth().value, abs=0.05)
+    assert np.count_nonzero(found.pointwise) == 6000
+
+
+def test_more_columns_than_rows_give_a_number_and_too_few_rows_a_refusal():
+    x, y = rng().normal(size=(2, 60, 70))
+    assert abs(auto(x, y, knobs=QUICK).value) < 1
+    with pytest.raises(UsageError, match="at least"):
+        auto(x[:6], y[:6])
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(rows=st.integers(50, 200), count=st.integers(2, 5), size=st.integers(2, 300))
+def test_folds_keep_rows_apart_and_a_row_is_never_its_own_negative(rows, count, size):
+    folds, places = Folds(count, rows), torch.arange(float(rows))[:, None]
+    for fold, training in enumerate(folds.training()):
+        held_out = folds.held_out(fold)
+        assert not torch.isin(held_out, training).any()
+        assert torch.isin(folds.held_out(fold + 1, folds.fitted), training).all()
+        found = contrasts(lambda x, y: 50.0 * (y == x.T), places, places, held_out, size, 2**16)
+        assert found.joint.tolist() == [50] * len(held_out)
+        assert found.log_sum.exp() == pytest.approx(min(size, rows) - 1, rel=1e-4)
+
+
+def assert_equal_but_for_a_term_of_y(scores, expected):
+    apart = scores.double().numpy() - expected
+    assert apart == pytest.approx(apart[:, :1].repeat(apart.shape[1], 1), abs=2e-3)
+
+
+def all_pairs(x, y):
+    return np.concatenate(np.broadcast_arrays(x[None], y[:, None]), 2)
+
+
+def test_a_mixtures_critic_is_its_conditional_density():
+    x, y = rng().normal(size=(2, 30, 2))
+    weights, means = np.array([0.3, 0.7]), rng(1).normal(size=(2, 4))
+    covariances = stats.wishart(6, np.eye(4) / 4).rvs(2, random_state=0)
+    fitted = mixtures._Mixture(*map(torch.tensor, (np.log(weights), means, covariances, [[], []])))
+    fitted = replace(fitted, log_chances=fitted.log_chances.double())
+    scores = mixtures._scores(fitted, Side.of(x), Side.of(y), torch.tensor(x), torch.tensor(y))
+    joint = marginal = 0
+    for weight, mean, covariance in zip(weights, means, covariances, strict=True):
+        joint += weight * stats.multivariate_normal(mean, covariance).pdf(all_pairs(x, y))
+        marginal += weight * stats.multivariate_normal(mean[:2], covariance[:2, :2]).pdf(x)
+    assert_equal_but_for_a_term_of_y(scores, np.log(joint / marginal))
+
+
+def test_the_student_critic_finds_the_true_conditional_density():
+    x, y = Student(2, 3, 0.6).sample(200_000, rng())
+    critic = _Student(torch.tensor(np.hstack([x, y])), 2, 3)
+    x, y = x[:20], y[:20]
+    joint = stats.multivariate_t(shape=np.kron([[1, 0.6], [0.6, 1]], np.eye(2)), df=3)
+    expected = joint.logpdf(all_pairs(x, y)) - stats.multivariate_t([0, 0], df=3).logpdf(x)
+    assert np.ptp(critic(torch.tensor(x), torch.tensor(y)).numpy() - expected, 1).max() < 0.06
+
+
+def test_screening_keeps_curved_relations_and_no_noise():
+    x, y = rng().normal(size=(2, 1000, 15))
+    assert screened(Side.of(x), Side.of(y), 1000) is None
+    y[:, 3] += np.cos(2 * x[:, 7])
+    assert [side.origins.tolist() for side in screened(Side.of(x), Side.of(y), 1000)] == [[7], [3]]

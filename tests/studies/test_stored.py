@@ -1,0 +1,71 @@
+"""A tiny study of each released format. Its database is kept as SQL, which a diff can show."""
+
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from studyrun.data.guidelines import load_guidelines
+from studyrun.findings.study import Findings
+from studyrun.reports.views import write_views
+from studyrun.search.agenda import Agenda
+from studyrun.search.proposals import Proposer
+from studyrun.search.record import FORMAT_VERSION, Record
+from studyrun.search.study_file import load_study
+from studyrun.search.worker import measure_job, run_job
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, tmp_path):
+    source = STORED / str(request.param)
+    with closing(sqlite3.connect(tmp_path / "optuna.db")) as database:
+        database.executescript((source / "optuna.sql").read_text())
+    assert Record(tmp_path).header["format_version"] == request.param
+    return source
+
+
+def assert_within(old, new):
+    if isinstance(old, dict):
+        for key in old:
+            assert_within(old[key], new[key])
+    elif isinstance(old, list):
+        for pair in zip(old, new, strict=True):
+            assert_within(*pair)
+    else:
+        assert new == (pytest.approx(old) if isinstance(old, float) else old)
+
+
+def test_it_gives_all_that_it_gave_then(stored, tmp_path):
+    record = Record(tmp_path)
+    write_views(Findings.of(record), tmp_path)
+    old, new = (json.loads((own / "guidelines.json").read_text()) for own in (stored, tmp_path))
+    assert_within(old, new)
+    assert load_guidelines(stored)[0].recipe == old["guidelines"][0]["recipe"]
+    estimates = [e for trial in record.trials for c in trial.measurements for e in c.estimates]
+    assert pd.read_parquet(tmp_path / "replicates.parquet").estimate.tolist() == estimates
+
+
+def test_its_seeds_still_give_its_estimates(stored, tmp_path):
+    for trial in [trial for trial in Record(tmp_path).trials if trial.job.stage == "grid"]:
+        job = replace(trial.job, recipe={"precision": "float32", **trial.job.recipe})
+        [again], [recorded] = measure_job(job, "cpu"), trial.measurements
+        assert again.estimates == pytest.approx(recorded.estimates, abs=0.02)
+
+
+def test_it_stays_finished_and_can_be_extended(stored, tmp_path):
+    study = load_study(str(stored / "tiny.toml"))
+    record = Record.of(study, tmp_path)
+    assert Agenda(study, record).left == 0
+    longer = study.with_budget(trials=3)
+    agenda, propose = Agenda(longer, record), Proposer(longer, record)
+    while trial := agenda.start(propose):
+        record.finish(trial, run_job(trial.job, 1, 0))
+        agenda.finished(trial)
+    guideline = Findings.of(Record(tmp_path)).regimes[0].guideline
+    assert (guideline.proposals, len(guideline.plain)) == (3, 2)
