@@ -105,7 +105,7 @@ class Recipe(Settings):
 
     @property
     def mixed(self) -> bool:
-        """Only for the critic on which it was shown to change no estimate, and where it is faster."""
+        """Only for the critic on which it was shown to be faster, and to change no estimate."""
         return self.precision == "mixed" and self.parts == [Joint] and self.width >= _WIDE
 
     @property
