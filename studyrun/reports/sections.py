@@ -5,6 +5,8 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from studyrun.findings.accuracy import Accuracy, CellResult
 from studyrun.findings.guideline import Confirmed, Guideline
 from studyrun.findings.knobs import AS_GOOD_FACTOR, Knob
@@ -125,7 +127,9 @@ def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
 
 def _search(regime: RegimeFindings) -> list[Block]:
     proposals = [trial for trial in regime.trials if trial.job.proposed and trial.succeeded]
-    fits = Accuracy.of([cell for trial in proposals for cell in trial.measurements])
+    cells = [cell for trial in proposals for cell in trial.measurements]
+    underfit = np.concatenate([cell.underfit for cell in cells]).mean()
+    diverged = np.concatenate([cell.diverged for cell in cells]).mean()
     dropped = sum(point.dropped for point in regime.points)
     costly = sum(bool(trial.outcome and trial.outcome.too_costly) for trial in regime.trials)
     good = sum(point.as_good_as_best for point in regime.points)
@@ -138,7 +142,7 @@ def _search(regime: RegimeFindings) -> list[Block]:
         * bool(costly)
         + f"{good:,} came out as good as the best: within {AS_GOOD_FACTOR}× of its "
         "error, and not shown to be worse. Of all their "
-        f"replicates, {fits.underfit_share:.0%} underfitted and {fits.diverged_share:.0%} "
+        f"replicates, {underfit:.0%} underfitted and {diverged:.0%} "
         "diverged. These scores are not confirmed, and the lowest are partly luck.",
         knob_picture(regime.points, regime.knobs),
         Table(

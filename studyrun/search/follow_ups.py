@@ -23,6 +23,7 @@ STEPS = {
     "ensemble": ("ensemble",),
 }
 BUDGET_FACTORS = (1 / 16, 1 / 4, 4)
+USUAL = 4  # trials, for a count made before the winner is known
 
 
 def path(winner: Recipe, cells: Sequence[Cell]) -> Iterator[tuple[str, Recipe]]:

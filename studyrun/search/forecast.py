@@ -1,4 +1,4 @@
-"""How much work a study is, from its plan and a few small fits."""
+"""How much work a study is, from its plan and a few small fits. Racing makes it less."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -13,8 +13,9 @@ import torch
 from studyrun.errors import UsageError
 from studyrun.estimators.devices import bytes_a_fit, stack_size
 from studyrun.estimators.layout import lay_out
-from studyrun.estimators.recipe import RECIPES, Recipe
+from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure
+from studyrun.search import follow_ups
 from studyrun.search.study import Grid, Regime, Study
 from studyrun.search.trial import BASELINES
 from studyrun.tasks.cell import Cell
@@ -49,16 +50,20 @@ def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
     recipes = [regime.space.suggest(sampler.ask()) for _ in range(probes)]
     pace = fmean(_pace(cells[i % len(cells)], recipe) for i, recipe in enumerate(recipes))
     finalists = min(budget.finalists, budget.trials)
-    fits = samples = 0.0
-    for searched, own, replicates in (
-        (budget.trials, regime.seen, budget.replicates),
-        (finalists, cells, budget.confirmation_replicates),
-    ):
-        folds = searched * fmean(lay_out(own[0], recipe).fits for recipe in recipes)
-        folds += sum(lay_out(own[0], RECIPES[name]).fits for name in BASELINES)
-        fits += folds * replicates * len(own)
-        samples += (searched + len(BASELINES)) * replicates * sum(cell.samples for cell in own)
-    trials = budget.trials + finalists + 2 * len(BASELINES)
+    baselines = [own for name, own in regime.comparisons.items() if name in BASELINES]
+    each = fmean(lay_out(cells[0], recipe).fits for recipe in recipes)
+    of_baselines = sum(lay_out(cells[0], recipe).fits for recipe in baselines)
+    later = follow_ups.USUAL * cells[0].task.has_truth
+    searching = budget.replicates * len(regime.seen)
+    confirming = budget.confirmation_replicates * len(cells)
+    following = budget.confirmation_replicates * len(regime.unseen)
+    fits = searching * (budget.trials * each + of_baselines)
+    fits += confirming * (finalists * each + of_baselines) + following * later * each
+    estimates = searching * (budget.trials + len(baselines))
+    estimates += confirming * (finalists + len(baselines))
+    estimates += following * later * fmean(follow_ups.BUDGET_FACTORS)
+    samples = estimates * fmean(cell.samples for cell in cells)
+    trials = budget.trials + len(baselines) + finalists + len(regime.comparisons) + later
     memory = _memory(list(product(cells, regime.space.corners(cells[0].samples))))
     return Forecast(regime.name, len(cells), trials, round(fits), pace * samples, memory)
 

@@ -62,8 +62,9 @@ class Queue(ABC):
         return trial
 
     def _count(self, trial: Trial) -> None:
-        if trial.outcome and trial.succeeded:
-            self.work_done += trial.job.work
+        if trial.outcome and trial.succeeded and trial.outcome.seconds:
+            share = len(trial.measurements[0].estimates) / trial.job.replicates
+            self.work_done += share * trial.job.work
             self.seconds += trial.outcome.seconds
         if trial.job.proposed or trial.job.stage == "grid":
             self.successes += trial.succeeded

@@ -12,8 +12,6 @@ from studyrun.search.study import Regime, Study
 from studyrun.search.trial import BASELINES, COMPARISONS, Job, Stage, Trial, finalists_in_order
 from studyrun.tasks.cell import Cell
 
-_USUAL_FOLLOW_UPS = 4  # for the count of trials to come, until the winner is known
-
 
 class RegimeQueue(Queue):
     def __init__(self, regime: Regime, study: Study, record: Record) -> None:
@@ -43,11 +41,14 @@ class RegimeQueue(Queue):
         else:
             confirmations = len(self._missing(self._confirmation()))
         if confirmations or self._running["confirmation"]:
-            later = _USUAL_FOLLOW_UPS * (self._task.has_truth and not self.hurried)
+            later = follow_ups.USUAL * (self._task.has_truth and not self.hurried)
         else:
             later = len(self._missing(self._following()))
         seen, unseen = len(self.regime.seen), len(self.regime.unseen)
-        return [(searches, work), (confirmations, each * (seen + unseen)), (later, each * unseen)]
+        # The plain baselines count as trials, but fit no critic.
+        fitted = 1 - len(PLAIN_METHODS) / (budget.finalists + len(self._comparisons))
+        confirming = round(fitted * each * (seen + unseen))
+        return [(searches, work), (confirmations, confirming), (later, each * unseen)]
 
     def start(self, propose: Propose) -> Trial | None:
         jobs = self._missing(self._baselines)

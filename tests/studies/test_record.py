@@ -1,6 +1,7 @@
 """Resuming from every point at which a kill could land, with trials run in this process."""
 
 import math
+from collections import Counter
 from itertools import count
 
 import optuna
@@ -14,7 +15,7 @@ from studyrun.findings.study import Findings
 from studyrun.search import proposals
 from studyrun.search.agenda import Agenda
 from studyrun.search.proposals import Proposer
-from studyrun.search.record import Record
+from studyrun.search.record import FORMAT_VERSION, Record
 from studyrun.search.study_file import load_study
 from studyrun.search.trial import Outcome
 
@@ -30,7 +31,7 @@ def drive(study, folder, ran, seconds=0.0):
     record = Record.of(study, folder)
     agenda, propose = Agenda(study, record), Proposer(study, record)
     while agenda.keep_time(seconds * len(ran), 1) or (trial := agenda.start(propose)):
-        job, error = trial.job, trial.job.recipe["batch_fraction"]
+        job, error = trial.job, trial.job.recipe.get("batch_fraction", 0.5)
         found = [measurement(cell, 1.0, [1 + error] * job.replicates) for cell in job.cells]
         assert trial.id not in [own.id for own in Record(folder).trials if own.outcome]
         ran.append(trial.id)
@@ -67,7 +68,11 @@ def test_a_kill_after_any_write_loses_and_doubles_nothing(tmp_path, monkeypatch,
             break
         except Killed:
             continue
-    assert len(ran) == len(set(ran)) == len(record.trials) == 2 + 3 + 2 + 2
+    assert len(ran) == len(set(ran)) == len(record.trials)
+    assert len({(trial.job.label, trial.job.after) for trial in record.trials}) == len(ran)
+    stages = Counter(trial.job.stage for trial in record.trials)
+    assert (stages["search"], stages["confirmation"]) == (2 + 3, 2 + 4)
+    assert min(stages["budget"], stages["path"]) > 0
     for own in record.storage.get_all_studies():
         states = optuna.load_study(study_name=own.study_name, storage=record.storage).trials
         assert all(trial.state.name == "COMPLETE" for trial in states)
@@ -78,7 +83,7 @@ def test_the_search_learns_and_its_best_are_confirmed(tmp_path):
     record = drive(study_in(tmp_path, trials=40), tmp_path, [])
     fractions = [t.job.recipe["batch_fraction"] for t in record.trials if t.job.proposed]
     assert sum(fractions[10:]) / 30 < 0.17  # random draws would average 0.2 ± 0.01
-    finalists = [t.job.recipe["batch_fraction"] for t in record.trials if t.job.after][:2]
+    finalists = [t.job.recipe.get("batch_fraction") for t in record.trials if t.job.after][:2]
     assert finalists == sorted(fractions)[:2]
     best = optuna.load_study(study_name="mi/search", storage=record.storage).best_value
     assert best == pytest.approx(2 * math.log(min(fractions)))
@@ -129,6 +134,6 @@ def test_a_damaged_record_is_named(tmp_path, content):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    Record.of(study_in(tmp_path), tmp_path).note("format_version", 2)
+    Record.of(study_in(tmp_path), tmp_path).note("format_version", FORMAT_VERSION + 1)
     with pytest.raises(UsageError, match="newer studyrun"):
         Record(tmp_path)
