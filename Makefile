@@ -3,15 +3,17 @@ OUT ?= results
 PYTHON ?= python3
 # Further flags for the command behind a target, as in: make study ARGS="--trials 40"
 ARGS ?=
+PUBLISHED ?= wide auto
+PARTS ?= fits studies peers breadth
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help setup study paper ui submit cluster test lint drill
+.PHONY: help setup study paper ui submit cluster auto dashboards bench test lint drill
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-9s%s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s%s\n", $$1, $$2}' Makefile
 
 setup: $(INSTALLED) ## Install studyrun and its tools into .venv
 
@@ -36,6 +38,19 @@ submit: setup ## Run a study on a Ray cluster [STUDY=quick] [RAY_ADDRESS=http://
 
 cluster: setup ## Start a Ray head and two workers on this machine, to try make submit on
 	@$(BIN)/studyrun cluster --out "$(OUT)" $(if $(PORT),--port "$(PORT)")
+
+auto: setup ## Search for the settings of auto again, and make the winner its default
+	$(BIN)/studyrun run auto --out "$(OUT)" $(ARGS)
+	$(BIN)/studyrun publish auto --out "$(OUT)"
+	$(BIN)/studyrun advise --findings "$(OUT)/auto" --samples 2000 --write studyrun/estimators/auto/settings.toml
+
+dashboards: setup ## Run the published studies, or go on with them, and write them to dashboards/
+	for study in $(PUBLISHED); do \
+	  $(BIN)/studyrun run $$study --out "$(OUT)" $(ARGS) && $(BIN)/studyrun publish $$study --out "$(OUT)" || exit; \
+	done
+
+bench: setup ## Time studyrun against its yardsticks [PARTS="fits studies peers breadth"]
+	@for part in $(PARTS); do $(BIN)/python benchmarks/$$part.py $(ARGS) || exit; done
 
 drill: setup ## Kill a study at 20 random moments, and check that nothing is lost or doubled
 	$(BIN)/python benchmarks/kill_drill.py $(ARGS)

@@ -4,7 +4,6 @@ Each run is tagged with what it mirrors, so writing again fills gaps and never d
 """
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from itertools import count
@@ -19,6 +18,7 @@ from studyrun.errors import UsageError
 from studyrun.findings.accuracy import Accuracy
 from studyrun.findings.guideline import split_cells
 from studyrun.findings.study import Findings, RegimeFindings
+from studyrun.reports.markdown import escaped
 from studyrun.reports.tracking import Tracking
 from studyrun.search.folder import GUIDELINES, REPORT
 from studyrun.search.trial import Trial
@@ -200,7 +200,4 @@ def _accuracy_metrics(accuracy: Accuracy) -> dict[str, float]:
 
 
 def _markdown(paragraphs: Iterable[str]) -> str:
-    """Plain text as Markdown that shows it unchanged."""
-    escaped = (re.sub(r"([\\`*_\[\]#|!~])", r"\\\1", text) for text in paragraphs)
-    safe = (text.replace("&", "&amp;").replace("<", "&lt;") for text in escaped)
-    return "\n\n".join(safe)[:_LONGEST_DESCRIPTION]
+    return "\n\n".join(map(escaped, paragraphs))[:_LONGEST_DESCRIPTION]

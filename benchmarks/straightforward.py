@@ -1,0 +1,63 @@
+"""The yardstick for a whole study: Plain in Ray Tune, with OptunaSearch and the MLflow callback.
+
+python benchmarks/straightforward.py STUDY.toml FOLDER    prints its best recipe as JSON
+
+It searches the study file's first regime, with the same space, trials and replicates.
+"""
+
+import json
+import math
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from studyrun.cluster.connection import connected
+from studyrun.files import sqlite_url
+from studyrun.search.study_file import load_study
+
+
+def main(study_file, folder):
+    study = load_study(study_file)
+    [regime], replicates, here = study.regimes, study.budget.replicates, str(Path(__file__).parent)
+    cells = [(cell.task, cell.samples, cell.task.truth().value) for cell in regime.seen]
+
+    def trainable(config):
+        sys.path.append(here)
+        import torch
+        from plain import plain_fit
+
+        torch.set_num_threads(1)
+        rng, logs = np.random.default_rng(), []
+        for task, samples, truth in cells:
+            found = [plain_fit(*task.sample(samples, rng), **config) for _ in range(replicates)]
+            errors = np.nan_to_num(np.subtract(found, truth), nan=10).clip(-10, 10)
+            logs.append(math.log(np.mean(errors**2) / truth**2))
+        return {"objective": np.mean(logs)}
+
+    os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+    with connected(None):  # a private Ray that keeps to loopback, and is otherwise the default
+        from ray import tune
+        from ray.air.integrations.mlflow import MLflowLoggerCallback
+        from ray.tune.search.optuna import OptunaSearch
+
+        space = {
+            knob: tune.choice(own) if isinstance(own, list) else tune.loguniform(own.low, own.high)
+            for knob, own in regime.space.knobs.items()
+        }
+        mirror = MLflowLoggerCallback(sqlite_url(folder / "mlflow.db"), experiment_name="plain")
+        search = tune.TuneConfig(
+            metric="objective",
+            mode="min",
+            search_alg=OptunaSearch(seed=study.seed),
+            num_samples=study.budget.trials,
+            max_concurrent_trials=os.cpu_count(),
+        )
+        run = tune.RunConfig(storage_path=str(folder), callbacks=[mirror], verbose=0)
+        results = tune.Tuner(trainable, param_space=space, tune_config=search, run_config=run).fit()
+    print(json.dumps(results.get_best_result().config))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]).absolute())

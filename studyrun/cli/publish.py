@@ -1,0 +1,31 @@
+"""`studyrun publish`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, study_folder
+from studyrun.search.folder import create_folder
+
+
+def publish(
+    study: StudyName,
+    out: Out = DEFAULT_OUT,
+    to: Annotated[
+        Path, typer.Option(metavar="DIR", file_okay=False, help="It gets a folder for the study.")
+    ] = Path("dashboards"),
+) -> None:
+    """Write a study's report as Markdown, with its figures and guidelines.json.
+
+    Example: studyrun publish quick --to dashboards
+    """
+    from studyrun.findings.study import Findings
+    from studyrun.reports import markdown
+    from studyrun.search.record import Record
+
+    record = Record(study_folder(out, study))
+    folder = to / record.folder.name
+    create_folder(folder)
+    markdown.publish(Findings.of(record), folder)
+    print(folder / "README.md")
