@@ -3,17 +3,18 @@
 python benchmarks/verdicts.py [tasks] [null] [given] [series] [sizes]
 """
 
+import json
 import math
 import os
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from json import loads
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import tables
 from pyarrow import csv
 from scipy.signal import lfilter
 
@@ -30,10 +31,10 @@ from studyrun.tasks.catalogue import CASES
 CLOSE = 0.1  # of the truth
 
 
-def table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(map(str, row)), "|", flush=True)
-    print()
+def table(title, header, lines):
+    tables.heading(title, *header)
+    for line in lines:
+        tables.row(*line)
 
 
 def share(outcomes):
@@ -61,6 +62,7 @@ def tasks():
                 by_verdict[found.verdict].append((found, truth))
                 print(name, rows, f"{truth:.3f}", found.amount, found.verdict, file=sys.stderr)
     table(
+        "Dependent sides",
         ["Verdict", "Estimates", "Interval holds the truth", "Within 10%", "Over 10% short"],
         (
             [
@@ -101,7 +103,7 @@ def null():
         return [name, alarms(name, draw, 300, 1000), whole, f"{largest:.3f}"]
 
     header = ["Independent sides", "The test's alarms", "The verdict's", "Largest estimate"]
-    table(header, (row(*item) for item in draws.items()))
+    table("Independent sides", header, (row(*item) for item in draws.items()))
 
 
 def confounded(columns, effect=lambda z: z, spread=lambda z: 1.0, labels=False):
@@ -140,7 +142,7 @@ def given():
         return [*cells, share(held)]
 
     header = ["Z", "False alarms, 200 rows", "2,000 rows", "Truth 0", f"Truth {gaussian(0.6):.3f}"]
-    table([*header, "Interval holds it"], (row(*item) for item in draws.items()))
+    table("Given Z", [*header, "Interval holds it"], (row(*item) for item in draws.items()))
 
 
 def series():
@@ -170,7 +172,7 @@ def series():
 
     header = ["Lag-1 correlation", "Rows", "False alarms, unchecked", "Refused", "False alarms"]
     cases = ((0.5, 2000), (0.9, 200), (0.9, 2000), (0.99, 2000), (0.99, 10_000))
-    table([*header, "Interval holds 0.511"], (row(*case) for case in cases))
+    table("Time series", [*header, "Interval holds 0.511"], (row(*case) for case in cases))
 
 
 def sizes():
@@ -186,7 +188,7 @@ def sizes():
             run = subprocess.Popen(
                 [sys.executable, "-m", "studyrun", *arguments], stdout=subprocess.PIPE
             )
-            found = loads(run.stdout.read())
+            found = json.loads(run.stdout.read())
             used = os.wait4(run.pid, 0)[2]
         return [
             f"{rows:,} × {2 * columns:,}",
@@ -198,7 +200,11 @@ def sizes():
         ]
 
     header = ["Rows × columns", "Truth", "Estimate", "Verdict", "CPU seconds", "Peak GB"]
-    table(header, (row(*case) for case in ((5000, 1, 0.5), (5000, 512, 2), (1_000_000, 10, 2))))
+    table(
+        "Sizes",
+        header,
+        (row(*case) for case in ((5000, 1, 0.5), (5000, 512, 2), (1_000_000, 10, 2))),
+    )
 
 
 if __name__ == "__main__":

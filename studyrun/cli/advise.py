@@ -71,9 +71,13 @@ def advise(
 
 
 def _describe(found: Advice) -> None:
-    from studyrun.findings.wording import counted, describe_recipe, figure, with_interval
+    from studyrun.findings.wording import counted, describe_recipe, figure, listing, with_interval
 
     percent = with_interval(found.relative_error / 0.01)
+    budgets = [
+        f"{own['error']:.0%} takes {own['basis']} {figure(own['samples'])} rows"
+        for own in found.budgets
+    ]
     lines = [
         ("use", describe_recipe(found.recipe)),
         (
@@ -89,6 +93,7 @@ def _describe(found: Advice) -> None:
             ("", f"{own.cell}: truth {figure(own.truth)} nats, error {figure(own.rmse)}")
             for own in found.evidence
         ),
+        *([("budget", f"over that whole regime, {listing(budgets)}")] if budgets else []),
         ("guideline", found.guideline),
         *(("warning", warning) for warning in found.warnings),
     ]

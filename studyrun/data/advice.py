@@ -26,6 +26,7 @@ class Advice:
     regime: str
     replicates: int
     evidence: list[CellError]
+    budgets: list[dict[str, Any]]  # the M that reaches each of a few errors, over the regime
     guideline: str
     outside: bool
     warnings: list[str]
@@ -51,6 +52,7 @@ class Advice:
                 )
                 for own in studied.cells
             ],
+            budgets=[{"error": own["error"], **own["needed"]} for own in studied.wanted],
             guideline=studied.advice,
             outside=bool(outside),
             warnings=[*outside, *match.between, *studied.caveats],

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
@@ -53,12 +54,17 @@ class Studied:
     replicates: int
     advice: str
     caveats: list[str]
+    levels: list[dict[str, Any]]  # the same results at other M
+    wanted: list[dict[str, Any]]  # the M that reaches each of a few errors
 
     @classmethod
     def of(cls, study: str, entry: Mapping[str, Any]) -> "Studied":
         confirmation = entry["confirmation"]
         confirmed = (own for own in confirmation.values() if isinstance(own, dict))
         cells = next(own["cells"] for own in confirmed if own.get("nmse") == entry["nmse"])
+        # Other budgets are measured for the finalist, which a baseline may have beaten.
+        won = confirmation["finalist"]["recipe"] == entry["recipe"]
+        budget = (won and confirmation.get("budget")) or {"levels": [], "wanted": []}
         return cls(
             study,
             entry["regime"],
@@ -68,6 +74,8 @@ class Studied:
             confirmation["replicates"],
             entry["advice"],
             entry["caveats"],
+            budget["levels"],
+            budget["wanted"],
         )
 
     @property
@@ -88,15 +96,17 @@ class Studied:
         return sum(_apart(size, self.sizes[key]) for key, size in situation.sizes.items())
 
     def near(self, situation: Situation) -> "Studied":
-        """With only its cells at the nearest N, since the error can change tenfold with N."""
-        if not (situation.n and len(self.sizes["n"]) > 1):
-            return self
+        """With only its cells at the nearest M and N, since the error changes much with both."""
+        levels = [replace(self, nmse=own["nmse"], cells=own["cells"]) for own in self.levels]
+        found = min([self, *levels], key=lambda own: own.distance(situation))
         wanted = situation.n
-        n = min(self.sizes["n"], key=lambda own: _apart(wanted, [own]))
-        cells = [own for own in self.cells if own["cell"].get("n") == n]
+        if not (wanted and len(found.sizes["n"]) > 1):
+            return found
+        n = min(found.sizes["n"], key=lambda own: _apart(wanted, [own]))
+        cells = [own for own in found.cells if own["cell"].get("n") == n]
         nmse = geometric_mean(np.array([own["accuracy"]["nmse"] for own in cells]))
         # The findings hold an interval only for all the cells together.
-        return replace(self, cells=cells, nmse={"value": nmse, "low": math.nan, "high": math.nan})
+        return replace(found, cells=cells, nmse={"value": nmse, "low": math.nan, "high": math.nan})
 
 
 @dataclass(frozen=True)
@@ -115,7 +125,7 @@ def dimension_of(cell: Mapping[str, Any]) -> int | None:
     if "n" in cell:
         return 1
     pairs = Cell.from_table(cell).task.sample(2, np.random.default_rng(0))
-    return max(side.shape[1] for side in pairs)
+    return max(len(side.T) for side in pairs)
 
 
 def shipped_findings() -> dict[str, Path]:
@@ -124,6 +134,14 @@ def shipped_findings() -> dict[str, Path]:
 
 
 def load_guidelines(source: str | Path) -> list[Studied]:
+    with _findings(source) as table:
+        if not table["guidelines"]:
+            raise UsageError("holds no guideline with an error. That takes a regime with a truth")
+        return [Studied.of(table["study"], entry) for entry in table["guidelines"]]
+
+
+@contextmanager
+def _findings(source: str | Path) -> Iterator[dict[str, Any]]:
     """From a guidelines.json, the folder that holds it, or a shipped study's name."""
     path = Path(source)
     if not path.exists() and str(source) in shipped_findings():
@@ -136,7 +154,7 @@ def load_guidelines(source: str | Path) -> list[Studied]:
             table = json.loads(path.read_bytes())
             version = table["format_version"]
             require(version == READABLE_VERSION, "format_version", str(READABLE_VERSION), version)
-            found = [Studied.of(table["study"], entry) for entry in table["guidelines"]]
+            yield table
         except OSError as error:
             raise UsageError(f"cannot be read: {error.strerror}") from None
         except UsageError:
@@ -145,9 +163,6 @@ def load_guidelines(source: str | Path) -> list[Studied]:
             raise UsageError(
                 "is not a study's guidelines.json. `studyrun report` writes it afresh"
             ) from None
-        if not found:
-            raise UsageError("holds no guideline. Only a finished [[regime]] gives one")
-        return found
 
 
 def nearest(guidelines: Sequence[Studied], situation: Situation) -> Match:
@@ -158,6 +173,7 @@ def nearest(guidelines: Sequence[Studied], situation: Situation) -> Match:
     for key, size in situation.sizes.items():
         asked, name = describe_settings({key: size}), setting_name(key)
         studied, own = [value for other in kin for value in other.sizes[key]], best.sizes[key]
+        studied += [level[key] for level in best.levels if key in level]
         if not studied:
             outside.append(f"{asked} cannot be compared: these findings record no {name}.")
         elif not min(studied) <= size <= max(studied):
@@ -174,6 +190,14 @@ def recipe_for(
     if isinstance(recipe, Recipe) or Path(recipe).suffix.lower() != ".json":
         require(regime is None, "regime", "left out, unless the recipe is guidelines.json", regime)
         return recipe if isinstance(recipe, Recipe) else load_recipe(str(recipe)), []
+    with _findings(recipe) as table:
+        # Regimes on a user's table have no error, and so nothing to be near to.
+        bounds = {own["regime"]: own["recipe"] for own in table.get("lower_bounds", [])}
+        if regime in bounds or (bounds and not table["guidelines"]):
+            name = regime or (next(iter(bounds)) if len(bounds) == 1 else None)
+            rule = f"one of {', '.join(bounds)}"
+            require(name in bounds, "--regime", rule, regime)
+            return Recipe.from_table(bounds[name]), []
     guidelines = load_guidelines(recipe)
     match = nearest(guidelines, Situation(rows, dimension=dimension or None, regime=regime))
     notes = [f"The recipe is the guideline {match.studied.title}.", *match.outside]

@@ -31,8 +31,8 @@ def render(found: Estimate, source: str, facts: Mapping[str, str]) -> str:
 
     growth = picture(
         draw,
-        "Each estimate uses half the rows of the next, and its bar is a 95% interval. A climb at the "
-        "right that the bars cannot explain means that the truth is higher still.",
+        "Each estimate uses half the rows of the next, and its bar is a 95% interval. A climb at "
+        "the right that the bars cannot explain means that the truth is higher still.",
     )
     points = Table(
         ["rows", found.unit, "95% interval", "shuffled"],

@@ -94,14 +94,17 @@ def test_a_mistake_gets_one_message(studyrun, line, message):
 def regime(name, width, spread, **settings):
     """Its winner's estimates are `spread` off a truth of 1, so that is its relative error."""
 
-    def cells(error):
+    def cells(error, **more):
         estimates = 1 + error * np.resize([1, -1], 10)
-        varied = [{**settings, key: value} for value in (0.1, 0.2, 0.3)]
+        varied = [{**settings, **more, key: value} for value in (0.1, 0.2, 0.3)]
         return [measurement(cell, 1.0, estimates) for cell in varied]
 
     key = "noise" if "n" in settings else "information"
     trials = [trial(label, cells(0.9), "confirmation", 1) for label in BASELINES]
     trials.append(trial("proposal 1", cells(spread), "confirmation", 1, width=width))
+    if name == "mi 50":
+        larger = cells(spread / 4, samples=16_000)[2:]
+        trials.append(trial("proposal 1", larger, "budget", 1, width=width))
     meaning = {"search": {key: [0.1, 0.2]}, "confirm": {key: [0.3]}, "space": {}}
     return RegimeFindings.of(name, {**settings, **meaning}, trials)
 
@@ -127,6 +130,7 @@ def findings(studyrun, monkeypatch):
     [
         ("--n 8 --samples 1000", 11, 0.1, None),
         ("--n 30 --samples 1000 --dimension 1", 12, 0.2, None),
+        ("--n 50 --samples 10000", 12, 0.05, None),
         ("--n 500 --samples 1000", 12, 0.2, "N = 500 lies outside what was studied, N = 5 to 50"),
         ("--n 5 --samples 1000 --dimension 3", 11, 0.1, "dimension = 3 lies outside"),
         ("--quantity CMI --n 5 --budget 50", 13, 0.3, "M = 50 lies outside"),
@@ -142,6 +146,20 @@ def test_advice_is_the_nearest_guideline(studyrun, findings, question, width, er
     assert [cell["rmse"] for cell in found["evidence"]] == pytest.approx([error])
     assert found["outside"] == bool(outside)
     assert not outside or outside in found["warnings"][0]
+
+
+def test_advice_gives_the_budget_for_an_error(studyrun, findings):
+    # The error falls as 1/√M, from 20% at 1,000 rows.
+    assert "10% takes about 4,000 rows" in " ".join(studyrun("advise --n 50 --samples 99").split())
+
+
+def test_an_estimate_can_follow_a_study_of_a_table(studyrun):
+    bounds = [{"regime": name, "recipe": {"method": name}} for name in ("cca", "ksg")]
+    table = {"format_version": 1, "guidelines": [], "lower_bounds": bounds}
+    Path("found.json").write_text(json.dumps(table))
+    line = "estimate t.csv --x copy --y =1+1 --recipe found.json --json"
+    assert "--regime must be one of cca, ksg" in studyrun(line, status=2)
+    assert strictly(studyrun(f"{line} --regime ksg"))["method"] == "ksg"
 
 
 def test_the_error_is_that_at_the_nearest_n(studyrun, findings):
