@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from studyrun.cluster.connection import connected
+from studyrun.cluster.connection import cluster_address, connected
 from studyrun.files import sqlite_url
 from studyrun.search.study_file import load_study
 
@@ -37,7 +37,9 @@ def main(study_file, folder):
         return {"objective": np.mean(logs)}
 
     os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
-    with connected(None):  # a private Ray that keeps to loopback, and is otherwise the default
+    with connected(
+        cluster_address()
+    ):  # a private Ray that keeps to loopback, and is otherwise the default
         from ray import tune
         from ray.air.integrations.mlflow import MLflowLoggerCallback
         from ray.tune.search.optuna import OptunaSearch

@@ -116,4 +116,6 @@ def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
 
 def as_toml(table: Mapping[str, Any]) -> str:
     """Of plain keys and plain values, which JSON and TOML spell alike."""
-    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
+    return "".join(
+        f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items()
+    )

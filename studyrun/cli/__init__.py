@@ -1,6 +1,7 @@
 """The `studyrun` command. Each subcommand imports the heavy libraries only once it needs them."""
 
 import errno
+import io
 import sqlite3
 import sys
 
@@ -53,6 +54,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal without Greek still gets its result
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="studyrun")
     except UsageError as error:

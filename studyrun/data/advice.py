@@ -1,6 +1,5 @@
 """What to use in a situation, the error to expect, and the evidence for both."""
 
-import json
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from studyrun.data.guidelines import Match, dimension_of
 from studyrun.findings.intervals import Interval
 from studyrun.findings.wording import describe_cell
+from studyrun.settings import as_toml
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,4 @@ class Advice:
         )
 
     def recipe_file(self) -> str:
-        """TOML, whose strings, numbers and flags are written as JSON's are."""
-        knobs = (f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in self.recipe.items())
-        return "\n".join([f"# The guideline {self.regime!r} of {self.study!r}.", *knobs, ""])
+        return f"# The guideline {self.regime!r} of {self.study!r}.\n{as_toml(self.recipe)}"

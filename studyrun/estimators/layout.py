@@ -73,7 +73,7 @@ def ceiling(recipe: Recipe, layout: Layout) -> float:
         caps = {"own": recipe.formulas.ceiling(recipe, negatives)}
         caps |= {name: math.log1p(negatives / weight) for name, weight in OWN_WEIGHTS.items()}
         own = caps.get(readout, math.inf)
-    return min(own, math.log(layout.rows))
+    return min(own, math.log(layout.rows // (recipe.folds if recipe.method == AUTO else 1)))
 
 
 def fewest_rows(recipe: Recipe) -> int:

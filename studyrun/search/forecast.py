@@ -53,7 +53,7 @@ def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
     baselines = [own for name, own in regime.comparisons.items() if name in BASELINES]
     each = fmean(lay_out(cells[0], recipe).fits for recipe in recipes)
     of_baselines = sum(lay_out(cells[0], recipe).fits for recipe in baselines)
-    later = follow_ups.USUAL * cells[0].task.has_truth
+    later = follow_ups.USUAL * (budget.follow_ups and cells[0].task.has_truth)
     searching = budget.replicates * len(regime.seen)
     confirming = budget.confirmation_replicates * len(cells)
     following = budget.confirmation_replicates * len(regime.unseen)

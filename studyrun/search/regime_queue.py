@@ -41,7 +41,7 @@ class RegimeQueue(Queue):
         else:
             confirmations = len(self._missing(self._confirmation()))
         if confirmations or self._running["confirmation"]:
-            later = follow_ups.USUAL * (self._task.has_truth and not self.hurried)
+            later = follow_ups.USUAL * self._follows_up
         else:
             later = len(self._missing(self._following()))
         seen, unseen = len(self.regime.seen), len(self.regime.unseen)
@@ -73,6 +73,10 @@ class RegimeQueue(Queue):
     def _proposals_left(self) -> int:
         wanted = 0 if self.given_up else 1 if self.hurried else self.study.budget.trials
         return max(0, wanted - self.proposals)
+
+    @property
+    def _follows_up(self) -> bool:
+        return self.study.budget.follow_ups and self._task.has_truth and not self.hurried
 
     def _propose(self, propose: Propose) -> Trial:
         budget, job = self.study.budget, replace(self._baselines[0], label="proposal")
@@ -112,16 +116,18 @@ class RegimeQueue(Queue):
         return self._confirmations[self.proposals]
 
     def _following(self) -> list[Job]:
+        if not self._follows_up:
+            return []
         if self.proposals not in self._follow_ups:
             self._follow_ups[self.proposals] = self._plan_follow_ups()
-        return [] if self.hurried else self._follow_ups[self.proposals]
+        return self._follow_ups[self.proposals]
 
     def _plan_follow_ups(self) -> list[Job]:
         confirmed, cells = self._confirming(), self.regime.unseen
         finalists = finalists_in_order(confirmed, len(self.regime.seen))
         # A confirmation without the plain baselines is a finished one of format version 1.
         current = any(trial.job.label in PLAIN_METHODS for trial in confirmed)
-        if not (finalists and current and self._task.has_truth):
+        if not (finalists and current):
             return []
         table = finalists[0].job.recipe
         winner = Recipe.from_table(table)

@@ -25,6 +25,7 @@ class Budget(Settings):
     minutes: float | None = setting(POSITIVE.or_exactly(None), None)
     proposal_seconds: float | None = setting(POSITIVE.or_exactly(None), None)
     racing: bool = setting(FLAG, True)
+    follow_ups: bool = setting(FLAG, True)
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,8 @@ class Study:
 
     def meaning(self) -> dict[str, Any]:
         """All that decides what a trial's result stands for. It cannot change under a record."""
-        budget = asdict(self.budget)
-        # These decide which recipes are tried, and for how long, but not what a result means.
-        del budget["trials"], budget["minutes"], budget["proposal_seconds"], budget["racing"]
+        # The others decide which trials are run, but not what a result means.
+        budget = {key: getattr(self.budget, key) for key in (*_REPLICATE_KEYS, "finalists")}
         return {
             "objectives": self.objectives,
             "seed": self.seed,

@@ -85,7 +85,7 @@ def test_the_ceiling():
     x = rng().normal(size=(400, 1))
     copy = auto(x, x, knobs=QUICK)
     assert (copy.at_ceiling, copy.high) == (True, math.inf)
-    assert math.log(400) - 1.5 < copy.low <= copy.value <= math.log(400)
+    assert copy.ceiling - 0.1 < copy.low <= copy.value <= copy.ceiling + 1e-6 < math.log(400)
     task = SparseGaussian(12, 0.85, 12)
     gaussian = auto(*task.sample(400, rng()), knobs=QUICK)
     assert gaussian.at_ceiling
@@ -113,7 +113,8 @@ def test_rows_past_those_fitted_are_all_held_out(monkeypatch):
 
 def test_more_columns_than_rows_give_a_number_and_too_few_rows_a_refusal():
     x, y = rng().normal(size=(2, 60, 70))
-    assert abs(auto(x, y, knobs=QUICK).value) < 1
+    found = auto(x, y, knobs=QUICK)
+    assert (abs(found.value) < 0.1, found.high) == (True, math.inf)
     with pytest.raises(UsageError, match="at least"):
         auto(x[:6], y[:6])
 
@@ -128,7 +129,7 @@ def test_folds_keep_rows_apart_and_a_row_is_never_its_own_negative(rows, count, 
         assert torch.isin(folds.held_out(fold + 1, folds.fitted), training).all()
         found = contrasts(lambda x, y: 50.0 * (y == x.T), places, places, held_out, size, 2**16)
         assert found.joint.tolist() == [50] * len(held_out)
-        assert found.log_sum.exp() == pytest.approx(min(size, rows) - 1, rel=1e-4)
+        assert found.log_sum.exp() == pytest.approx(min(size, len(held_out)) - 1, rel=1e-4)
 
 
 def assert_equal_but_for_a_term_of_y(scores, expected):
@@ -166,5 +167,6 @@ def test_the_student_critic_finds_the_true_conditional_density():
 def test_screening_keeps_curved_relations_and_no_noise():
     x, y = rng().normal(size=(2, 1000, 15))
     assert screened(Side.of(x), Side.of(y), 1000) is None
+    assert screened(Side.of(x), Side.of(y + x * np.linspace(0.3, 0.1, 15)), 1000) is None
     y[:, 3] += np.cos(2 * x[:, 7])
     assert [side.origins.tolist() for side in screened(Side.of(x), Side.of(y), 1000)] == [[7], [3]]

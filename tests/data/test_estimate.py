@@ -98,7 +98,6 @@ def test_wide_data_is_told_that_its_rows_are_too_few(wide):
     assert any("Too few rows: 200 for 128 columns" in warning for warning in wide.warnings)
 
 
-@pytest.mark.xfail(reason="auto's small folds borrow negatives from rows that trained the critic")
 def test_wide_independent_data_raises_no_alarm(wide):
     assert wide.verdict == Verdict.INDEPENDENT
 

@@ -11,6 +11,9 @@ from studyrun.estimators.information import Information, normal_interval
 
 # A bound this close to the logarithm of its negatives may stand for any larger information.
 NEAR_CEILING = 1.5
+# Standard errors, in units of what was added to the held-out bound. That step may be wrong either
+# way. Above it lies also what the critic cannot express, which grows with what it has to learn.
+_DOUBT_BELOW, _DOUBT_ABOVE = 0.5, 1.5
 
 
 def conclude(contest: Contest, reader: Reader) -> Information:
@@ -36,11 +39,14 @@ def conclude(contest: Contest, reader: Reader) -> Information:
         overfits.append(abs(gap) / 2)
 
     value, bound, ceiling = float(pointwise.mean()), float(bounds.mean()), fmean(ceilings)
-    # What was added to the bound rests on a first-order argument, so it is in doubt by as much.
-    doubt = sum(corrections) / folds.count / 2
-    low, high = normal_interval(
-        value, (float(pointwise.var()) + fmean(overfits)) / folds.rows + doubt**2
+    noise, added = (
+        (float(pointwise.var()) + fmean(overfits)) / folds.rows,
+        sum(corrections) / folds.count,
     )
+    low, _ = normal_interval(value, noise + (_DOUBT_BELOW * added) ** 2)
+    _, high = normal_interval(value, noise + (_DOUBT_ABOVE * added) ** 2)
+    if contest.columns >= folds.rows:  # any amount could hide in so many columns
+        high = math.inf
     at_ceiling = bound > ceiling - NEAR_CEILING
     if at_ceiling:
         if not all(formulas.values()):

@@ -86,6 +86,10 @@ class Contest:
         return self.candidates[self.choice(without=fold)]
 
     @property
+    def columns(self) -> int:
+        return self.candidates[0].x.shape[1] + self.candidates[0].y.shape[1]
+
+    @property
     def scores(self) -> dict[str, float]:
         return {c.name: float(b.mean()) for c, b in zip(self.candidates, self.bounds, strict=True)}
 

@@ -98,12 +98,12 @@ class Contrasts(NamedTuple):
 def contrasts(
     critic: Critic, x: Tensor, y: Tensor, rows: Tensor, size: int, cost: int
 ) -> Contrasts:
-    """Each of `rows` against `size` values of x: its block's, and then the rows' after it."""
-    size = min(size, len(y))
+    """Each of `rows` against `size` values of x: its block's, and then the rows' after it.
+
+    No other row may serve: a critic treats the x that it learned from unlike a new one.
+    """
+    size, twice = min(size, len(rows)), rows.repeat(2)
     step = min(size, max(16, VALUES_A_BLOCK // (size * cost)))
-    # Too few to contrast among themselves, the rows borrow the x of the first that are not.
-    spare = torch.arange(size * (len(rows) < size))
-    twice = torch.cat([rows, spare[~torch.isin(spare, rows)][: size - len(rows)]]).repeat(2)
     joint, log_sum = [], []
     for start in range(0, len(rows), step):
         block = rows[start : start + step]

@@ -1,19 +1,23 @@
 """Finds the few columns that plainly depend on the other side, among many that may not."""
 
+import math
+
 import numpy as np
 import torch
 from scipy import special
 from torch import Tensor
 
 from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.canonical import Canonical
 
 _WAVES = 6  # cosines of a column's ranks
 _FALSE_ALARMS = 1e-4  # so rare that using every row here flatters no held-out score
+_SIGMAS = 3
 _MOST_PAIRS = 300_000
 
 
 def screened(x: Side, y: Side, rows: int) -> tuple[Side, Side] | None:
-    """None if that is all of the columns, or none of them."""
+    """None if that is all of the columns, or none of them, or if the others matter together."""
     pairs = len(x.levels) * len(y.levels)
     if not 1 < pairs <= _MOST_PAIRS:
         return None
@@ -26,7 +30,12 @@ def screened(x: Side, y: Side, rows: int) -> tuple[Side, Side] | None:
     kept = [strong.any(axis).nonzero().flatten().tolist() for axis in (1, 0)]
     if not kept[0] or len(kept[0]) * len(kept[1]) == pairs:
         return None
-    return x.only(kept[0]), y.only(kept[1])
+    few = x.only(kept[0]), y.only(kept[1])
+    # Many weak relations can add up to much, though no pair of columns shows one.
+    whole, part = (Canonical.of(u.scores[:rows], v.scores[:rows]) for u, v in ((x, y), few))
+    by_chance = max(0.0, whole.overfit - part.overfit)
+    spread = math.sqrt(by_chance / rows)
+    return None if whole.information - part.information > by_chance + _SIGMAS * spread else few
 
 
 def _basis(side: Side, rows: int) -> Tensor:
