@@ -1,0 +1,105 @@
+"""The informations that involve the model's weights, which only a critic can estimate.
+
+`auto` needs independent rows, so a row is a supersample's first fit, and a call sees one index.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from studyrun.estimators.information import Information, normal_interval
+from studyrun.generalization.supersamples import (
+    MOST_COLUMNS,
+    MOST_SAMPLE_COLUMNS,
+    Fits,
+    Mask,
+    selected_and_ghost,
+)
+from studyrun.tasks.base import Array
+
+_FEWEST_ROWS = 50
+_ROWS_A_COLUMN = 10
+
+
+def obstacle(fits: Fits, whole_sample: bool) -> str | None:
+    """Why a critic cannot be tried, if it cannot."""
+    weights, features = fits.columns.max(0)
+    if not weights:
+        return "the learner does not give its weights"
+    if not features:
+        return "the points are not all finite numbers"
+    if max(weights, features) > MOST_COLUMNS:
+        return (
+            f"the model is {weights:,} numbers and a point is {features:,}, and a critic is tried "
+            f"only up to {MOST_COLUMNS} of each"
+        )
+    if not (fits.weights.size and fits.pairs.size):
+        return "the weights or the points differ in shape from fit to fit"
+    columns = features * (fits.design.n if whole_sample else 1)
+    if columns > MOST_SAMPLE_COLUMNS:
+        return (
+            f"a training set is {columns:,} numbers, and a critic is tried only up to "
+            f"{MOST_SAMPLE_COLUMNS}"
+        )
+    if fits.supersamples < (needed := max(_FEWEST_ROWS, _ROWS_A_COLUMN * (weights + columns))):
+        return f"it needs {needed:,} supersamples, and there are {fits.supersamples:,}"
+    return None
+
+
+def of_sample(fits: Fits, mask: Mask, given_supersample: bool) -> Information:
+    """I(W; R | S±), or I(W; S)."""
+    return _estimate(fits, *selected_and_ghost(fits.pairs, mask), given_supersample)
+
+
+def of_point(fits: Fits, mask: Mask, given_supersample: bool, indices: int) -> Information:
+    """I(W; R_i | Z_i^±), or I(W; Z_i), at a random index, or averaged over several."""
+    n, kept, fit = fits.design.n, fits.pairs.shape[1], np.arange(fits.count)
+    found = []
+    for step in range(min(indices, kept)):
+        index = (fits.focus + step) % n
+        pair = fits.pairs[fit, index if kept == n else step]
+        selected, ghost = selected_and_ghost(pair, mask[fit, index])
+        found.append(_estimate(fits, selected[:, None], ghost[:, None], given_supersample))
+    return found[0] if len(found) == 1 else _average(found)
+
+
+def permuted(fits: Fits, given_supersample: bool) -> tuple[Fits, Mask]:
+    """With no dependence left to find. Under any mask half the points are training points still,
+    so for MI and ISMI it is the weights that come from another supersample."""
+    if given_supersample:
+        return fits, fits.permuted_mask()
+    return replace(fits, weights=np.roll(fits.weights, fits.design.masks, axis=0)), fits.mask
+
+
+def _estimate(fits: Fits, selected: Array, ghost: Array, given_supersample: bool) -> Information:
+    from studyrun.estimators.auto.portfolio import auto, auto_selection
+
+    selected, ghost, w = (part[:: fits.design.masks] for part in (selected, ghost, fits.weights))
+    if given_supersample:
+        return auto_selection(selected, ghost, w, fits.design.seed)
+    return auto(selected.reshape(len(w), -1), w, fits.design.seed)
+
+
+def _average(found: Sequence[Information]) -> Information:
+    """Indices share their rows, so only the rows' own noise averages out, and row by row."""
+
+    def noise(pointwise: Array) -> float:
+        return float(pointwise.var(ddof=1)) / len(pointwise)
+
+    pointwise = np.mean([own.pointwise for own in found], axis=0)
+    unit = normal_interval(0.0, 1.0)[1]
+    doubt = fmean(max(0, ((o.value - o.low) / unit) ** 2 - noise(o.pointwise)) for o in found)
+    value = fmean(own.value for own in found)
+    low, high = normal_interval(value, noise(pointwise) + doubt)
+    at_ceiling = any(own.at_ceiling for own in found)
+    return replace(
+        found[0],
+        value=value,
+        low=low,
+        high=math.inf if at_ceiling else high,
+        pointwise=pointwise,
+        at_ceiling=at_ceiling,
+    )

@@ -1,0 +1,228 @@
+"""The shipped learners. Each is its settings, and makes a `Learner` of them."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from studyrun.generalization.learner import Learner
+from studyrun.generalization.scikit import Rows
+from studyrun.registry import Registry
+from studyrun.settings import POSITIVE, Settings, number, setting, whole
+from studyrun.tasks import GaussianMean
+from studyrun.tasks.base import Array
+
+Labelled = tuple[Array, Array]
+
+_SCALE = number("from 0 to 1e6", lambda value: 0 <= value <= 1e6)
+_DIMENSION = whole(1, 1000)
+_NEWTON_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Shipped(Settings, ABC):
+    @abstractmethod
+    def learner(self) -> Learner: ...
+
+
+@dataclass(frozen=True)
+class Mean(Shipped):
+    """Z ~ N(0, 1) and W = mean(S) + ε, under squared loss. The gap is 2/N."""
+
+    noise: float = setting(_SCALE, 0.1)
+
+    def learner(self) -> Learner:
+        def information(quantity: str, n: int) -> float:
+            return GaussianMean(quantity, n, self.noise).truth().value
+
+        return Learner(
+            draw=lambda count, rng: rng.normal(size=count),
+            fit=lambda z, rng: z.mean() + rng.normal(0, self.noise),
+            loss=lambda w, z: (w - z) ** 2,
+            loss_range=(0, math.inf),
+            predict=lambda w, z: np.full(len(z), w),
+            weights=lambda w: w,
+            exchangeable=True,
+            subgaussian=lambda n: math.sqrt(2) * (1 + 1 / n + self.noise**2),
+            proven=lambda n: {"MI": information("mi", n), "ISMI": information("ismi", n)},
+            fits=5000,
+        )
+
+
+@dataclass(frozen=True)
+class Ridge(Shipped):
+    """Minimises ‖y − Xw‖² + penalty·‖w‖², with x ~ N(0, I) and y = x·β + noise, ‖β‖ = 1."""
+
+    penalty: float = setting(_SCALE, 1.0)
+    dimension: int = setting(_DIMENSION, 10)
+    noise: float = setting(_SCALE, 0.5)
+
+    def learner(self) -> Learner:
+        return Learner(
+            self.draw,
+            self.fit,
+            loss=lambda w, points: (points[0] @ w - points[1]) ** 2,
+            loss_range=(0, math.inf),
+            predict=lambda w, points: points[0] @ w,
+            weights=lambda w: w,
+            exchangeable=True,
+            fits=2000,
+        )
+
+    def draw(self, count: int, rng: np.random.Generator) -> Labelled:
+        x, signal = _inputs(count, self.dimension, rng)
+        return x, signal + rng.normal(0, self.noise, count)
+
+    def fit(self, points: Labelled, rng: np.random.Generator) -> Array:
+        # As least squares on more rows, which at no penalty gives the solution of least norm.
+        x, y = points
+        rows = np.vstack([x, math.sqrt(self.penalty) * np.eye(self.dimension)])
+        return np.linalg.lstsq(rows, np.append(y, np.zeros(self.dimension)))[0]
+
+
+@dataclass(frozen=True)
+class _LinearClassifier(Shipped):
+    """x ~ N(0, I), and y = 1 with probability sigmoid(3·x·β), ‖β‖ = 1, under the 0–1 loss."""
+
+    dimension: int = setting(_DIMENSION, 5)
+
+    def learner(self, **more: Any) -> Learner:
+        return Learner(
+            self.draw,
+            self.fit,
+            loss=lambda w, points: (points[0] @ w > 0) != points[1],
+            loss_range=(0, 1),
+            predict=lambda w, points: points[0] @ w > 0,
+            weights=lambda w: w,
+            exchangeable=True,
+            fits=2000,
+            **more,
+        )
+
+    def draw(self, count: int, rng: np.random.Generator) -> Labelled:
+        x, signal = _inputs(count, self.dimension, rng)
+        return x, (rng.random(count) < special.expit(3 * signal)).astype(float)
+
+    @abstractmethod
+    def fit(self, points: Labelled, rng: np.random.Generator) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Logistic(_LinearClassifier):
+    """Minimises the summed log loss + penalty·‖w‖²/2, by Newton's method."""
+
+    penalty: float = setting(number("from 1e-6 to 1e6", lambda value: 1e-6 <= value <= 1e6), 1.0)
+
+    def fit(self, points: Labelled, rng: np.random.Generator) -> Array:
+        x, y = points
+        w = np.zeros(self.dimension)
+        for _ in range(_NEWTON_STEPS):
+            p = special.expit(x @ w)
+            curvature = (x.T * p * (1 - p)) @ x + self.penalty * np.eye(self.dimension)
+            step = np.linalg.solve(curvature, x.T @ (p - y) + self.penalty * w)
+            w -= step
+            if np.abs(step).max() < 1e-8:
+                break
+        return w
+
+
+@dataclass(frozen=True)
+class Sgld(_LinearClassifier):
+    """Minibatch steps on the log loss, each gradient clipped to length 1, plus N(0, noise²)."""
+
+    noise: float = setting(_SCALE, 0.1)
+    rate: float = setting(POSITIVE, 0.5)
+    steps: int = setting(whole(1, 100_000), 50)
+    batch: int = setting(whole(1, 1000), 10)
+
+    def learner(self, **more: Any) -> Learner:
+        return super().learner(proven=lambda n: {"MI": self.information_limit()})
+
+    def fit(self, points: Labelled, rng: np.random.Generator) -> Array:
+        x, y = points
+        w = np.zeros(self.dimension)
+        for _ in range(self.steps):
+            rows = rng.integers(len(y), size=self.batch)
+            gradient = (special.expit(x[rows] @ w) - y[rows]) @ x[rows] / self.batch
+            gradient /= max(1.0, math.sqrt(gradient @ gradient))
+            w += rng.normal(0, self.noise, self.dimension) - self.rate * gradient
+        return w
+
+    def information_limit(self) -> float:
+        """Each step is a Gaussian channel of limited power (Pensia, Jog and Loh)."""
+        if self.noise < 1e-100:
+            return math.inf
+        power = self.rate**2 / (self.dimension * self.noise**2)
+        return self.steps * self.dimension / 2 * math.log1p(power)
+
+
+@dataclass(frozen=True)
+class Mlp(Shipped):
+    """One hidden layer, by full-batch Adam on scikit-learn's 8 × 8 digits, under the 0–1 loss."""
+
+    width: int = setting(whole(1, 4096), 32)
+    steps: int = setting(whole(1, 100_000), 100)
+    rate: float = setting(POSITIVE, 0.01)
+
+    def learner(self) -> Learner:
+        images, labels = _digits()
+        return Learner(
+            draw=lambda count, rng: rng.choice(len(labels), count, replace=False),
+            fit=self.fit,
+            loss=lambda network, rows: _classify(network, rows) != labels[rows],
+            loss_range=(0, 1),
+            predict=_classify,
+            weights=lambda network: np.concatenate(
+                [values.detach().numpy().ravel() for values in network.parameters()]
+            ),
+            features=lambda rows: (images[rows], labels[rows]),
+            exchangeable=True,
+            table_rows=len(labels),
+            fits=150,
+        )
+
+    def fit(self, rows: Rows, rng: np.random.Generator) -> Any:
+        import torch
+        from torch import nn
+
+        torch.manual_seed(int(rng.integers(2**63)))
+        x, y = (torch.from_numpy(part[rows]) for part in _digits())
+        network = nn.Sequential(nn.Linear(64, self.width), nn.ReLU(), nn.Linear(self.width, 10))
+        optimiser = torch.optim.Adam(network.parameters(), self.rate)
+        for _ in range(self.steps):
+            optimiser.zero_grad()
+            torch.autograd.backward(nn.functional.cross_entropy(network(x), y))
+            optimiser.step()
+        return network
+
+
+def _inputs(count: int, dimension: int, rng: np.random.Generator) -> Labelled:
+    """x, and x·β."""
+    x = rng.normal(size=(count, dimension))
+    return x, x.sum(1) / math.sqrt(dimension)
+
+
+@cache
+def _digits() -> tuple[Array, Rows]:
+    from sklearn.datasets import load_digits
+
+    images, labels = load_digits(return_X_y=True)
+    return (images / 16).astype(np.float32), labels
+
+
+def _classify(network: Any, rows: Rows) -> Any:
+    import torch
+
+    return network(torch.from_numpy(_digits()[0][rows])).argmax(1).numpy()
+
+
+# A user's may be a learner, an estimator, or a function that makes either.
+LEARNERS: Registry[Any] = Registry(
+    "learner",
+    object,
+    {"gaussian-mean": Mean, "ridge": Ridge, "logistic": Logistic, "sgld": Sgld, "mlp": Mlp},
+)

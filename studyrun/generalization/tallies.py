@@ -1,0 +1,154 @@
+"""Plug-in information between the mask and what a fit shows on a pair of points.
+
+Losses are rounded to a few levels without bias, which leaves the gap as it was: a value between
+two levels counts towards both, as stochastic rounding would on average. The plug-in divergence
+is convex in the counts, so its expectation is at least the rounded values' true information.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse, special
+
+from studyrun.generalization.forms import Reading
+from studyrun.generalization.supersamples import Fits, Mask
+from studyrun.tasks.base import Array
+
+Codes = NDArray[np.int64]
+
+# The jackknife leaves out one of this many groups of supersamples at a time.
+_GROUPS = 50
+# Levels halve from the largest value down to this share of the root mean square.
+_FINEST = 1 / 8
+# Predictions with more distinct values are told apart by tercile alone.
+_MOST_CLASSES = 100
+
+
+class Strata(Enum):
+    """What the information is conditioned on."""
+
+    POOLED = auto()
+    INDEX = auto()
+    SUPERSAMPLE_AND_INDEX = auto()
+
+
+@dataclass(frozen=True)
+class Rounding:
+    levels: Array
+    below: Codes  # the level at or under each value
+    up: Array  # the chance of the next level instead
+
+    @classmethod
+    def of(cls, values: Array) -> "Rounding":
+        """For values of at least 0. If they take only 0 and one other value, it is exact."""
+        top = float(values.max()) or 1.0
+        typical = math.sqrt(np.mean((values / top) ** 2)) or 1.0
+        halvings = np.arange(math.ceil(-math.log2(_FINEST * typical)), -1, -1)
+        levels = np.append(0.0, top * 0.5**halvings)
+        below = np.searchsorted(levels, values, side="right").clip(max=len(levels) - 1) - 1
+        return cls(levels, below, (values - levels[below]) / np.diff(levels)[below])
+
+
+class Tally:
+    """Counts by group of supersamples, cell and mask. A cell is a stratum and two sides' codes."""
+
+    def __init__(self, fits: Fits, losses: Array, tags: Codes | None, strata: Strata) -> None:
+        """`tags`, shaped as `losses` is, is whatever else each side shows."""
+        least = float(losses.min())
+        rounding = Rounding.of(losses - least)
+        tags = np.zeros_like(rounding.below) if tags is None else tags
+        kinds = int(tags.max()) + 1
+        codes = len(rounding.levels) * kinds
+
+        self._pair, plus, minus, self._weight = _entries(rounding, tags, kinds)
+        fit, index = np.divmod(self._pair, fits.design.n)
+        supersample = fit // fits.design.masks
+        self._groups = min(fits.supersamples, _GROUPS)
+        self._group = supersample % self._groups
+
+        # Over fresh supersamples the two sides are alike, so a cell and its mirror image are one.
+        mirrored = strata is not Strata.SUPERSAMPLE_AND_INDEX
+        self._swapped = (plus > minus) & mirrored
+        plus, minus = np.where(self._swapped, minus, plus), np.where(self._swapped, plus, minus)
+        stratum = 0 if strata is Strata.POOLED else index
+        if not mirrored:
+            stratum = stratum + supersample * fits.design.n
+        cells, self._cell = np.unique((stratum * codes + plus) * codes + minus, return_inverse=True)
+
+        self._stratum, plus, minus = cells // codes**2, cells // codes % codes, cells % codes
+        self._informative = (plus != minus) | (not mirrored)
+        self._losses = least + rounding.levels[np.stack([plus, minus], axis=1) // kinds]
+
+    def read(self, mask: Mask) -> Reading:
+        return self._reading(self._counts(mask).sum(0))
+
+    def left_out(self, mask: Mask) -> list[Reading]:
+        counts = self._counts(mask)
+        total = counts.sum(0)
+        return [self._reading(total - counts[[group]].sum(0)) for group in range(self._groups)]
+
+    def _counts(self, mask: Mask) -> sparse.csr_array:
+        column = 2 * self._cell + (mask.ravel()[self._pair] == self._swapped)
+        shape = self._groups, 2 * len(self._stratum)
+        return sparse.csr_array((self._weight, (self._group, column)), shape)
+
+    def _reading(self, flat: Array) -> Reading:
+        counts = flat.reshape(-1, 2).clip(min=0)
+        seen = counts.sum(1)
+
+        def by_stratum(values: Array) -> Array:
+            return np.bincount(self._stratum, values)
+
+        sizes = by_stratum(seen)
+        divisor = np.where(sizes > 0, sizes, 1)
+        sides = np.stack([by_stratum(side) for side in counts.T], axis=1)
+        return Reading(
+            information=by_stratum(_from_uniform(counts) * self._informative) / divisor,
+            moment=by_stratum(seen * np.diff(self._losses)[:, 0] ** 2) / divisor,
+            training_loss=float((counts * self._losses).sum() / seen.sum()),
+            share=sizes / sizes.sum(),
+            imbalance=_from_uniform(sides) / divisor,
+        )
+
+
+def loss_difference(fits: Fits, strata: Strata) -> Tally:
+    """Less the smaller of each pair, the two losses tell their difference and nothing more."""
+    return Tally(fits, fits.losses - fits.losses.min(2, keepdims=True), None, strata)
+
+
+def both_losses(fits: Fits, strata: Strata) -> Tally:
+    return Tally(fits, fits.losses, None, strata)
+
+
+def both_predictions(fits: Fits, strata: Strata) -> Tally:
+    """With the losses. Given the supersample they add nothing; without it, a bound needs them."""
+    if predicts_classes(fits):
+        tags = np.searchsorted(np.unique(fits.predictions), fits.predictions)
+    else:
+        tags = np.searchsorted(np.quantile(fits.predictions, [1 / 3, 2 / 3]), fits.predictions)
+    return Tally(fits, fits.losses, tags, strata)
+
+
+def predicts_classes(fits: Fits) -> bool:
+    return len(np.unique(fits.predictions)) <= _MOST_CLASSES
+
+
+def _entries(rounding: Rounding, tags: Codes, kinds: int) -> tuple[Codes, Codes, Codes, Array]:
+    """For each way that a pair may round: its place, the codes of its sides, and its chance."""
+    codes, up = (rounding.below * kinds + tags).reshape(-1, 2), rounding.up.reshape(-1, 2)
+    ways = []
+    for rises in itertools.product((0, 1), repeat=2):
+        chance = np.where(rises, up, 1 - up).prod(1)
+        possible = np.flatnonzero(chance)
+        ways.append((possible, *(codes[possible] + kinds * np.array(rises)).T, chance[possible]))
+    pair, plus, minus, weight = map(np.concatenate, zip(*ways, strict=True))
+    return pair, plus, minus, weight
+
+
+def _from_uniform(counts: Array) -> Array:
+    """Each row's total, times the divergence of its two shares from a half each."""
+    return np.asarray(special.rel_entr(counts, counts.mean(1, keepdims=True)).sum(1).clip(min=0))

@@ -1,0 +1,147 @@
+"""`studyrun.bounds`: plan the fits, run those that are missing, and report."""
+
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from studyrun.cluster.jobs import lasting
+from studyrun.errors import UsageError, located
+from studyrun.files import replacing, strict_json
+from studyrun.findings.wording import counted
+from studyrun.generalization.supersamples import Design
+from studyrun.learning import stability
+from studyrun.learning.assessment import assess
+from studyrun.learning.cases import Case, Data, name_of, plan_cases
+from studyrun.learning.fitting import Report, fill
+from studyrun.learning.folder import FITS, RESULTS, folder_name
+from studyrun.learning.result import Result, table_of
+from studyrun.learning.store import opened
+from studyrun.search.folder import REPORT, create_folder, locked
+from studyrun.settings import FLAG, Settings, number, setting, whole
+
+_SECONDS_BETWEEN_LINES = 5.0
+_GPUS = number("from 0 to 1", lambda value: value == 0 or 1e-3 <= value <= 1)
+
+
+def bounds(
+    learner: Any,
+    n: int | Iterable[int] | None = None,
+    *,
+    fits: int | None = None,
+    masks: int = 1,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    table: Any = None,
+    target: Any = None,
+    loss: str | None = None,
+    indices: int = 1,
+    name: str | None = None,
+    out: Path | str = "results",
+    in_process: bool = False,
+    gpus: float = 0.0,
+    refit: bool = False,
+    quiet: bool = False,
+) -> Any:
+    """Bound a learner's expected generalization gap at n training points.
+
+    `learner` is a `Learner`, a shipped name, `"file.py:name"`, or a scikit-learn estimator with
+    its `table` and `target`. Returns a `Result`, whose `quoted` is the number to quote. Several n,
+    or a list of values in `settings`, give a list of them. docs/learners.md has the rest.
+    """
+    name = name or name_of(learner)
+    cases = plan(learner, n, fits, masks, seed, settings or {}, Data(table, target, loss), name)
+    say = (lambda text: None) if quiet else lambda text: print(text, file=sys.stderr, flush=True)
+    results = execute(cases, name, Path(out), Options(indices, in_process, gpus, refit), say).results
+    swept = any(isinstance(given, list) for given in (settings or {}).values())
+    return results if swept or isinstance(n, Iterable) or len(results) > 1 else results[0]
+
+
+@dataclass(frozen=True)
+class Options(Settings):
+    indices: int = setting(whole(0, 100_000))
+    in_process: bool = setting(FLAG)
+    gpus: float = setting(_GPUS)
+    refit: bool = setting(FLAG)
+
+
+@dataclass(frozen=True)
+class Finished:
+    results: list[Result]
+    folder: Path
+    mirrored: bool
+
+
+def plan(
+    learner: Any,
+    n: int | Iterable[int] | None,
+    fits: int | None,
+    masks: int,
+    seed: int,
+    settings: Mapping[str, Any],
+    data: Data,
+    name: str,
+) -> list[Case]:
+    is_study = isinstance(learner, str) and learner == stability.NAME
+    if n is None and not is_study:
+        raise UsageError("give the number of training points, as in --n 100")
+    sizes = n if isinstance(n, Iterable) else [stability.N if n is None else n]
+    designs = [Design(size, masks, seed) for size in sizes]
+    if not is_study:
+        return plan_cases(learner, designs, fits, settings, data, name)
+    if settings:
+        raise UsageError("the study sets its own learners. Sweep one, as in: ridge --set penalty=1,0")
+    return [
+        case
+        for shipped, sweep in stability.SWEEPS.items()
+        for case in plan_cases(shipped, designs, fits, sweep, data, shipped)
+    ]
+
+
+def execute(
+    cases: list[Case], name: str, out: Path, options: Options, say: Callable[[str], None]
+) -> Finished:
+    out = lasting(out)
+    folder = out / folder_name(name)
+    create_folder(folder)
+    with locked(folder), opened(folder / FITS) as store:
+        if options.refit:
+            for case in cases:
+                store.forget(case.key)
+        fill(store, cases, options.in_process, options.gpus, _progress(name, options, say))
+
+        results = []
+        for case in cases:
+            say(f"{case}: bounds from {counted(case.budget, 'fit')}.")
+            fits = store.load(case.key, case.design, case.budget)
+            with located(str(case)):
+                fits.require_within(case.learner.loss_range)
+            results.append(
+                assess(case.learner, fits, options.indices, case.name, case.settings, say)
+            )
+
+        from studyrun.learning.mirror import publish
+        from studyrun.learning.page import render
+
+        for file, text in (RESULTS, strict_json(table_of(results))), (REPORT, render(name, results)):
+            with replacing(folder / file) as draft:
+                draft.write_text(text + "\n", encoding="utf-8")
+        mirrored = publish(out, folder, list(zip(cases, results, strict=True)), say)
+    return Finished(results, folder, mirrored)
+
+
+def _progress(name: str, options: Options, say: Callable[[str], None]) -> Report:
+    said = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal said
+        if not done:
+            say(f"{name}: {counted(total, 'fit')} to run.{' Starting Ray.' * (not options.in_process)}")
+        elif time.monotonic() - said > _SECONDS_BETWEEN_LINES:
+            said = time.monotonic()
+            say(f"{done:,} of {total:,} fits done")
+
+    return report
