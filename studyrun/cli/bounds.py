@@ -1,5 +1,196 @@
 """`studyrun bounds`."""
 
+from __future__ import annotations
 
-def bounds() -> None:
-    raise NotImplementedError
+import ast
+import contextlib
+import os
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from studyrun.cli.submit import run_as_job
+from studyrun.cli.terminal import DEFAULT_OUT, Out, paragraph, say
+from studyrun.errors import require
+from studyrun.files import strict_json
+from studyrun.learning.folder import FITS, RESULTS, folder_name
+from studyrun.registry import files_named, find_file
+from studyrun.search.folder import REPORT
+
+if TYPE_CHECKING:
+    from studyrun.learning.result import Result
+
+_LEARNER = (
+    "gaussian-mean, ridge, logistic, sgld or mlp; your own as file.py:name; a scikit-learn "
+    "estimator, with --table; or stability, the shipped study."
+)
+
+
+def bounds(
+    learner: Annotated[str, typer.Argument(metavar="LEARNER", help=_LEARNER)],
+    n: Annotated[
+        list[str] | None,
+        typer.Option("--n", metavar="N", help="Training points. Several, as in 25,50,100."),
+    ] = None,
+    fits: Annotated[
+        int | None,
+        typer.Option(metavar="M", help="The budget at each N. More than before extends a run."),
+    ] = None,
+    masks: Annotated[int, typer.Option(metavar="L", help="Fits that share a supersample.")] = 1,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A setting. KEY=A,B,C sweeps it."),
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The data, for a scikit-learn estimator.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The table's column to predict.")
+    ] = None,
+    loss: Annotated[
+        str | None,
+        typer.Option(help="zero-one or brier for a classifier, else squared or absolute."),
+    ] = None,
+    indices: Annotated[
+        int,
+        typer.Option(
+            metavar="K", help="Indices that ISMI and ICIMI average over. 0 trains no critic at all."
+        ),
+    ] = 1,
+    seed: int = 0,
+    out: Out = DEFAULT_OUT,
+    gpus: Annotated[float, typer.Option(help="The share of a GPU that a fit needs.")] = 0.0,
+    in_process: Annotated[
+        bool, typer.Option("--in-process", help="Fit without Ray, as for a debugger.")
+    ] = False,
+    refit: Annotated[bool, typer.Option("--refit", help="Discard these stored fits.")] = False,
+    address: Annotated[
+        str | None,
+        typer.Option(help="A cluster's dashboard, to run there. RAY_ADDRESS does the same."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
+) -> None:
+    """Bound a learner's generalization gap, and say which number to quote.
+
+    Example: studyrun bounds ridge --n 50
+
+    Example: studyrun bounds sklearn.svm:SVC --table data.csv --target label --n 100,200
+    """
+    from studyrun.learning.cases import Data
+    from studyrun.learning.result import table_of
+    from studyrun.learning.run import Options, execute, plan
+
+    sizes = [size for text in n for size in _values(text)] if n else None
+    chosen = dict(map(_setting, settings or []))
+    options = Options(indices, in_process, gpus, refit)
+    # What a learner prints is progress too, and must not spoil the JSON.
+    with contextlib.redirect_stdout(sys.stderr):
+        cases = plan(learner, sizes, fits, masks, seed, chosen, Data(table, target, loss), learner)
+
+    if os.environ.get("RAY_ADDRESS", "").startswith(("http://", "https://")) and not in_process:
+        address = address or os.environ["RAY_ADDRESS"]
+    if address:
+        given: dict[str, object] = {"fits": fits, "masks": masks, "target": target, "loss": loss}
+        given |= {"indices": indices, "seed": seed, "gpus": gpus}
+        flags = [
+            *(f"--n={text}" for text in n or []),
+            *(f"--set={text}" for text in settings or []),
+            *(f"--{flag}={value}" for flag, value in given.items() if value is not None),
+            *["--refit"] * refit,
+            *["--in-process"] * in_process,
+        ]
+        beside = {Path(str(own.__file__)) for c in cases for own in c.fingerprint.user_modules}
+        raise typer.Exit(_submit(address, learner, flags, beside, table, out, as_json))
+
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            finished = execute(cases, learner, out, options, say)
+    except KeyboardInterrupt:
+        say("Interrupted. Finished fits are kept, and the same command goes on.")
+        raise typer.Exit(128 + signal.SIGINT) from None
+    if as_json:
+        print(strict_json(table_of(finished.results)))
+        return
+    for result in finished.results:
+        _print(result)
+    print(f"\nReport: {finished.folder / REPORT}")
+    if finished.mirrored:
+        out = finished.folder.parent
+        print(f"MLflow: studyrun ui{f' --out {shlex.quote(str(out))}' * (out != DEFAULT_OUT)}")
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, given = text.partition("=")
+    require(bool(key and equals), "--set", "like penalty=0.1", text)
+    values = _values(given)
+    return key, values if len(values) > 1 else values[0]
+
+
+def _values(text: str) -> list[Any]:
+    """Python literals where they are such, as in 0.1 or (32, 32), and otherwise words."""
+    with contextlib.suppress(ValueError, SyntaxError):
+        return list(ast.literal_eval(f"[{text}]")) or [text]
+    if "," in text:
+        return [value for part in text.split(",") for value in _values(part)]
+    return [{"true": True, "false": False, "none": None}.get(text, text)]
+
+
+def _submit(
+    address: str,
+    learner: str,
+    flags: list[str],
+    modules: set[Path],
+    table: Path | None,
+    out: Path,
+    as_json: bool,
+) -> int:
+    """Uploads the table, the learner's file, and the modules beside it that the learner uses."""
+    home, files = Path.cwd(), {}
+    for source in files_named([learner]):
+        file = find_file(source)
+        home, learner = file.parent, learner.replace(source, file.name)
+        modules = modules | {file}
+    for module in map(Path.resolve, modules):
+        if module.is_relative_to(home):
+            files[str(module.relative_to(home))] = module
+    if table:
+        files[table.name] = table
+        flags = [*flags, f"--table={table.name}"]
+
+    name = folder_name(learner)
+    # A local run's report must not be replaced.
+    folder = out / (f"{name}-submitted" if (out / name / FITS).exists() else name)
+    arguments, remote = ["bounds", learner, *flags], f"{DEFAULT_OUT}/{name}"
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        status = run_as_job(address, arguments, files, remote, folder, (REPORT, RESULTS))
+    if as_json and not status:
+        print((folder / RESULTS).read_text(encoding="utf-8"), end="")
+    return status
+
+
+def _print(result: Result) -> None:
+    from studyrun.findings.wording import with_interval
+    from studyrun.learning import wording
+
+    rows = [
+        ("", "value (95% interval)", "floor", "kind"),
+        ("measured gap", with_interval(result.gap, 3), "", ""),
+        *((b.name, wording.estimate(b), wording.floor(b), b.kind) for b in result.bounds),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print(f"\n{wording.title(result)}")
+    paragraph(f"{wording.budget(result)} {result.population}")
+    print()
+    for row in rows:
+        print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+    print()
+    for names, note in wording.notes(result):
+        paragraph(f"{names}: {note}", "  - ")
+    print()
+    paragraph(f"{wording.conclusion(result)} {result.reason}")
+    for warning in result.warnings:
+        paragraph(f"Warning: {warning}")

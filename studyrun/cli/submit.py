@@ -1,7 +1,8 @@
 """`studyrun submit`."""
 
 import signal
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 import typer
@@ -62,31 +63,45 @@ def submit(
         *["--wait"] * wait,
     ]
 
-    jobs, remote = Jobs(address), f"{remote_out}/{plan.name}"
+    folder = out / plan.name
+    if (folder / DATABASE).exists():  # a local run's, whose report must not be replaced
+        folder = out / f"{plan.name}-submitted"
+    remote = f"{remote_out}/{plan.name}"
+    raise typer.Exit(run_as_job(address, arguments, files, remote, folder, _VIEWS, detach))
+
+
+def run_as_job(
+    address: str,
+    arguments: Sequence[str],
+    files: Mapping[str, Path],
+    remote: str,
+    folder: Path,
+    views: Sequence[str],
+    detach: bool = False,
+) -> int:
+    """Run a command that works on the head's folder `remote`, and fetch `views` into `folder`."""
+    jobs, name = Jobs(address), PurePosixPath(remote).name
     if job := jobs.running(remote):
-        say(f"{plan.name} is already running as job {job}, with the file and flags it was given.")
+        say(f"{name} is already running as job {job}, with the file and flags it was given.")
     else:
         job = jobs.submit(arguments, files, remote)
-        say(f"Submitted {plan.name} as job {job}. `ray job stop {job}` stops it.")
+        say(f"Submitted {name} as job {job}. `ray job stop {job}` stops it.")
     if detach:
         say("Submit it again to follow it and to fetch its report.")
-        return
+        return 0
     try:
         status = jobs.follow(job)
     except KeyboardInterrupt:
         say("Detached. The job goes on, and the same command follows it again.")
-        raise typer.Exit(128 + signal.SIGINT) from None
+        return 128 + signal.SIGINT
     except (OSError, RuntimeError):
         say(f"Lost touch with {address}. The job goes on, and the same command follows it again.")
-        raise typer.Exit(1) from None
+        return 1
 
     if status in (0, INCOMPLETE):
-        folder = out / plan.name
-        if (folder / DATABASE).exists():  # a local run's, whose report must not be replaced
-            folder = out / f"{plan.name}-submitted"
-        log = jobs.output(jobs.submit([remote, *_VIEWS], {}, "fetch", parcel.__name__))
-        if folder / REPORT not in parcel.unpack(log, folder, _VIEWS):
+        log = jobs.output(jobs.submit([remote, *views], {}, "fetch", parcel.__name__))
+        if folder / REPORT not in parcel.unpack(log, folder, views):
             say(f"The report could not be fetched from the head: {log[-500:]}")
-            raise typer.Exit(1)
+            return 1
         print(f"Report on this machine: {folder / REPORT}")
-    raise typer.Exit(status)
+    return status

@@ -1,5 +1,7 @@
 """A learner: a data source, a fit and a loss."""
 
+# ruff: noqa: RUF009  (`setting` returns a dataclass field)
+
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -78,4 +80,4 @@ class Learner(Settings):
 def take(points: Points, rows: NDArray[np.integer]) -> Points:
     if isinstance(points, tuple):
         return tuple(take(part, rows) for part in points)
-    return getattr(points, "iloc", points)[rows]
+    return points.iloc[rows] if hasattr(points, "iloc") else points[rows]

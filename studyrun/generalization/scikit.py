@@ -44,7 +44,7 @@ _REGRESSOR_LOSSES = {"squared": _squared, "absolute": _absolute}
 
 def from_estimator(estimator: Any, x: Any, y: Any, loss: str | None = None) -> Learner:
     """`x` is whatever the estimator takes, with a row for each value of `y`."""
-    from sklearn.base import clone, is_classifier
+    from sklearn.base import clone, is_classifier  # type: ignore[import-untyped]
 
     x, y = x if hasattr(x, "shape") else np.asarray(x), np.asarray(y)
     require(y.ndim == 1, "the target", "one column", y.shape)

@@ -81,7 +81,7 @@ class Ridge(Shipped):
         # As least squares on more rows, which at no penalty gives the solution of least norm.
         x, y = points
         rows = np.vstack([x, math.sqrt(self.penalty) * np.eye(self.dimension)])
-        return np.linalg.lstsq(rows, np.append(y, np.zeros(self.dimension)))[0]
+        return np.asarray(np.linalg.lstsq(rows, np.append(y, np.zeros(self.dimension)))[0])
 
 
 @dataclass(frozen=True)
@@ -208,7 +208,7 @@ def _inputs(count: int, dimension: int, rng: np.random.Generator) -> Labelled:
 
 @cache
 def _digits() -> tuple[Array, Rows]:
-    from sklearn.datasets import load_digits
+    from sklearn.datasets import load_digits  # type: ignore[import-untyped]
 
     images, labels = load_digits(return_X_y=True)
     return (images / 16).astype(np.float32), labels

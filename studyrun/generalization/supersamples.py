@@ -123,7 +123,8 @@ def run_fit(learner: Learner, design: Design, number: int) -> Fit:
 
         losses = _one_a_point("loss", learner.loss, model, points, n)
         _check_range(losses, learner.loss_range)
-        predictions = weights = np.empty(0)
+        predictions: Array = np.empty(0)
+        weights: Array = np.empty(0)
         if learner.predict:
             predictions = _one_a_point("predict", learner.predict, model, points, n)
         if learner.weights:

@@ -101,7 +101,7 @@ class Tally:
         seen = counts.sum(1)
 
         def by_stratum(values: Array) -> Array:
-            return np.bincount(self._stratum, values)
+            return np.asarray(np.bincount(self._stratum, values), dtype=float)
 
         sizes = by_stratum(seen)
         divisor = np.where(sizes > 0, sizes, 1)

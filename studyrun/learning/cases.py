@@ -112,7 +112,9 @@ def plan_cases(
             for design in designs:
                 made.require_enough_rows(design.n)
                 list(analytic_bounds(made, design.n))  # a mistake in it should cost no fits
-                budget = _budget(min(made.fits, MOST_PAIRS // design.n) if fits is None else fits, design)
+                budget = _budget(
+                    min(made.fits, MOST_PAIRS // design.n) if fits is None else fits, design
+                )
                 cases.append(Case(name, own, made, fingerprint, design, budget))
     return list({(case.key, str(case)): case for case in cases}.values())
 
@@ -135,7 +137,7 @@ def _make(source: Any, settings: dict[str, Any], data: Data, called: bool = Fals
     try:
         if not is_estimator:
             return _make(source(**settings), {}, data, called=True)
-        from sklearn.base import clone
+        from sklearn.base import clone  # type: ignore[import-untyped]
 
         estimator = clone(source).set_params(**settings)
         return from_estimator(estimator, *data.inputs_and_target, data.loss)
@@ -147,7 +149,7 @@ def _make(source: Any, settings: dict[str, Any], data: Data, called: bool = Fals
 
 def _budget(fits: int, design: Design) -> int:
     """Rounded down to whole supersamples."""
-    supersamples = FITS.check("fits", fits) // design.masks
+    supersamples = int(FITS.check("fits", fits)) // design.masks
     fewest = _FEWEST_SUPERSAMPLES * design.masks
     rule = f"at least {fewest:,}, for {_FEWEST_SUPERSAMPLES} supersamples of that many masks"
     require(supersamples >= _FEWEST_SUPERSAMPLES, "fits", rule, fits)

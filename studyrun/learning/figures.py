@@ -97,7 +97,8 @@ def against(sweep: Sweep) -> Picture:
         axes.plot(places, quoted, color=INK, linestyle="--", label="quoted")
         for index, family in enumerate(drawn):
             bounds = [result[family] for result in sweep.results]
-            style = series(index) | {"label": family, "marker": "os^DvPX<>h"[index % 10]}
+            style = series(index)
+            style |= {"label": family, "marker": "os^DvPX<>h"[index % 10]}
             if any(bound.kind is Kind.LOWER for bound in bounds):
                 style |= {"markerfacecolor": "white", "linestyle": ":"}
             with_bars(axes, places, [_interval(bound) for bound in bounds], **style)

@@ -120,8 +120,8 @@ def _ray() -> Iterator[None]:
 
 def _packed(case: Case) -> tuple[Any, list[str]]:
     import ray
-    from ray import cloudpickle
 
+    cloudpickle: Any = ray.cloudpickle
     modules = case.fingerprint.user_modules
     for module in modules:
         cloudpickle.register_pickle_by_value(module)

@@ -2,45 +2,35 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from studyrun.learning.cases import Case
+from studyrun.learning import wording
 from studyrun.learning.folder import RESULTS
 from studyrun.learning.result import Result
-from studyrun.learning.wording import conclusion
+from studyrun.reports.mirror import _DESCRIPTION, _PUBLISHED_TAG, Mirror, _markdown
 from studyrun.reports.tracking import Tracking
 from studyrun.search.folder import REPORT
 
 
-def publish(
-    out: Path, folder: Path, finished: Sequence[tuple[Case, Result]], say: Callable[[str], None]
-) -> bool:
-    """Returns whether that worked. The fits and the page do not depend on it."""
-    tracking = Tracking.of(out)
-    try:
-        _write(tracking, folder, finished)
-    except Exception as error:
-        say(f"MLflow cannot be written to; the fits are not affected. {tracking.cause(error)}")
-        return False
-    return True
-
-
-def _write(tracking: Tracking, folder: Path, finished: Sequence[tuple[Case, Result]]) -> None:
-    from studyrun.reports.mirror import Mirror
-
-    mirror = Mirror(tracking, {"id": folder.name, "study": {"name": folder.name}, "meaning": {}})
-    for case, result in finished:
-        parameters = {"learner": case.name, "n": result.n, "masks": result.masks}
-        parameters |= {"seed": result.seed} | {f"set.{k}": v for k, v in result.settings.items()}
-        mirror.summarise(
-            f"{case} [{case.key[:8]}]",
-            [conclusion(result), result.reason, *result.warnings, result.population],
-            parameters,
-            _metrics(result),
-            result.fits,
-            [folder / REPORT, folder / RESULTS],
+class BoundsMirror(Mirror):
+    def __init__(self, tracking: Tracking, folder: Path) -> None:
+        super().__init__(
+            tracking, {"id": folder.name, "study": {"name": folder.name}, "meaning": {}}
         )
+        self._folder = folder
+
+    def add_result(self, result: Result, key: str) -> None:
+        """The same fits give the same run again. Another budget gives another."""
+        run_id = self._group_run(f"{wording.title(result)}, {result.fits:,} fits [{key[:8]}]")
+        parameters = {name: getattr(result, name) for name in ("n", "fits", "masks", "seed")}
+        parameters |= {f"set.{name}": value for name, value in result.settings.items()}
+        lines = [wording.conclusion(result), *result.warnings, result.reason, result.population]
+        tags = {_DESCRIPTION: _markdown(lines), "learner": result.learner}
+        self._log(run_id, parameters, _metrics(result), int(1000 * time.time()), tags=tags)
+        for view in REPORT, RESULTS:
+            self._client.log_artifact(run_id, str(self._folder / view))
+        self._client.set_tag(run_id, _PUBLISHED_TAG, "true")
+        self._client.set_terminated(run_id)
 
 
 def _metrics(result: Result) -> dict[str, float]:

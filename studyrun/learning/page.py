@@ -74,9 +74,9 @@ def _trend(sweep: Sweep) -> Iterator[str]:
     ]
     yield (
         f"As {sweep.axis} goes from {plain(sweep.positions[0])} to {plain(sweep.positions[-1])}, "
-        f"the measured gap goes from {figure(first.gap.value)} to {figure(last.gap.value)}, and the "
-        f"quoted bound from {wording.rounded_up(first.quoted)} to {wording.rounded_up(last.quoted)}"
-        f". The bounds that have a number at both ends: {'; '.join(changes)}."
+        f"the measured gap goes from {figure(first.gap.value)} to {figure(last.gap.value)}, and "
+        f"the quoted bound from {wording.rounded_up(first.quoted)} to "
+        f"{wording.rounded_up(last.quoted)}. The bounds that have a number at both ends: {'; '.join(changes)}."
     )
 
 
@@ -87,8 +87,9 @@ def _blocks(result: Result, alone: bool) -> Iterator[Block]:
     yield f"{wording.budget(result)} {result.population}"
     if result.distribution_free is not None:
         yield (
-            "The quoted limit rests on a normal approximation. From the loss's range alone, with "
-            f"no approximation, the gap's 95% limit is {wording.rounded_up(result.distribution_free)}."
+            "The intervals rest on a normal approximation. From the loss's range, with no "
+            "approximation, the measured gap's one-sided 95% limit is "
+            f"{wording.rounded_up(result.distribution_free)}."
         )
     if alone:
         yield figures.side_by_side(result)
@@ -115,5 +116,4 @@ def _blocks(result: Result, alone: bool) -> Iterator[Block]:
         text_columns=(0, 1, 4),
         folded="" if alone else "The information behind each",
     )
-    rows = [list(note.split(": ", 1)) for note in wording.notes(result)]
-    yield Table([], rows, text_columns=(0, 1), folded="" if alone else "Notes")
+    yield Table([], wording.notes(result), text_columns=(0, 1), folded="" if alone else "Notes")

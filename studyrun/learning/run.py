@@ -1,6 +1,5 @@
 """`studyrun.bounds`: plan the fits, run those that are missing, and report."""
 
-
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -20,6 +19,7 @@ from studyrun.learning.fitting import Report, fill
 from studyrun.learning.folder import FITS, RESULTS, folder_name
 from studyrun.learning.result import Result, table_of
 from studyrun.learning.store import opened
+from studyrun.reports.tracking import Tracking
 from studyrun.search.folder import REPORT, create_folder, locked
 from studyrun.settings import FLAG, Settings, number, setting, whole
 
@@ -55,7 +55,9 @@ def bounds(
     name = name or name_of(learner)
     cases = plan(learner, n, fits, masks, seed, settings or {}, Data(table, target, loss), name)
     say = (lambda text: None) if quiet else lambda text: print(text, file=sys.stderr, flush=True)
-    results = execute(cases, name, Path(out), Options(indices, in_process, gpus, refit), say).results
+    results = execute(
+        cases, name, Path(out), Options(indices, in_process, gpus, refit), say
+    ).results
     swept = any(isinstance(given, list) for given in (settings or {}).values())
     return results if swept or isinstance(n, Iterable) or len(results) > 1 else results[0]
 
@@ -93,7 +95,9 @@ def plan(
     if not is_study:
         return plan_cases(learner, designs, fits, settings, data, name)
     if settings:
-        raise UsageError("the study sets its own learners. Sweep one, as in: ridge --set penalty=1,0")
+        raise UsageError(
+            "the study sets its own learners. Sweep one, as in: ridge --set penalty=1,0"
+        )
     return [
         case
         for shipped, sweep in stability.SWEEPS.items()
@@ -123,14 +127,36 @@ def execute(
                 assess(case.learner, fits, options.indices, case.name, case.settings, say)
             )
 
-        from studyrun.learning.mirror import publish
         from studyrun.learning.page import render
 
-        for file, text in (RESULTS, strict_json(table_of(results))), (REPORT, render(name, results)):
+        for file, text in (
+            (RESULTS, strict_json(table_of(results))),
+            (REPORT, render(name, results)),
+        ):
             with replacing(folder / file) as draft:
                 draft.write_text(text + "\n", encoding="utf-8")
-        mirrored = publish(out, folder, list(zip(cases, results, strict=True)), say)
+        mirrored = _mirror(Tracking.of(out), folder, cases, results, say)
     return Finished(results, folder, mirrored)
+
+
+def _mirror(
+    tracking: Tracking,
+    folder: Path,
+    cases: list[Case],
+    results: list[Result],
+    say: Callable[[str], None],
+) -> bool:
+    """Returns whether that worked. The fits and the page do not depend on it."""
+    try:
+        from studyrun.learning.mirror import BoundsMirror
+
+        mirror = BoundsMirror(tracking, folder)
+        for case, result in zip(cases, results, strict=True):
+            mirror.add_result(result, case.key)
+    except Exception as error:
+        say(f"MLflow cannot be written to; the fits are not affected. {tracking.cause(error)}")
+        return False
+    return True
 
 
 def _progress(name: str, options: Options, say: Callable[[str], None]) -> Report:
@@ -139,7 +165,8 @@ def _progress(name: str, options: Options, say: Callable[[str], None]) -> Report
     def report(done: int, total: int) -> None:
         nonlocal said
         if not done:
-            say(f"{name}: {counted(total, 'fit')} to run.{' Starting Ray.' * (not options.in_process)}")
+            starting = "" if options.in_process else " Starting Ray."
+            say(f"{name}: {counted(total, 'fit')} to run.{starting}")
         elif time.monotonic() - said > _SECONDS_BETWEEN_LINES:
             said = time.monotonic()
             say(f"{done:,} of {total:,} fits done")

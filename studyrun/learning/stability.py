@@ -1,5 +1,7 @@
 """The shipped study: how the bounds compare as a learner loses its stability."""
 
+from typing import Any
+
 NAME = "stability"
 N = 20
 TITLE = "Generalization bounds for stable and unstable learners"
@@ -8,7 +10,7 @@ DESCRIPTION = (
     "unstable learners. Here ridge loses its penalty, so that one point moves its predictions "
     "more, and SGLD loses its noise, so that its weights tell more about its training set."
 )
-SWEEPS = {
+SWEEPS: dict[str, dict[str, Any]] = {
     "ridge": {"penalty": [100.0, 10.0, 1.0, 0.1, 0.0], "dimension": 5},
     "sgld": {"noise": [1.0, 0.3, 0.1, 0.03, 0.0]},
 }

@@ -38,8 +38,9 @@ def budget(result: Result) -> str:
     if result.masks > 1:
         masks = f"{counted(result.masks, 'mask')} on each of {result.supersamples:,} supersamples"
     return (
-        f"{counted(result.fits, 'fit')}, {masks}. The mean loss is {figure(result.training_loss, 3)}"
-        f" on training points and {figure(result.held_out_loss, 3)} on held-out ones."
+        f"{counted(result.fits, 'fit')}, {masks}. The mean loss is "
+        f"{figure(result.training_loss, 3)} on training points and "
+        f"{figure(result.held_out_loss, 3)} on held-out ones."
     )
 
 
@@ -55,7 +56,7 @@ def floor(of: Bound | Evidence | None) -> str:
     return "–" if of is None or of.floor is None else figure(of.floor)
 
 
-def notes(result: Result) -> list[str]:
+def notes(result: Result) -> list[list[str]]:
     """Each note once, after the names of all that it is about."""
     about: dict[str, list[str]] = {}
     for family, forms in groupby(result.bounds, lambda bound: bound.family):
@@ -63,4 +64,4 @@ def notes(result: Result) -> list[str]:
         alike = len({bound.note for bound in bounds}) == 1
         for bound in bounds[:1] if alike else bounds:
             about.setdefault(bound.note, []).append(family if alike else f"“{bound.name}”")
-    return [f"{listing(names)}: {note}" for note, names in about.items() if note]
+    return [[listing(names), note] for note, names in about.items() if note]
