@@ -51,6 +51,8 @@ class Learner(Settings):
     features: Callable[[Points], Points] | None = setting(_OPTIONAL, None)
     # Whether the order of the training points makes no difference to the model's distribution.
     exchangeable: bool = setting(FLAG, False)
+    # Whether the weights are continuous and have no noise added, which makes I(W;S) infinite.
+    noiseless: bool = setting(FLAG, False)
     # subgaussian(n): a σ for the lower tail of the loss on a fresh point.
     subgaussian: Callable[[int], float] | None = setting(_OPTIONAL, None)
     # proven(n): upper bounds on I(W;S) and I(W;Z_i) in nats, under "MI" and "ISMI".

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -70,6 +70,7 @@ class Ridge(Shipped):
             predict=lambda w, points: points[0] @ w,
             weights=lambda w: w,
             exchangeable=True,
+            noiseless=True,
             fits=2000,
         )
 
@@ -90,7 +91,7 @@ class _LinearClassifier(Shipped):
 
     dimension: int = setting(_DIMENSION, 5)
 
-    def learner(self, **more: Any) -> Learner:
+    def learner(self) -> Learner:
         return Learner(
             self.draw,
             self.fit,
@@ -99,8 +100,8 @@ class _LinearClassifier(Shipped):
             predict=lambda w, points: points[0] @ w > 0,
             weights=lambda w: w,
             exchangeable=True,
+            noiseless=True,
             fits=2000,
-            **more,
         )
 
     def draw(self, count: int, rng: np.random.Generator) -> Labelled:
@@ -139,8 +140,9 @@ class Sgld(_LinearClassifier):
     steps: int = setting(whole(1, 100_000), 50)
     batch: int = setting(whole(1, 1000), 10)
 
-    def learner(self, **more: Any) -> Learner:
-        return super().learner(proven=lambda n: {"MI": self.information_limit()})
+    def learner(self) -> Learner:
+        limit = self.information_limit()
+        return replace(super().learner(), noiseless=not self.noise, proven=lambda n: {"MI": limit})
 
     def fit(self, points: Labelled, rng: np.random.Generator) -> Array:
         x, y = points

@@ -139,6 +139,11 @@ def run_fit(learner: Learner, design: Design, number: int) -> Fit:
     return Fit(mask, losses, predictions, weights, pairs, columns, np.array(focus), checksum)
 
 
+def run_fits(learner: Learner, design: Design, count: int) -> Fits:
+    """In this process, and stored nowhere."""
+    return Fits.of(design, [run_fit(learner, design, number) for number in range(count)])
+
+
 def _seeded(*parts: int | str) -> np.random.Generator:
     """Also seeds the global generators, which much model code draws from."""
     rng = generator(*parts)

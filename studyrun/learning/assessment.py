@@ -10,7 +10,8 @@ from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits, selected_and_ghost
 from studyrun.learning.counted_bounds import counted_bounds
 from studyrun.learning.quoting import FEWEST_EVENTS, distribution_free_limit, quote
-from studyrun.learning.result import Bound, Evidence, Kind, Result
+from studyrun.learning.result import Bound, Kind, Result
+from studyrun.learning.underfit import without_underfit
 from studyrun.learning.weight_bounds import analytic_bounds, critic_bounds
 from studyrun.tasks.base import Array
 
@@ -36,14 +37,8 @@ def assess(
     counted = list(counted_bounds(learner, fits))
     analytic = list(analytic_bounds(learner, fits.design.n))
     quoted = quote(learner, gaps, events, counted, analytic)
-    least = counted[0].bound.information
-    assert least is not None
-    bounds = [own.bound for own in counted]
-    bounds += [
-        _unless_underfit(bound, least, fits.design.n)
-        for bound in critic_bounds(learner, fits, indices, say)
-    ]
-    bounds = [_unless_tightest(bound, quoted.value) for bound in bounds]
+    bounds = [*(own.bound for own in counted), *critic_bounds(learner, fits, indices, say)]
+    bounds = without_underfit(bounds, fits.design.n, quoted.value)
 
     return Result(
         learner=name,
@@ -65,35 +60,6 @@ def assess(
             distribution_free_limit(gaps, learner.loss_width) if learner.bounded else None
         ),
         warnings=list(_warnings(learner, fits, differences, events, gap, analytic)),
-    )
-
-
-def _unless_underfit(bound: Bound, least: Evidence, n: int) -> Bound:
-    """No information in the weights can be less, a point, than that in the loss difference."""
-    if bound.value is None or bound.information is None:
-        return bound
-    points = n if bound.family in ("MI", "CMI") else 1
-    if bound.information.value / points >= least.low or not least.low:
-        return bound
-    return _withheld(
-        bound,
-        "The critic underfit, or has too few fits to learn from: it found less information than "
-        "the loss difference alone is seen to hold.",
-    )
-
-
-def _unless_tightest(bound: Bound, quoted: float) -> Bound:
-    if bound.kind is not Kind.LOWER or bound.value is None or bound.value >= quoted:
-        return bound
-    return _withheld(
-        bound,
-        "Its estimate would come out under the quoted bound, which an underfit critic's would too.",
-    )
-
-
-def _withheld(bound: Bound, note: str) -> Bound:
-    return replace(
-        bound, kind=Kind.NOT_ESTIMABLE, value=None, low=None, high=None, floor=None, note=note
     )
 
 

@@ -26,6 +26,7 @@ _FEWEST_SUPERSAMPLES = 5
 # No fit depends on these, so declaring them later costs no new fits.
 _READ_AFTERWARDS: dict[str, Any] = {
     "exchangeable": False,
+    "noiseless": False,
     "subgaussian": None,
     "proven": None,
     "table_rows": None,

@@ -50,7 +50,7 @@ def sweeps(results: Sequence[Result]) -> Iterator[Sweep]:
 def families(results: Sequence[Result]) -> list[str]:
     """Those that have a number in any of the results."""
     named = (b.name for r in results for b in r.bounds if b.name == b.family and _drawn(b))
-    order = [bound.name for bound in results[0].bounds]
+    order = [bound.name for result in results for bound in result.bounds]
     return sorted(set(named), key=order.index)
 
 
@@ -96,10 +96,10 @@ def against(sweep: Sweep) -> Picture:
         quoted = [result.quoted for result in sweep.results]
         axes.plot(places, quoted, color=INK, linestyle="--", label="quoted")
         for index, family in enumerate(drawn):
-            bounds = [result[family] for result in sweep.results]
+            bounds = [result.get(family) for result in sweep.results]
             style = series(index)
             style |= {"label": family, "marker": "os^DvPX<>h"[index % 10]}
-            if any(bound.kind is Kind.LOWER for bound in bounds):
+            if any(bound and bound.kind is Kind.LOWER for bound in bounds):
                 style |= {"markerfacecolor": "white", "linestyle": ":"}
             with_bars(axes, places, [_interval(bound) for bound in bounds], **style)
         axes.set(xlabel=sweep.axis, ylabel="expected gap")
@@ -118,8 +118,8 @@ def _drawn(bound: Bound) -> bool:
     return bound.value is not None and 0 < bound.value < math.inf
 
 
-def _interval(bound: Bound) -> Interval:
-    if bound.value is None or not _drawn(bound):
+def _interval(bound: Bound | None) -> Interval:
+    if bound is None or bound.value is None or not _drawn(bound):
         return _NOTHING
     low, high = (bound.value if end is None else end for end in (bound.low, bound.high))
     return Interval(bound.value, low, high)

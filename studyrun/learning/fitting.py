@@ -1,18 +1,16 @@
 """Running the fits that a store lacks: over Ray, or one after another in this process."""
 
 import contextlib
-import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from studyrun.cluster.connection import cluster_address, connected
-from studyrun.cluster.jobs import lasting
 from studyrun.errors import UsageError
 from studyrun.findings.wording import counted
 from studyrun.learning.cases import Case
+from studyrun.learning.session import ray_session
 from studyrun.learning.store import Store
 from studyrun.learning.worker import Batch, run_batch, run_sent_batch
 
@@ -73,7 +71,7 @@ def _here(backlogs: list[Backlog]) -> Generator[tuple[Backlog, Batch], None, Non
 
 
 def _on_ray(backlogs: list[Backlog], gpus: float) -> Generator[tuple[Backlog, Batch], None, None]:
-    with _ray():
+    with ray_session():
         import ray
 
         from studyrun.cluster.placement import Placement
@@ -101,21 +99,6 @@ def _on_ray(backlogs: list[Backlog], gpus: float) -> Generator[tuple[Backlog, Ba
         finally:
             for future in running:
                 ray.cancel(future)
-
-
-@contextlib.contextmanager
-def _ray() -> Iterator[None]:
-    """The caller's own Ray is used as it is, and left running."""
-    if (ray := sys.modules.get("ray")) and ray.is_initialized():
-        yield
-        return
-    address = cluster_address()
-    import studyrun.cluster.placement  # noqa: F401
-
-    # Once a job is connected, another node on its machine may delete its folder to unpack it anew.
-    stable = lasting(Path())
-    with contextlib.chdir(stable if stable.is_dir() else Path.home()), connected(address):
-        yield
 
 
 def _packed(case: Case) -> tuple[Any, list[str]]:

@@ -55,14 +55,14 @@ def _sweep_section(sweep: Sweep) -> Section:
         ]
         for position, result in zip(sweep.positions, sweep.results, strict=True)
     ]
-    caption = "Each bound in its first form. A dash is one that gives no number; see below for why."
+    caption = "Each bound in its first form. Where there is a dash, the notes below say why."
     table = Table([sweep.axis, "measured gap", "quoted", *families], rows, caption, stressed=2)
     return Section(sweep.title, [*_trend(sweep), figures.against(sweep), table])
 
 
 def _brief(result: Result, family: str) -> str:
-    value = next((bound.value for bound in result.bounds if bound.name == family), None)
-    return "–" if value is None else figure(value)
+    bound = result.get(family)
+    return "–" if bound is None or bound.value is None else figure(bound.value)
 
 
 def _trend(sweep: Sweep) -> Iterator[str]:
@@ -76,7 +76,8 @@ def _trend(sweep: Sweep) -> Iterator[str]:
         f"As {sweep.axis} goes from {plain(sweep.positions[0])} to {plain(sweep.positions[-1])}, "
         f"the measured gap goes from {figure(first.gap.value)} to {figure(last.gap.value)}, and "
         f"the quoted bound from {wording.rounded_up(first.quoted)} to "
-        f"{wording.rounded_up(last.quoted)}. The bounds that have a number at both ends: {'; '.join(changes)}."
+        f"{wording.rounded_up(last.quoted)}. The bounds that have a number at both ends: "
+        f"{'; '.join(changes) or 'none'}."
     )
 
 

@@ -78,6 +78,9 @@ class Result:
     def __getitem__(self, name: str) -> Bound:
         return {bound.name: bound for bound in self.bounds}[name]
 
+    def get(self, name: str) -> Bound | None:
+        return next((bound for bound in self.bounds if bound.name == name), None)
+
     def table(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 

@@ -68,6 +68,12 @@ def critic_bounds(
         elif not forms:
             note = "It needs the learner's loss_range to have a lower end, or its subgaussian."
             yield Bound(family.name, family.name, Kind.NOT_APPLICABLE, note=note)
+        elif learner.noiseless and family.whole_sample:
+            note = (
+                "The weights have no noise, so I(W;S) is infinite and I(W;R|S±) is at or near "
+                "N log 2. A critic would find a small part of either."
+            )
+            yield Bound(family.name, family.name, Kind.NOT_ESTIMABLE, note=note)
         elif obstacle := critics.obstacle(fits, family.whole_sample) or _unwanted(indices):
             note = f"Not tried: {obstacle}."
             yield Bound(family.name, family.name, Kind.NOT_ESTIMABLE, note=note)
