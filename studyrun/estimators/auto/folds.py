@@ -3,8 +3,10 @@
 Rows are in random order. Fold f is every row whose number leaves f when divided by the folds.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from studyrun.estimators.readouts import contrast
+from studyrun.estimators.readouts import OWN_WEIGHTS, contrast
 
 # Scores of every y against every x: (..., xs, columns), (..., ys, columns) → (..., ys, xs).
 Critic = Callable[[Tensor, Tensor], Tensor]
@@ -51,6 +53,33 @@ class Candidate:
     cost: int = 1  # of scoring a pair, in inner products
     gaussian_of: str | None = None  # the view, if the Gaussian formula may stand in for it
 
+    @property
+    def family(self) -> str:
+        """Its name without numbers: the rungs of one ladder are a family."""
+        return re.sub(r"[\d.]", "", self.name)
+
+
+def blend(members: Sequence[Candidate]) -> Candidate:
+    """The mean of their scores, in which errors that they do not share partly cancel."""
+
+    def scores(fold: int, x: Tensor, y: Tensor) -> Tensor:
+        xs = torch.split(x, [member.x.shape[1] for member in members], -1)
+        ys = torch.split(y, [member.y.shape[1] for member in members], -1)
+        parts = [
+            member.critics[fold](u.to(member.x), v.to(member.y)).float()
+            for member, u, v in zip(members, xs, ys, strict=True)
+        ]
+        return torch.stack(parts).mean(0)
+
+    return Candidate(
+        f"blend of {' and '.join(member.name for member in members)}",
+        torch.cat([member.x for member in members], 1),
+        torch.cat([member.y for member in members], 1),
+        [partial(scores, fold) for fold in range(len(members[0].critics))],
+        np.concatenate([member.x_origins for member in members]),
+        sum(member.cost for member in members),
+    )
+
 
 class Contrasts(NamedTuple):
     joint: Tensor
@@ -59,11 +88,11 @@ class Contrasts(NamedTuple):
 
     @property
     def bound(self) -> Tensor:
-        return contrast(*self, own_weight=1.0)
+        return contrast(*self, OWN_WEIGHTS["infonce"])
 
     @property
     def midpoint(self) -> Tensor:
-        return contrast(*self, own_weight=0.5)
+        return contrast(*self, OWN_WEIGHTS["midpoint"])
 
 
 def contrasts(
