@@ -80,16 +80,16 @@ def bounds(
 
     Example: studyrun bounds sklearn.svm:SVC --table data.csv --target label --n 100,200
     """
-    from studyrun.learning.cases import Data
+    from studyrun.learning.cases import Data, name_of
     from studyrun.learning.result import table_of
     from studyrun.learning.run import Options, execute, plan
 
     sizes = [size for text in n for size in _values(text)] if n else None
     chosen = dict(map(_setting, settings or []))
-    options = Options(indices, in_process, gpus, refit)
+    name, options = name_of(learner), Options(indices, in_process, gpus, refit)
     # What a learner prints is progress too, and must not spoil the JSON.
     with contextlib.redirect_stdout(sys.stderr):
-        cases = plan(learner, sizes, fits, masks, seed, chosen, Data(table, target, loss), learner)
+        cases = plan(learner, sizes, fits, masks, seed, chosen, Data(table, target, loss), name)
 
     if os.environ.get("RAY_ADDRESS", "").startswith(("http://", "https://")) and not in_process:
         address = address or os.environ["RAY_ADDRESS"]
@@ -108,7 +108,7 @@ def bounds(
 
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            finished = execute(cases, learner, out, options, say)
+            finished = execute(cases, name, out, options, say)
     except KeyboardInterrupt:
         say("Interrupted. Finished fits are kept, and the same command goes on.")
         raise typer.Exit(128 + signal.SIGINT) from None
@@ -192,5 +192,7 @@ def _print(result: Result) -> None:
         paragraph(f"{names}: {note}", "  - ")
     print()
     paragraph(f"{wording.conclusion(result)} {result.reason}")
+    if caveat := wording.without_approximation(result):
+        paragraph(caveat)
     for warning in result.warnings:
         paragraph(f"Warning: {warning}")

@@ -62,6 +62,7 @@ def local_cluster(folder: Path, port: int, workers: int) -> Iterator[LocalCluste
             include_dashboard=True,
             dashboard_host="127.0.0.1",
             dashboard_port=port,
+            dashboard_agent_listen_port=0,  # any other Ray here may hold the usual one
         )
         for _ in range(workers):
             cluster.add_node()

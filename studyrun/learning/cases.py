@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from studyrun.errors import UsageError, located, require, unknown
@@ -84,7 +84,7 @@ def case_title(name: str, n: int, settings: Mapping[str, Any]) -> str:
 
 def name_of(learner: Any) -> str:
     if isinstance(learner, str):
-        return learner
+        return PurePath(learner).name
     name = getattr(learner, "__name__", type(learner).__name__)
     return "learner" if isinstance(learner, Learner) else str(name)
 

@@ -5,7 +5,6 @@ name. Installed libraries count by name and version. A file read while fitting i
 """
 
 import hashlib
-import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
@@ -18,6 +17,7 @@ from typing import Any
 import numpy as np
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
+_DEEPEST = 150  # short of Python's limit on recursion
 # What a class holds besides its author's definitions.
 _BOOKKEEPING = ("__module__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl")
 
@@ -34,8 +34,8 @@ class Fingerprint:
         if type(subject) in _PLAIN:
             text = subject if isinstance(subject, bytes) else repr(subject).encode()
             return hashlib.sha256(text).digest()
-        if id(subject) in self._open:
-            return b"cycle"
+        if id(subject) in self._open or len(self._open) > _DEEPEST:
+            return b""
         if id(subject) not in self._done:
             self._open.add(id(subject))
             parts = b"".join(map(self._digest, self._parts(subject)))
@@ -136,5 +136,7 @@ def _edition(module: str) -> tuple[str, str]:
 
 @cache
 def _installed(file: str) -> bool:
-    homes = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
-    return any(Path(file).resolve().is_relative_to(Path(home).resolve()) for home in homes)
+    path = Path(file).resolve()
+    if path.suffix != ".py" or {"site-packages", "dist-packages"} & set(path.parts):
+        return True
+    return path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())

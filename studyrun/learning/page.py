@@ -86,12 +86,8 @@ def _blocks(result: Result, alone: bool) -> Iterator[Block]:
         yield f"{wording.conclusion(result)} {result.reason}"
     yield from (f"Warning: {warning}" for warning in result.warnings)
     yield f"{wording.budget(result)} {result.population}"
-    if result.distribution_free is not None:
-        yield (
-            "The intervals rest on a normal approximation. From the loss's range, with no "
-            "approximation, the measured gap's one-sided 95% limit is "
-            f"{wording.rounded_up(result.distribution_free)}."
-        )
+    if caveat := wording.without_approximation(result):
+        yield caveat
     if alone:
         yield figures.side_by_side(result)
     yield Table(

@@ -33,6 +33,18 @@ def conclusion(result: Result) -> str:
     )
 
 
+def without_approximation(result: Result) -> str | None:
+    if result.distribution_free is None:
+        return None
+    limit = rounded_up(result.distribution_free)
+    if result.distribution_free <= result.quoted:
+        return f"With no approximation at all, the limit on the measured gap is {limit}."
+    return (
+        "The quoted bound rests on a normal approximation, and would miss a failure too rare to "
+        f"have shown in these fits. Allowing for any, the limit on the measured gap is {limit}."
+    )
+
+
 def budget(result: Result) -> str:
     masks = "each on a fresh supersample"
     if result.masks > 1:
