@@ -20,7 +20,7 @@ from studyrun.learning.weight_bounds import analytic_bounds
 from studyrun.seeds import derive_seed
 
 MOST_CASES = 100
-# The counts behind the bounds take about 500 bytes for each pair of each fit.
+# The counts behind the bounds take about 700 bytes for each pair of each fit.
 MOST_PAIRS = 5_000_000
 _FEWEST_SUPERSAMPLES = 5
 # No fit depends on these, so declaring them later costs no new fits.
