@@ -1,0 +1,44 @@
+"""A learner's bounds in MLflow: an experiment a learner, and a run for each N and setting."""
+
+import re
+import time
+from pathlib import Path
+
+from studyrun.learning import wording
+from studyrun.learning.folder import RESULTS
+from studyrun.learning.result import Result
+from studyrun.reports.mirror import _DESCRIPTION, _PUBLISHED_TAG, Mirror, _markdown
+from studyrun.reports.tracking import Tracking
+from studyrun.search.folder import REPORT
+
+
+class BoundsMirror(Mirror):
+    def __init__(self, tracking: Tracking, folder: Path) -> None:
+        super().__init__(
+            tracking, {"id": folder.name, "study": {"name": folder.name}, "meaning": {}}
+        )
+        self._folder = folder
+
+    def add_result(self, result: Result, key: str) -> None:
+        """The same fits give the same run again. Another budget gives another."""
+        run_id = self._group_run(f"{wording.title(result)}, {result.fits:,} fits [{key[:8]}]")
+        parameters = {name: getattr(result, name) for name in ("n", "fits", "masks", "seed")}
+        parameters |= {f"set.{name}": value for name, value in result.settings.items()}
+        lines = [wording.conclusion(result), *result.warnings, result.reason, result.population]
+        tags = {_DESCRIPTION: _markdown(lines), "learner": result.learner}
+        self._log(run_id, parameters, _metrics(result), int(1000 * time.time()), tags=tags)
+        for view in REPORT, RESULTS:
+            self._client.log_artifact(run_id, str(self._folder / view))
+        self._client.set_tag(run_id, _PUBLISHED_TAG, "true")
+        self._client.set_terminated(run_id)
+
+
+def _metrics(result: Result) -> dict[str, float]:
+    gap = result.gap
+    metrics = {"quoted": result.quoted, "gap": gap.value, "gap_low": gap.low, "gap_high": gap.high}
+    for bound in result.bounds:
+        if bound.value is not None:
+            # The kind is in the name, so that no chart mixes up what holds with what may not.
+            words = (re.sub(r"[^\w-]+", "_", text) for text in (bound.kind, bound.name))
+            metrics["/".join(words)] = bound.value
+    return metrics
