@@ -6,6 +6,7 @@ import secrets
 import site
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -28,8 +29,14 @@ def cluster_address() -> str | None:
     address = os.environ.get("RAY_ADDRESS")
     if address and address != "local":
         return address
-    os.environ.update(LOOPBACK_ONLY, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    os.environ.update(LOOPBACK_ONLY, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=_token())
     return None
+
+
+@cache
+def _token() -> str:
+    """Ray reads its token once in the life of a process."""
+    return secrets.token_hex(32)
 
 
 @contextmanager
@@ -64,7 +71,9 @@ def _joined(address: str) -> Iterator[None]:
 
 @contextmanager
 def _private() -> Iterator[None]:
-    with private_home() as (home, environment):
+    # A Ray that was imported earlier has missed the variable that keeps it to loopback.
+    loopback = patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+    with private_home() as (home, environment), loopback:
         import ray
 
         try:

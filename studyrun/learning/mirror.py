@@ -7,7 +7,7 @@ from pathlib import Path
 from studyrun.learning import wording
 from studyrun.learning.folder import RESULTS
 from studyrun.learning.result import Result
-from studyrun.reports.mirror import _DESCRIPTION, _PUBLISHED_TAG, Mirror, _markdown
+from studyrun.reports.mirror import DESCRIPTION, PUBLISHED_TAG, Mirror, description
 from studyrun.reports.tracking import Tracking
 from studyrun.search.folder import REPORT
 
@@ -25,11 +25,11 @@ class BoundsMirror(Mirror):
         parameters = {name: getattr(result, name) for name in ("n", "fits", "masks", "seed")}
         parameters |= {f"set.{name}": value for name, value in result.settings.items()}
         lines = [wording.conclusion(result), *result.warnings, result.reason, result.population]
-        tags = {_DESCRIPTION: _markdown(lines), "learner": result.learner}
+        tags = {DESCRIPTION: description(lines), "learner": result.learner}
         self._log(run_id, parameters, _metrics(result), int(1000 * time.time()), tags=tags)
         for view in REPORT, RESULTS:
             self._client.log_artifact(run_id, str(self._folder / view))
-        self._client.set_tag(run_id, _PUBLISHED_TAG, "true")
+        self._client.set_tag(run_id, PUBLISHED_TAG, "true")
         self._client.set_terminated(run_id)
 
 

@@ -1,12 +1,9 @@
 """Ray for a function that may be called again and again, from a program that may use Ray too."""
 
 import contextlib
-import os
 import sys
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
-from unittest.mock import patch
 
 from studyrun.cluster.connection import cluster_address, connected
 from studyrun.cluster.jobs import lasting
@@ -19,10 +16,7 @@ def ray_session() -> Iterator[None]:
         yield
         return
     with contextlib.ExitStack() as stack:
-        if not (address := cluster_address()):
-            os.environ["RAY_AUTH_TOKEN"] = _first_token()
-            # A Ray imported before this has missed the variable that keeps it to loopback.
-            stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+        address = cluster_address()
         import studyrun.cluster.placement  # noqa: F401
 
         # Once a job is connected, another node may delete its folder to unpack it anew.
@@ -30,9 +24,3 @@ def ray_session() -> Iterator[None]:
         stack.enter_context(contextlib.chdir(stable))
         stack.enter_context(connected(address))
         yield
-
-
-@cache
-def _first_token() -> str:
-    """Ray reads its token once in the life of a process."""
-    return os.environ["RAY_AUTH_TOKEN"]

@@ -26,8 +26,8 @@ from studyrun.search.trial import Trial
 _RECORD_TAG = "studyrun.record"
 _GROUP_TAG = "studyrun.group"
 _TRIAL_TAG = "studyrun.trial"
-_PUBLISHED_TAG = "studyrun.published"
-_DESCRIPTION = "mlflow.note.content"
+PUBLISHED_TAG = "studyrun.published"
+DESCRIPTION = "mlflow.note.content"
 _LONGEST_DESCRIPTION = 4900
 # Without it, a fresh browser lands on pages for language models.
 _VIEW = "?workflowType=machine_learning"
@@ -56,7 +56,7 @@ class Mirror:
         tags = {_TRIAL_TAG: str(trial.id), "mlflow.parentRunId": self._group_run(job.group)}
         tags |= {f"place.{key}": str(value) for key, value in outcome.place.items()}
         if outcome.failure:
-            tags[_DESCRIPTION] = _markdown([outcome.failure])
+            tags[DESCRIPTION] = description([outcome.failure])
         began, ended = (int(1000 * (outcome.recorded - lead)) for lead in (outcome.seconds, 0))
         name = f"{job.label} ({job.seed_stage})"
         run_id = self._begun.get(trial.id) or self._create_run(name, tags, began)
@@ -72,17 +72,17 @@ class Mirror:
             run_id = self._group_run(name)
             for view in REPORT, GUIDELINES:
                 self._client.log_artifact(run_id, str(folder / view))
-            self._client.set_tag(run_id, _PUBLISHED_TAG, "true")
+            self._client.set_tag(run_id, PUBLISHED_TAG, "true")
             self._client.set_terminated(run_id)
         study = findings.header["study"]
         lines = [f"{regime.subject}. {regime.advice}" for regime in findings.regimes]
-        summary = _markdown(lines or [study["title"], study["description"]])
-        self._client.set_experiment_tag(self.experiment, _DESCRIPTION, summary)
+        summary = description(lines or [study["title"], study["description"]])
+        self._client.set_experiment_tag(self.experiment, DESCRIPTION, summary)
 
     def _describe(self, regime: RegimeFindings) -> None:
         run_id = self._group_run(regime.name)
         # Tags, not parameters, which could not change when a longer search finds another winner.
-        tags = {_DESCRIPTION: _markdown([regime.advice, *regime.caveats])}
+        tags = {DESCRIPTION: description([regime.advice, *regime.caveats])}
         metrics, step = {}, 0
         if guideline := regime.guideline:
             chosen, step = guideline.recommended, guideline.proposals
@@ -168,7 +168,7 @@ def links(tracking: Tracking, record_id: str | None = None) -> list[Links]:
 
 def _links(client: MlflowClient, experiment: Experiment) -> Links:
     runs = f"/#/experiments/{experiment.experiment_id}/runs"
-    published = f"tags.`{_PUBLISHED_TAG}` = 'true'"
+    published = f"tags.`{PUBLISHED_TAG}` = 'true'"
     found = client.search_runs(
         [experiment.experiment_id], published, max_results=1, order_by=["start_time"]
     )
@@ -199,5 +199,5 @@ def _accuracy_metrics(accuracy: Accuracy) -> dict[str, float]:
     return {**asdict(accuracy), "times_floor": times_floor}
 
 
-def _markdown(paragraphs: Iterable[str]) -> str:
+def description(paragraphs: Iterable[str]) -> str:
     return "\n\n".join(map(escaped, paragraphs))[:_LONGEST_DESCRIPTION]
