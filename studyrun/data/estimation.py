@@ -9,6 +9,7 @@ import numpy as np
 from studyrun.data.guidelines import recipe_for
 from studyrun.data.independence import p_value
 from studyrun.data.question import Progress, Question
+from studyrun.data.repeats import distinct_rows
 from studyrun.data.result import BITS, NATS, Estimate, Point, Verdict
 from studyrun.data.row_dependence import row_dependence
 from studyrun.data.variables import as_variable
@@ -41,7 +42,7 @@ def estimate(
     """I(x; y), or I(x; y | given), from arrays, tensors or data frames with one row a sample.
 
     `recipe` is a name, a recipe file, or a study's guidelines.json, in which `regime` may name the
-    guideline. `independent_rows` skips the check for a time series. `curve` also estimates from
+    guideline. `independent_rows` skips the checks for copies and for a time series. `curve` also estimates from
     ever fewer rows, and from shuffled ones. A mistake in the input raises `UsageError`.
     """
     seed, unit = SEED.check("seed", seed), BITS if bits else NATS
@@ -50,8 +51,7 @@ def estimate(
     asked.check()
     if len(asked) < FEWEST_ROWS:
         raise UsageError(f"too few rows: {len(asked)}. An estimate needs at least {FEWEST_ROWS}")
-    stride, row_notes = (1, []) if independent_rows else _stride(asked)
-    question = asked.take(np.arange(0, len(asked), stride)) if stride > 1 else asked
+    question, row_notes = (asked, []) if independent_rows else _independent(asked)
     question = question.essential(generator(seed, "rows"))
     widths = [side.width for side in question.sides.values()]
     chosen, recipe_notes = recipe_for(recipe, regime, len(question), max(widths))
@@ -121,6 +121,21 @@ class _Fits:
         found = question.information(self._recipe, self._seed, report)
         self._done += len(question)
         return found
+
+
+def _independent(question: Question) -> tuple[Question, list[str]]:
+    """The rows that may be taken as independent draws, and what to tell the user of the others."""
+    notes = []
+    if (distinct := distinct_rows(list(question.sides.values()))) is not None:
+        notes.append(
+            f"{len(question) - len(distinct):,} of {len(question):,} rows are exact copies of "
+            "others, too exact for chance, and each set was counted once. If they are separate "
+            "draws, say --independent-rows."
+        )
+        question = question.take(distinct)
+    stride, spacing = _stride(question)
+    spaced = question.take(np.arange(0, len(question), stride)) if stride > 1 else question
+    return spaced, notes + spacing
 
 
 def _stride(question: Question) -> tuple[int, list[str]]:

@@ -8,6 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from studyrun.data.columns import read_variables
+from studyrun.data.repeats import distinct_rows
+from studyrun.data.row_dependence import row_dependence
+from studyrun.errors import UsageError
 from studyrun.estimators.preprocessing import standardise, with_indicators
 from studyrun.registry import find_file
 from studyrun.seeds import generator
@@ -49,6 +52,15 @@ class Table(Task):
 def _halves(path: Path, version: int, x: str, y: str, categorical: str) -> list[Pairs]:
     """Standardised, as `studyrun estimate` gives columns to a recipe."""
     sides = read_variables(path, x, y, categorical=categorical or ())
+    # Either would put rows that trained a critic, or their likes, among those held out.
+    if (distinct := distinct_rows(sides)) is not None:
+        copies = len(sides[0]) - len(distinct)
+        raise UsageError(f"{path.name}: {copies:,} rows are exact copies of others. Remove them")
+    if (stride := row_dependence(*sides).stride) > 1:
+        raise UsageError(
+            f"{path.name}: the rows depend on their neighbours, as in a time series. "
+            f"Keep one in {stride:,}, or shuffle them if they were only sorted"
+        )
     pairs = Pairs(*(standardise(with_indicators(s.values, np.array(s.nominal))) for s in sides))
     order = generator("halves").permutation(len(pairs.x))
     return [pairs.take(rows) for rows in order[: len(order) // 2 * 2].reshape(2, -1)]

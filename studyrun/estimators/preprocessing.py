@@ -26,6 +26,17 @@ def half_ranks(values: Array) -> NDArray[np.integer]:
     return np.asarray(doubled.T)
 
 
+def row_codes(values: NDArray[np.number]) -> NDArray[np.int64]:
+    """Codes from 0, equal for equal rows."""
+    codes = np.zeros(len(values), np.int64)
+    for column in values.T:
+        own = np.unique(column, return_inverse=True)[1]
+        codes = np.unique(len(codes) * codes + own, return_inverse=True)[1]
+        if codes.max() == len(codes) - 1:
+            break
+    return codes
+
+
 def rank_levels(rows: int) -> Array:
     """The probability that stands for each half rank (Blom's)."""
     return (np.arange(2 * rows - 1) / 2 + 0.625) / (rows + 0.25)

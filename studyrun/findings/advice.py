@@ -84,7 +84,7 @@ def budget_advice(budget: BudgetGuideline) -> str:
             f"Under M = {figure(budget.hopeless_under)}, even the floor is worse than answering 0."
         )
     parts.append(
-        f"At this regime's M the recipe cannot show more than {figure(budget.ceiling)} nats, so "
+        f"At this regime's M the recipe cannot certify more than {figure(budget.ceiling)} nats, so "
         "for a truth near or past that the question is hopeless."
     )
     return " ".join(parts)

@@ -14,7 +14,7 @@ from studyrun.findings.intervals import Interval, nmse_interval
 WANTED_ERRORS = (0.3, 0.1, 0.03, 0.01)  # root-mean-square, as shares of the truth
 _CRITICAL_SHARE = 0.5  # of the replicates underfit at M_crit
 
-Basis = Literal["at most", "about", "at least"]
+Basis = Literal["at most", "about", "at least", "perhaps"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Level:
 
 @dataclass(frozen=True)
 class Samples:
-    """`about` lies between two measured budgets. The others lie outside all of them."""
+    """`about` lies between two measured budgets. `perhaps` is past them, if MSE falls as 1/M."""
 
     samples: float
     basis: Basis
@@ -59,8 +59,8 @@ class BudgetGuideline:
 
         def wanted(error: float) -> Wanted:
             needed = _crossing(budgets, errors, math.log(error**2))
-            if needed.basis == "at least":  # no error falls faster than 1/M
-                needed = Samples(budgets[-1] * levels[-1].nmse.value / error**2, "at least")
+            if needed.basis == "at least":
+                needed = Samples(budgets[-1] * levels[-1].nmse.value / error**2, "perhaps")
             return Wanted(error, needed, floor / error**2)
 
         shares = [level.accuracy.underfit_share for level in levels]

@@ -16,7 +16,7 @@ from studyrun.estimators.recipe import HONEST_PAPER, PAPER, PLAIN_METHODS
 from studyrun.findings.accuracy import Accuracy, CellResult, geometric_mean, relative_errors
 from studyrun.findings.budget import BudgetGuideline
 from studyrun.findings.intervals import Interval, nmse_interval, nmse_ratio
-from studyrun.findings.path import Step, Stop, steps
+from studyrun.findings.path import Step, Stop, on_the_way, steps
 from studyrun.search.trial import BASELINES, COMPARISONS, Trial, finalists_in_order
 
 Verdict = Literal["better", "not distinguishable", "worse"]
@@ -148,7 +148,14 @@ def confirm(trials: Sequence[Trial], searched: Mapping[str, list[Any]]) -> Guide
         confirmed(PAPER),
         confirmed(HONEST_PAPER),
         [plain(label) for label in PLAIN_METHODS if label in results],
-        steps([stop(PAPER), stop(HONEST_PAPER), *between, stop(winner.label)]),
+        steps(
+            [
+                stop(PAPER),
+                stop(HONEST_PAPER),
+                *on_the_way(between, winner.recipe),
+                stop(winner.label),
+            ]
+        ),
         BudgetGuideline.of(own, budgets) if budgets else None,
     )
 

@@ -23,6 +23,16 @@ class Step:
     seconds_an_estimate: float
 
 
+def on_the_way(stops: Sequence[Stop], winner: dict[str, Any]) -> list[Stop]:
+    """In order. A trial that was tried again comes late, and may even have changed the winner."""
+
+    def taken(stop: Stop) -> dict[str, Any]:
+        return {knob: value for knob, value in stop[0].items() if value != getattr(Recipe, knob)}
+
+    own = [stop for stop in stops if all(winner.get(k, v) == v for k, v in taken(stop).items())]
+    return sorted(own, key=lambda stop: len(taken(stop)))
+
+
 def steps(stops: Sequence[Stop]) -> list[Step]:
     """From the paper recipe, `paper-honest`, those between, and the winner."""
     found: list[Step] = []

@@ -78,7 +78,7 @@ def budget_blocks(budget: BudgetGuideline) -> list[Block]:
             ["root-mean-square error", "M", "M at the floor"],
             rows,
             "Errors are shares of the truth, and geometric means over the unseen truths. "
-            "“At least” supposes that the MSE falls as 1/M past the largest M that was run.",
+            "“Perhaps” supposes that the MSE falls as 1/M past the largest M that was run.",
         ),
     ]
 

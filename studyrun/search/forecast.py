@@ -59,7 +59,7 @@ def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
     following = budget.confirmation_replicates * len(regime.unseen)
     fits = searching * (budget.trials * each + of_baselines)
     fits += confirming * (finalists * each + of_baselines) + following * later * each
-    estimates = searching * (budget.trials + len(baselines))
+    estimates: float = searching * (budget.trials + len(baselines))
     estimates += confirming * (finalists + len(baselines))
     estimates += following * later * fmean(follow_ups.BUDGET_FACTORS)
     samples = estimates * fmean(cell.samples for cell in cells)

@@ -30,7 +30,7 @@ def log_ratio(cells: Sequence[Measurement], rival: Rival) -> float:
 
 
 def has_lost(cells: Sequence[Measurement], rival: Rival) -> bool:
-    """An equal of the rival loses a round about once in 20, and less if their errors agree."""
+    """It is set to drop one equal in 20 a round. A rival that leads by luck drops more of them."""
     half = len(cells[0].estimates) / 2
     # The variance of the log of a mean of squared Gaussians is the trigamma function of this.
     variance = 1 / half + 1 / (2 * half**2) + 1 / (6 * half**3)

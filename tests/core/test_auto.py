@@ -170,3 +170,32 @@ def test_screening_keeps_curved_relations_and_no_noise():
     assert screened(Side.of(x), Side.of(y + x * np.linspace(0.3, 0.1, 15)), 1000) is None
     y[:, 3] += np.cos(2 * x[:, 7])
     assert [side.origins.tolist() for side in screened(Side.of(x), Side.of(y), 1000)] == [[7], [3]]
+
+
+@pytest.mark.parametrize("flips", [0, 1, 3])
+def test_a_copied_bit_with_a_few_typos(flips):
+    x = rng(1).integers(0, 2, (1000, 1))
+    y = x ^ (np.arange(1000) < flips)[:, None]
+    truth = math.log(2) - stats.entropy([flips, 1000 - flips])
+    assert auto(x, y).value == pytest.approx(truth, abs=0.02)
+
+
+def test_one_typo_does_not_wreck_a_tight_relation():
+    x, noise = rng().normal(size=(2, 1000, 1))
+    y = x + 0.1 * noise
+    y[0] += 8
+    assert auto(x, y, knobs=QUICK).value == pytest.approx(0.5 * math.log(101), abs=0.15)
+
+
+def test_whole_numbers_with_many_values_may_be_labels():
+    x = rng().integers(0, 100, (1500, 1))
+    assert auto(x, x % 2, knobs=QUICK).value == pytest.approx(math.log(2), abs=0.03)
+
+
+@pytest.mark.parametrize("kind", ["wide", "sparse flags"])
+def test_awkward_independent_sides_are_covered(kind):
+    def draw(own):
+        return own.normal(size=(2, 100, 45)) if kind == "wide" else own.random((2, 500, 10)) < 0.01
+
+    found = [auto(*draw(rng(seed)), knobs=QUICK) for seed in range(10)]
+    assert sum(own.low <= 0 <= own.high for own in found) >= 8

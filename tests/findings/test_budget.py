@@ -12,7 +12,7 @@ def at(samples, error):
 def test_an_error_that_falls_as_one_over_m_is_read_off_exactly():
     found = BudgetGuideline.of(at(1000, 0.004**0.5), [at(m, (4 / m) ** 0.5) for m in (62, 4000)])
     needed = [(own.needed.basis, round(own.needed.samples)) for own in found.wanted]
-    assert needed == [("at most", 62), ("about", 400), ("at least", 4444), ("at least", 40_000)]
+    assert needed == [("at most", 62), ("about", 400), ("perhaps", 4444), ("perhaps", 40_000)]
     assert found.wanted[1].at_the_floor == pytest.approx(50)
     assert found.hopeless_under == pytest.approx(0.5)
 

@@ -45,7 +45,10 @@ def conclude(contest: Contest, reader: Reader) -> Information:
     )
     low, _ = normal_interval(value, noise + (_DOUBT_BELOW * added) ** 2)
     _, high = normal_interval(value, noise + (_DOUBT_ABOVE * added) ** 2)
-    if contest.columns >= folds.rows:  # any amount could hide in so many columns
+    if not all(formulas.values()):
+        # A critic shrinks to nothing a correlation that chance alone could give.
+        high += sum(map(math.sqrt, contest.columns)) ** 2 / (2 * folds.fitted)
+    if sum(contest.columns) >= folds.rows:  # any amount could hide in so many columns
         high = math.inf
     at_ceiling = bound > ceiling - NEAR_CEILING
     if at_ceiling:

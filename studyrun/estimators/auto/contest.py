@@ -86,8 +86,8 @@ class Contest:
         return self.candidates[self.choice(without=fold)]
 
     @property
-    def columns(self) -> int:
-        return self.candidates[0].x.shape[1] + self.candidates[0].y.shape[1]
+    def columns(self) -> tuple[int, int]:
+        return self.candidates[0].x.shape[1], self.candidates[0].y.shape[1]
 
     @property
     def scores(self) -> dict[str, float]:

@@ -31,7 +31,8 @@ def gaussian(x: Side, y: Side, view: str, folds: Folds) -> Candidate:
     u, v = x.view(view), y.view(view)
     fits = (Canonical.of(u[rows], v[rows]) for rows in folds.training())
     critics = [partial(gaussian_scores, fit, fit.shrunk) for fit in fits]
-    return Candidate(f"Gaussian of {view}", u, v, critics, x.origins, gaussian_of=view)
+    formula_of = None if any(x.levels + y.levels) else view  # it fails on labels
+    return Candidate(f"Gaussian of {view}", u, v, critics, x.origins, gaussian_of=formula_of)
 
 
 def gaussian_scores(fit: Canonical, correlations: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -60,14 +61,19 @@ def gaussian_formula(candidate: Candidate, size: int, rng: np.random.Generator) 
     ideal = contrasts(lambda x, y: y @ x.mT, g, h, torch.arange(count), min(size, len(u)), 1)
     lost = float((ideal.joint - ideal.midpoint).mean())
     if candidate.gaussian_of == "ranks":
-        lost += _lost_to_ranking(u, v, rng)
+        lost += _lost_to_ranking(u, v, fit, rng)
     return Formula(pointwise + lost - fit.overfit, fit.overfit)
 
 
-def _lost_to_ranking(u: Tensor, v: Tensor, rng: np.random.Generator) -> float:
+def _lost_to_ranking(u: Tensor, v: Tensor, fit: Canonical, rng: np.random.Generator) -> float:
     """Normal scores are the Gaussian values with a little noise, which strong dependence feels."""
     rows, columns = min(len(u), _SIMULATED_ROWS), u.shape[1]
-    variances, axes = torch.linalg.eigh(torch.cat([u, v], 1).T.cov())
+    covariance = torch.cat([u, v], 1).T.cov()
+    # With the correlations that new rows would show: in wide data, the sample's are mostly chance.
+    of_x, of_y = covariance[:columns, :columns], covariance[columns:, columns:]
+    cross = of_x @ (fit.x_axes * fit.shrunk) @ fit.y_axes.T @ of_y * (1 - 1 / len(u))
+    covariance[:columns, columns:], covariance[columns:, :columns] = cross, cross.T
+    variances, axes = torch.linalg.eigh(covariance)
     root = (axes * variances.clamp(min=0).sqrt()).T.numpy()
 
     def formula(values: np.ndarray) -> float:

@@ -4,7 +4,7 @@ Rows are in random order. Fold f is every row whose number leaves f when divided
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -85,14 +85,31 @@ class Contrasts(NamedTuple):
     joint: Tensor
     log_sum: Tensor  # of e^T over each row's negatives
     negatives: int
+    # Every critic allows this chance that a row's y has nothing to do with its x. Otherwise one
+    # typo in a tight relation could cost any number of nats. The bound stays a bound.
+    stray: float
+
+    @classmethod
+    def of(cls, blocks: Iterable[tuple[Tensor, Tensor]], negatives: int, rows: int) -> "Contrasts":
+        """From each block's own scores, and its others', which may hold −∞ for the row itself."""
+        joint, log_sum = [], []
+        for own, others in blocks:
+            joint.append(own.to(torch.float64, copy=True))
+            # Taken off first, since a huge score would swallow the logarithm of a count.
+            log_sum.append((others - own[:, None]).logsumexp(1) + joint[-1])
+        return cls(torch.cat(joint), torch.cat(log_sum), negatives, 1 / rows)
 
     @property
     def bound(self) -> Tensor:
-        return contrast(*self, OWN_WEIGHTS["infonce"])
+        return self._terms(OWN_WEIGHTS["infonce"])
 
     @property
     def midpoint(self) -> Tensor:
-        return contrast(*self, OWN_WEIGHTS["midpoint"])
+        return self._terms(OWN_WEIGHTS["midpoint"])
+
+    def _terms(self, own_weight: float) -> Tensor:
+        terms = contrast(self.joint, self.log_sum, self.negatives, own_weight)
+        return ((1 - self.stray) * terms.exp() + self.stray).log()
 
 
 def contrasts(
@@ -104,11 +121,11 @@ def contrasts(
     """
     size, twice = min(size, len(rows)), rows.repeat(2)
     step = min(size, max(16, VALUES_A_BLOCK // (size * cost)))
-    joint, log_sum = [], []
-    for start in range(0, len(rows), step):
-        block = rows[start : start + step]
-        scores = critic(x[twice[start : start + size]], y[block])
-        joint.append(scores.diagonal().clone())
+
+    def block(start: int) -> tuple[Tensor, Tensor]:
+        scores = critic(x[twice[start : start + size]], y[rows[start : start + step]])
+        own = scores.diagonal().clone()
         scores.diagonal().fill_(-torch.inf)
-        log_sum.append(scores.logsumexp(1))
-    return Contrasts(torch.cat(joint).double(), torch.cat(log_sum).double(), size - 1)
+        return own, scores
+
+    return Contrasts.of(map(block, range(0, len(rows), step)), size - 1, len(y))

@@ -75,8 +75,9 @@ class OtherMasks:
         every_mask = self.points <= math.log2(1 + negatives)
         negatives = 2**self.points - 1 if every_mask else negatives
         # The same for the same rows, so that two critics differ by nothing else.
-        rng, scores = generator(self.seed, "masks", int(rows[0])), []
-        for block in torch.split(rows, max(1, VALUES_A_BLOCK // (negatives * cost))):
+        rng = generator(self.seed, "masks", int(rows[0]))
+
+        def scores(block: Tensor) -> tuple[Tensor, Tensor]:
             if every_mask:
                 flips = np.array(list(product([False, True], repeat=self.points)))
             else:
@@ -85,9 +86,10 @@ class OtherMasks:
             flipped = torch.from_numpy(flips[:, candidate.x_origins // self.features])
             masked = x[len(y) + block, None].where(flipped, x[block, None])
             found = candidate.critics[fold](masked, y[block, None]).squeeze(1)
-            scores.append((found[:, 0].clone(), found[:, 1:].logsumexp(1)))
-        joint, log_sum = (torch.cat(own).double() for own in zip(*scores, strict=True))
-        read = Contrasts(joint, log_sum, negatives)
+            return found[:, 0], found[:, 1:]
+
+        blocks = torch.split(rows, max(1, VALUES_A_BLOCK // (negatives * cost)))
+        read = Contrasts.of(map(scores, blocks), negatives, len(y))
         if every_mask:  # nothing is sampled, so nothing caps the estimate but the truth's own limit
             return Reading(read.bound, read.bound, math.inf)
         return Reading(read.midpoint, read.bound, math.log(1 + negatives))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import special
 from torch import Tensor
 
-from studyrun.estimators.preprocessing import half_ranks, rank_levels, standardise
+from studyrun.estimators.preprocessing import half_ranks, rank_levels, row_codes, standardise
 from studyrun.tasks.base import Array
 
 MOST_LEVELS = 64  # a column with at most this many values, often repeated, is also read as labels
@@ -67,6 +67,13 @@ class Side:
 
     def quantiles(self, quantile: Callable[[Array], Array]) -> Tensor:
         return torch.from_numpy(quantile(rank_levels(len(self.ranks)))[self.ranks])
+
+    @cached_property
+    def patterns(self) -> Tensor:
+        """One code for all of a row's values in the columns that keep repeating, however many."""
+        counts = np.array([np.count_nonzero(np.bincount(column)) for column in self.ranks.T])
+        repeating = self.nominal | (counts <= len(self.ranks) // _ROWS_A_LEVEL)
+        return torch.from_numpy(row_codes(self.ranks[:, repeating]))
 
     @cached_property
     def labels(self) -> Tensor:

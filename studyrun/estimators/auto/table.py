@@ -15,11 +15,9 @@ _STRENGTHS = np.logspace(-2, 6, 33)
 
 def table(x: Side, y: Side, folds: Folds) -> Candidate | None:
     """None with ghosts in x, whose columns could not be masked once they were merged."""
-    if not (any(x.levels) and any(y.levels)) or len(x.values) != len(y.values):
-        return None
-    u, v = (torch.unique(side.labels, dim=0, return_inverse=True)[1] for side in (x, y))
+    u, v = x.patterns, y.patterns
     shape = int(v.max()) + 1, int(u.max()) + 1
-    if shape[0] * shape[1] > _MOST_CELLS:
+    if len(u) != len(v) or min(shape) == 1 or shape[0] * shape[1] > _MOST_CELLS:
         return None
     tables = (_log_ratios(u[rows], v[rows], shape) for rows in folds.training())
     critics = [partial(_look_up, own) for own in tables]
