@@ -26,6 +26,7 @@ def torch_mist_mine(x, y):
         batch_size=len(x) // 10,
         max_epochs=1000,
         patience=10,
+        verbose=False,
     )
     return value
 

@@ -42,7 +42,7 @@ def estimate(
     """I(x; y), or I(x; y | given), from arrays, tensors or data frames with one row a sample.
 
     `recipe` is a name, a recipe file, or a study's guidelines.json, in which `regime` may name the
-    guideline. `independent_rows` skips the checks for copies and for a time series. `curve` also estimates from
+    guideline. `independent_rows` skips the checks on rows. `curve` also estimates from
     ever fewer rows, and from shuffled ones. A mistake in the input raises `UsageError`.
     """
     seed, unit = SEED.check("seed", seed), BITS if bits else NATS

@@ -12,6 +12,8 @@ from studyrun.search.study import Regime, Study
 from studyrun.search.trial import BASELINES, COMPARISONS, Job, Stage, Trial, finalists_in_order
 from studyrun.tasks.cell import Cell
 
+_BORROW_EVERY = 10  # proposals
+
 
 class RegimeQueue(Queue):
     def __init__(self, regime: Regime, study: Study, record: Record) -> None:
@@ -79,18 +81,34 @@ class RegimeQueue(Queue):
         return self.study.budget.follow_ups and self._task.has_truth and not self.hurried
 
     def _propose(self, propose: Propose) -> Trial:
-        budget, job = self.study.budget, replace(self._baselines[0], label="proposal")
-        number, recipe = propose(self.regime, job.series)
+        budget, borrowed = self.study.budget, self._borrowed()
         self.proposals += 1
-        races = budget.racing and self._task.has_truth and self.best
+        rival = self.best if budget.racing and self._task.has_truth else None
         job = replace(
-            job,
+            self._baselines[0],
             label=f"proposal {self.proposals}",
-            recipe=recipe.table_on(self._task),
-            rival=[c.relative_errors.tolist() for c in races.measurements] if races else None,
+            rival=[cell.relative_errors.tolist() for cell in rival.measurements] if rival else None,
             most_seconds=budget.proposal_seconds,
         )
+        if borrowed:
+            return self._opened(self.record.add(replace(job, recipe=borrowed.job.recipe), borrowed))
+        number, recipe = propose(self.regime, job.series)
+        job = replace(job, recipe=recipe.table_on(self._task))
         return self._opened(self.record.adopt(number, job))
+
+    def _borrowed(self) -> Trial | None:
+        """Now and then, the best of another regime with this space: a search can get stuck."""
+        if not self.proposals or self.proposals % _BORROW_EVERY:
+            return None
+        own = self.regime.settings.items()
+        kin = [other for other in self.study.regimes if other.space == self.regime.space]
+        tried = [trial.job.recipe for trial in self.trials]
+        for other in sorted(kin, key=lambda other: -len(other.settings.items() & own)):
+            proposals = self.record.series(f"{other.name}/search")
+            best = min(proposals, key=lambda trial: trial.objective, default=None)
+            if best and best.succeeded and best.job.recipe not in tried:
+                return best
+        return None
 
     def _confirmation(self) -> list[Job]:
         """Once begun, a confirmation keeps its finalists, whatever is tried again later."""

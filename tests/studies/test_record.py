@@ -89,6 +89,14 @@ def test_the_search_learns_and_its_best_are_confirmed(tmp_path):
     assert best == pytest.approx(2 * math.log(min(fractions)))
 
 
+def test_a_search_tries_the_best_of_its_kin(tmp_path):
+    text = TINY.replace("n = 2", "n = [2, 3]")
+    record = drive(study_in(tmp_path, text, trials=11), tmp_path, [])
+    first, second = (record.series(f"mi n={n}/search") for n in (2, 3))
+    assert first[10].job.recipe == min(second[:10], key=lambda trial: trial.objective).job.recipe
+    assert record.storage.get_trial(first[10].id).params
+
+
 def test_a_long_search_remembers_its_best_and_its_latest(tmp_path, monkeypatch):
     monkeypatch.setattr(proposals, "_RECENT", 4)
     monkeypatch.setattr(proposals, "_BEST", 2)
