@@ -42,8 +42,8 @@ def estimate(
     """I(x; y), or I(x; y | given), from arrays, tensors or data frames with one row a sample.
 
     `recipe` is a name, a recipe file, or a study's guidelines.json, in which `regime` may name the
-    guideline. `independent_rows` skips the checks on rows. `curve` also estimates from
-    ever fewer rows, and from shuffled ones. A mistake in the input raises `UsageError`.
+    guideline. `independent_rows` skips the checks on rows. `curve` also estimates from ever fewer
+    rows, and from shuffled ones. A mistake in the input raises `UsageError`.
     """
     seed, unit = SEED.check("seed", seed), BITS if bits else NATS
     named = {"x": x, "y": y} if given is None else {"x": x, "y": y, "given": given}
