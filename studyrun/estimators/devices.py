@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from studyrun.errors import UsageError, require
+from studyrun.estimators.critics import Selection
 from studyrun.estimators.layout import BLOCK_PAIRS, Layout
 from studyrun.estimators.recipe import NEURAL, Recipe
 from studyrun.lazy import torch
@@ -32,7 +33,7 @@ def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
     columns = cell.task.columns
     if recipe.method != NEURAL:
         return _FLOAT_BYTES * _COPIES_WITHOUT_A_TRAINER * cell.samples * columns
-    training = layout.step_pairs * (columns + recipe.width * (recipe.depth + 2))
+    training = _step_rows(cell, recipe, layout) * (columns + recipe.width * (recipe.depth + 2))
     held_out_pairs = layout.rows * (1 + layout.report_negatives) // 2
     scoring = min(held_out_pairs, BLOCK_PAIRS) * 2 * (columns + recipe.width) + 6 * held_out_pairs
     if recipe.protocol == "stream":
@@ -55,9 +56,14 @@ def stack_size(
         free, total = torch.cuda.mem_get_info(device)
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return max(1, int(0.8 * min(free + cached, gpu_share * total)) // needed)
-    values = layout.step_pairs * recipe.width + _weights(cell, recipe)
+    values = _step_rows(cell, recipe, layout) * recipe.width + _weights(cell, recipe)
     in_cache = _CACHED_VALUES_A_THREAD * torch.get_num_threads() // (values * recipe.ensemble)
     return max(1, min(in_cache, _CPU_STACK_BYTES // needed))
+
+
+def _step_rows(cell: Cell, recipe: Recipe, layout: Layout) -> int:
+    """The most rows that a network meets in a step. A selection critic's are single points."""
+    return max(layout.step_pairs, layout.batch * cell.task.columns * (Selection in recipe.parts))
 
 
 def _weights(cell: Cell, recipe: Recipe) -> int:

@@ -131,7 +131,7 @@ def _search(regime: RegimeFindings) -> list[Block]:
     underfit = np.concatenate([cell.underfit for cell in cells]).mean()
     diverged = np.concatenate([cell.diverged for cell in cells]).mean()
     dropped = sum(point.dropped for point in regime.points)
-    costly = sum(bool(trial.outcome and trial.outcome.too_costly) for trial in regime.trials)
+    costly = sum(t.job.proposed and t.outcome.too_costly for t in regime.trials if t.outcome)
     good = sum(point.as_good_as_best for point in regime.points)
     return [
         Heading("The knobs"),

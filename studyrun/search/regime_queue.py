@@ -13,6 +13,7 @@ from studyrun.search.trial import BASELINES, COMPARISONS, Job, Stage, Trial, fin
 from studyrun.tasks.cell import Cell
 
 _BORROW_EVERY = 10  # proposals
+_SECONDS_FOR_ANY_STEP = 30.0
 
 
 class RegimeQueue(Queue):
@@ -150,10 +151,15 @@ class RegimeQueue(Queue):
         table = finalists[0].job.recipe
         winner = Recipe.from_table(table)
         steps = list(follow_ups.path(winner, cells))[:-1]
-        return [
+        # A half-changed recipe can take far longer than any whole one. It then joins the next step.
+        slowest = max(trial.outcome.seconds for trial in confirmed if trial.outcome)
+        most = max(_SECONDS_FOR_ANY_STEP, 2 * slowest)
+        budgets = [
             self._job("budget", f"M = {scaled[0].samples:,}", table, scaled)
             for scaled in reversed(list(follow_ups.other_budgets(winner, cells)))
-        ] + [self._job("path", f"+ {name}", own.table_on(self._task), cells) for name, own in steps]
+        ]
+        way = (self._job("path", f"+ {n}", own.table_on(self._task), cells) for n, own in steps)
+        return budgets + [replace(job, most_seconds=most) for job in way]
 
     def _confirming(self) -> list[Trial]:
         return [
