@@ -125,7 +125,9 @@ def describe(found: Measurement, recipe: dict[str, Any]) -> str:
     count = len(found.estimates)
     rows = {
         "cell": describe_cell(found.cell),
-        "recipe": describe_recipe(recipe, found.cell["samples"]),
+        "recipe": describe_recipe(
+            recipe, found.cell["samples"], whole=recipe.get("method") != "auto"
+        ),
         "truth": f"{figure(found.truth.value, 4)} nats",
         "mean": f"{with_interval(CellResult.of(found).mean, 3)} nats",
     }

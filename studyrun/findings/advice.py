@@ -51,6 +51,14 @@ def caveats(guideline: Guideline) -> Iterator[str]:
     else:
         yield _knobs_or_protocol(guideline)
     yield from _simpler(guideline)
+    critic = chosen.recipe.get("critic")
+    if critic in ("quadratic", "selection"):
+        yield (
+            f"The {critic} critic starts from a Gaussian fit. Where that is nearly exact, short "
+            "training wins, and such a recipe can fall far short on other data. There, use auto."
+        )
+    if critic and "contexts" in chosen.recipe:
+        yield f"The best M₀ depends on the critic: this one holds for the {critic} critic only."
     if chosen is guideline.paper:
         yield (
             "The paper recipe stops and reports on the same rows, which pushes its estimate up. "
@@ -66,7 +74,10 @@ def caveats(guideline: Guideline) -> Iterator[str]:
             f"{figure(guideline.constant_nmse)}), so these truths cannot expose a learned answer."
         )
     if chosen.times_floor.high < 1:
-        yield "It scores under the floor, so it has learned these answers, not how to estimate."
+        yield (
+            "It scores under the floor, so either these replicates were lucky, or it has learned "
+            "these answers, not how to estimate."
+        )
     if accuracy.diverged_share:
         yield f"{accuracy.diverged_share:.0%} of its replicates diverged."
     if accuracy.underfit_share > _NOTABLE_UNDERFIT:
@@ -94,7 +105,7 @@ def _simpler(guideline: Guideline) -> Iterator[str]:
     for own in guideline.plain:
         name, ratio = METHOD_TITLES[own.result.label], own.ratio_to_finalist
         seconds = own.result.accuracy.seconds_an_estimate
-        outcome = {"better": "does better", "not distinguishable": "is not shown to be worse"}
+        outcome = {"better": "does better", "not distinguishable": "may do as well"}
         if words := outcome.get(guideline.judge(ratio)):
             yield (
                 f"Something simpler {words}: {name} has {_times(ratio, 'the error')} of the best "

@@ -13,6 +13,8 @@ _SETTING_SYMBOLS = {"n": "N", "samples": "M", "noise": "σ_ε", "sigma": "σ"}
 METHOD_TITLES = {"auto": "auto", "ksg": "KSG", "cca": "the Gaussian formula"}
 _QUANTITIES = {"mi": "MI", "ismi": "ISMI", "cmi": "CMI"}
 _HEADLINE_KNOBS = (*VARIANT_KNOBS, "batch_fraction", "batch_size", "contexts")
+_DESIGN_KNOBS = ("critic", "readout", "debias", "margin")
+_MOST_KNOBS = 8
 
 
 def figure(value: float, digits: int = 2) -> str:
@@ -72,23 +74,27 @@ def variant_title(name: str) -> str:
     return VARIANTS[name].title if name in VARIANTS else name
 
 
-def describe_recipe(recipe: Mapping[str, Any], samples: int | None = None) -> str:
-    """The variant, its main knobs, and any others that differ from the defaults."""
-    if RECIPES[AUTO].table() == recipe:
+def describe_recipe(
+    recipe: Mapping[str, Any], samples: int | None = None, whole: bool = False
+) -> str:
+    """The variant, its main knobs, and those that differ from the defaults, if few or `whole`."""
+    if RECIPES[AUTO].table() == recipe and not whole:
         return AUTO
     if RECIPES[PAPER].table().items() >= recipe.items() and "protocol" in recipe:
         return "the paper recipe"
-    knobs = []
+    knobs = {}
     for knob, value in recipe.items():
         if knob == "contexts" and samples:
             masks = 1 if value == "all" else samples // value
-            knobs.append(f"M₀ = {'M' if value == 'all' else plain(value)} (L = {masks:,})")
-        elif knob not in ("method", "variant") and (
-            knob in _HEADLINE_KNOBS or value != getattr(Recipe, knob)
-        ):
-            knobs.append(f"{knob_name(knob)} = {plain(value)}")
+            knobs[knob] = f"M₀ = {'M' if value == 'all' else plain(value)} (L = {masks:,})"
+        elif knob in _HEADLINE_KNOBS or value != getattr(Recipe, knob):
+            knobs[knob] = f"{knob_name(knob)} = {plain(value)}"
+    shown = [text for knob, text in knobs.items() if knob not in ("method", "variant")]
+    if len(shown) > _MOST_KNOBS and not whole:
+        main = [text for knob, text in knobs.items() if knob in _HEADLINE_KNOBS + _DESIGN_KNOBS]
+        shown = [*main, counted(len(shown) - len(main), "more setting")]
     title = METHOD_TITLES.get(recipe.get("method", "")) or variant_title(recipe["variant"])
-    return f"{title} with {listing(knobs)}" if knobs else title
+    return f"{title} with {listing(shown)}" if shown else title
 
 
 def describe_score(trial: Trial) -> str:

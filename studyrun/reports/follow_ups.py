@@ -106,7 +106,9 @@ def cost_blocks(points: Sequence[Point]) -> list[Block]:
         "No proposal is both cheaper and more accurate than one on the front. These are the "
         "search's own scores: they are not confirmed, and the lowest are partly luck."
     )
-    rows = [[describe_recipe(p.recipe), figure(p.seconds), figure(p.nmse)] for p in front]
+    rows = [
+        [describe_recipe(p.recipe, whole=True), figure(p.seconds), figure(p.nmse)] for p in front
+    ]
     table = Table(["recipe", "seconds", "search nMSE"], rows, folded="The recipes on the front")
     return (
         [Heading("Error against cost"), picture(draw, caption, row_inches=2.8), table]
