@@ -90,7 +90,7 @@ def budget_advice(budget: BudgetGuideline) -> str:
         "M_crit, where half of the estimates are under half the truth, is "
         f"{critical.basis} {figure(critical.samples)}."
     ]
-    if budget.hopeless_under > 0:
+    if budget.hopeless_under >= 2:
         parts.append(
             f"Under M = {figure(budget.hopeless_under)}, even the floor is worse than answering 0."
         )

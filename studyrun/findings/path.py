@@ -9,6 +9,7 @@ from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import HONEST_PAPER, PAPER, Recipe
 from studyrun.findings.accuracy import Accuracy, relative_errors
 from studyrun.findings.intervals import Interval, nmse_interval, nmse_ratio
+from studyrun.findings.wording import listing
 from studyrun.search.follow_ups import STEPS
 
 Stop = tuple[dict[str, Any], Sequence[Measurement]]  # a recipe, on the unseen truths
@@ -39,7 +40,7 @@ def steps(stops: Sequence[Stop]) -> list[Step]:
     for (before, earlier), (recipe, cells) in pairwise([stops[0], *stops]):
         changes = {k: v for k, v in recipe.items() if v != before.get(k, getattr(Recipe, k))}
         changed = [name for name, knobs in STEPS.items() if changes.keys() & set(knobs)]
-        name = "method" if "method" in changes else " and ".join(changed)
+        name = "method" if "method" in changes else listing(changed)
         if changes or not found:
             errors = relative_errors(cells)
             found.append(

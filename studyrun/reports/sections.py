@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from studyrun.estimators.recipe import PLAIN_METHODS
 from studyrun.findings.accuracy import Accuracy, CellResult
 from studyrun.findings.guideline import Confirmed, Guideline
 from studyrun.findings.knobs import AS_GOOD_FACTOR, Knob
@@ -76,7 +77,8 @@ def _recipe_file(chosen: Confirmed | Reached) -> Code:
 
 def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
     def name(recipe: Confirmed) -> str:
-        return f"{recipe.label}: {describe_recipe(recipe.recipe, regime.settings.get('samples'))}"
+        words = describe_recipe(recipe.recipe, regime.settings.get("samples"))
+        return words if recipe.label in PLAIN_METHODS else f"{recipe.label}: {words}"
 
     summary = Table(
         ["recipe", "nMSE", "× paper", "× floor", "underfit", "diverged", "seconds"],
