@@ -10,7 +10,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help setup study paper ui submit cluster auto dashboards bench test lint drill
+.PHONY: help setup study paper ui submit cluster auto dashboards bench test test-studies test-the-rest lint drill
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s%s\n", $$1, $$2}' Makefile
@@ -56,7 +56,18 @@ drill: setup ## Kill a study at 20 random moments, and check that nothing is los
 	$(BIN)/python benchmarks/kill_drill.py $(ARGS)
 
 test: setup ## Run the tests
+ifeq ($(ARGS),)
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync test-studies test-the-rest
+else
 	$(BIN)/pytest $(ARGS)
+endif
+
+# Side by side, since the studies spend much of their time waiting for Ray.
+test-studies:
+	$(BIN)/pytest tests/studies
+
+test-the-rest:
+	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/studies -p no:cacheprovider
 
 lint: setup ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check

@@ -56,6 +56,11 @@ def find_file(name: str) -> Path:
     raise UsageError(f"there is no file {name} in {search_path[0].resolve()}")
 
 
+def forget_files() -> None:
+    """So that they are read again, with any edits."""
+    _load.cache_clear()
+
+
 @cache
 def _load(path: Path) -> ModuleType:
     spec = spec_from_file_location(f"studyrun_user_{derive_seed(str(path)):x}", path)

@@ -44,7 +44,7 @@ def advise(
 
     Example: studyrun advise --quantity cmi --n 20 --samples 10000
     """
-    from studyrun.data.advice import Advice
+    from studyrun.data.advice import RECIPE_HEADING, Advice
     from studyrun.data.guidelines import (
         ADVISING_STUDIES,
         Situation,
@@ -62,27 +62,33 @@ def advise(
     found = Advice.of(nearest(guidelines, situation))
     path = write or unused(Path("recipe.toml"), found.recipe_file())
     check_writable(path, "--write", ".toml")
+    if path.exists() and not path.read_bytes().startswith(RECIPE_HEADING.encode()):
+        raise UsageError(f"--write would replace {path}, which advise did not write. Name another")
     save(path, found.recipe_file())
     if as_json:
         print(strict_json({**asdict(found), "recipe_file": str(path)}))
     else:
         _describe(found)
-    say(f"Wrote {path}. Use it with --recipe in `studyrun estimate` or `studyrun measure`.")
+    on_tables = found.recipe.get("critic") != "selection"
+    commands = "`studyrun estimate` or " * on_tables + "`studyrun measure`"
+    say(f"Wrote {path}. Use it with --recipe in {commands}.")
 
 
 def _describe(found: Advice) -> None:
     from studyrun.findings.wording import counted, describe_recipe, figure, listing, with_interval
 
     percent = with_interval(found.relative_error / 0.01)
+    worst = max(own.rmse / own.truth for own in found.evidence)
     budgets = [
         f"{own['error']:.0%} takes {own['basis']} {figure(own['samples'])} rows"
         for own in found.budgets
     ]
     lines = [
-        ("use", describe_recipe(found.recipe)),
+        ("use", describe_recipe(found.recipe, whole=found.recipe.get("method") != "auto")),
         (
             "expect",
-            f"a root mean squared error of {percent} percent of the truth, on data like this",
+            f"a typical error of {percent} percent of the truth on data like this, and up to "
+            f"{figure(100 * worst)} percent in the evidence",
         ),
         (
             "evidence",

@@ -8,6 +8,7 @@ import os
 import shlex
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -86,10 +87,10 @@ def bounds(
 
     sizes = [size for text in n for size in _values(text)] if n else None
     chosen = dict(map(_setting, settings or []))
-    name, options = name_of(learner), Options(indices, in_process, gpus, refit)
-    # What a learner prints is progress too, and must not spoil the JSON.
-    with contextlib.redirect_stdout(sys.stderr):
-        cases = plan(learner, sizes, fits, masks, seed, chosen, Data(table, target, loss), name)
+    data = Data(table, target, loss)
+    name, options = name_of(learner, data), Options(indices, in_process, gpus, refit)
+    with _printing_as_progress():
+        cases = plan(learner, sizes, fits, masks, seed, chosen, data, name)
 
     if os.environ.get("RAY_ADDRESS", "").startswith(("http://", "https://")) and not in_process:
         address = address or os.environ["RAY_ADDRESS"]
@@ -104,10 +105,12 @@ def bounds(
             *["--in-process"] * in_process,
         ]
         beside = {Path(str(own.__file__)) for c in cases for own in c.fingerprint.user_modules}
-        raise typer.Exit(_submit(address, learner, flags, beside, table, out, as_json))
+        raise typer.Exit(
+            _submit(address, learner, folder_name(name), flags, beside, table, out, as_json)
+        )
 
     try:
-        with contextlib.redirect_stdout(sys.stderr):
+        with _printing_as_progress():
             finished = execute(cases, name, out, options, say)
     except KeyboardInterrupt:
         say("Interrupted. Finished fits are kept, and the same command goes on.")
@@ -123,6 +126,20 @@ def bounds(
         print(f"MLflow: studyrun ui{f' --out {shlex.quote(str(out))}' * (out != DEFAULT_OUT)}")
 
 
+@contextlib.contextmanager
+def _printing_as_progress() -> Iterator[None]:
+    """What a learner prints, even from C, must not spoil the JSON."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
+
+
 def _setting(text: str) -> tuple[str, Any]:
     key, equals, given = text.partition("=")
     require(bool(key and equals), "--set", "like penalty=0.1", text)
@@ -132,7 +149,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 def _values(text: str) -> list[Any]:
     """Python literals where they are such, as in 0.1 or (32, 32), and otherwise words."""
-    with contextlib.suppress(ValueError, SyntaxError):
+    with contextlib.suppress(ValueError, SyntaxError, TypeError):
         return list(ast.literal_eval(f"[{text}]")) or [text]
     if "," in text:
         return [value for part in text.split(",") for value in _values(part)]
@@ -142,6 +159,7 @@ def _values(text: str) -> list[Any]:
 def _submit(
     address: str,
     learner: str,
+    name: str,
     flags: list[str],
     modules: set[Path],
     table: Path | None,
@@ -161,7 +179,6 @@ def _submit(
         files[table.name] = table
         flags = [*flags, f"--table={table.name}"]
 
-    name = folder_name(learner)
     # A local run's report must not be replaced.
     folder = out / (f"{name}-submitted" if (out / name / FITS).exists() else name)
     arguments, remote = ["bounds", learner, *flags], f"{DEFAULT_OUT}/{name}"

@@ -9,6 +9,8 @@ from studyrun.findings.intervals import Interval
 from studyrun.findings.wording import describe_cell
 from studyrun.settings import as_toml
 
+RECIPE_HEADING = "# The guideline"
+
 
 @dataclass(frozen=True)
 class CellError:
@@ -21,7 +23,7 @@ class CellError:
 @dataclass(frozen=True)
 class Advice:
     recipe: dict[str, Any]
-    relative_error: Interval  # root mean squared, over the truth
+    relative_error: Interval  # the geometric mean of the cells' root mean squares, over the truth
     study: str
     regime: str
     replicates: int
@@ -59,4 +61,4 @@ class Advice:
         )
 
     def recipe_file(self) -> str:
-        return f"# The guideline {self.regime!r} of {self.study!r}.\n{as_toml(self.recipe)}"
+        return f"{RECIPE_HEADING} {self.regime!r} of {self.study!r}.\n{as_toml(self.recipe)}"

@@ -15,6 +15,8 @@ from studyrun.tasks.base import Array
 
 # With a larger share of numbers, a column's other cells are slips and not labels.
 _SHARE_OF_NUMBERS = 0.2
+# A number that a spreadsheet has dressed: 20.4%, $50, (1,200.00) or 3,5.
+_AMOUNT = r"[-−+(]?[$€£¥₹]? ?[-−]?[0-9][0-9.,' ]*[%$€£¥₹]?\)?"
 
 
 def encode(frame: pd.DataFrame, categorical: Collection[str] = ()) -> Variable:
@@ -54,12 +56,13 @@ def _measurements(name: str, cells: pd.Series) -> Array | None:
         if dates[present].notna().all():
             return _seconds(dates)
     is_number = to_numbers(text).notna()
-    if is_number[present].mean() < _SHARE_OF_NUMBERS:
+    is_amount = text.str.fullmatch(_AMOUNT)
+    if (is_number | is_amount)[present].mean() < _SHARE_OF_NUMBERS:
         return None
     slips = text[present & ~is_number]
     raise UsageError(
         f"column {name!r} holds numbers, but row {slips.index[0]} has {slips.iloc[0]!r:.60}. "
-        "Mend such cells or, if they are all labels, mark the column categorical (--categorical)"
+        "Write plain numbers or, if they are all labels, mark the column --categorical"
     )
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from studyrun.errors import UsageError, located, require, unknown
-from studyrun.estimators.recipe import Recipe, load_recipe
+from studyrun.estimators.recipe import RECIPES, Recipe, load_recipe
 from studyrun.findings.accuracy import geometric_mean
 from studyrun.findings.wording import describe_settings, plain, setting_name
 from studyrun.settings import TEXT, Settings, setting, whole
@@ -183,11 +183,16 @@ def nearest(guidelines: Sequence[Studied], situation: Situation) -> Match:
     return Match(best, outside, between)
 
 
+def _names_findings(recipe: str | Path) -> bool:
+    path = Path(recipe)
+    return recipe not in RECIPES and (path.suffix.lower() == ".json" or path.is_dir())
+
+
 def recipe_for(
     recipe: str | Path | Recipe, regime: str | None, rows: int, dimension: int
 ) -> tuple[Recipe, list[str]]:
     """The recipe that a user names, and what they should know of the choice."""
-    if isinstance(recipe, Recipe) or Path(recipe).suffix.lower() != ".json":
+    if isinstance(recipe, Recipe) or not _names_findings(recipe):
         require(regime is None, "regime", "left out, unless the recipe is guidelines.json", regime)
         return recipe if isinstance(recipe, Recipe) else load_recipe(str(recipe)), []
     with _findings(recipe) as table:

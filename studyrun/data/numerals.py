@@ -31,13 +31,15 @@ def to_numbers(text: pd.Series, mark: str = ".") -> pd.Series:
     return numerals.str.replace(group, "", regex=True).str.replace(mark, ".").astype(float)
 
 
-def decimal_mark(text: pd.DataFrame) -> str:
+def decimal_mark(text: pd.DataFrame, commas_separate: bool = False) -> str:
     """The mark that most of the telling cells use: 1,5 tells, and 1,500 does not."""
     cells = pd.Series(text.to_numpy().ravel(), dtype="string")
     point, comma = to_numbers(cells, "."), to_numbers(cells, ",")
     points, commas = (point.notna() & comma.isna()).sum(), (comma.notna() & point.isna()).sum()
     if points or commas:
         return "," if commas > points else "."
+    if commas_separate:
+        return "."
     # A column that is 1,000 times too large throughout holds the same information.
     two_ways = (point.notna() & (point != comma)).to_numpy().reshape(text.shape)
     one_way = (point == comma).to_numpy().reshape(text.shape)

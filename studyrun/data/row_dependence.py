@@ -22,13 +22,14 @@ _SIGMAS = 4.0  # high, since every column is tried
 # What may remain of Σ ρx(lag)·ρy(lag). A correlation's variance is then at most 10% too large.
 _REMAINING = 0.05
 _MOST_GROUPS = 50
+_IN_ORDER = 0.99  # the rank correlation with the row numbers
 
 
 @dataclass(frozen=True)
 class RowDependence:
     stride: int = 1  # rows this far apart are nearly independent
     remembering: tuple[str, ...] = ()  # of each side that has one, the column that does so longest
-    drifting: tuple[str, ...] = ()  # a column of each side, if both drift and nothing is sorted
+    drifting: tuple[str, ...] = ()  # a column of each side, if both drift
 
 
 def row_dependence(x: Variable, y: Variable, given: Variable | None = None) -> RowDependence:
@@ -41,7 +42,12 @@ def row_dependence(x: Variable, y: Variable, given: Variable | None = None) -> R
         x_memory, y_memory = (_envelope(list(own.values()), len(x)) for own in memories)
         return RowDependence(_stride(x_memory * y_memory), remembering)
     if keys:
-        return RowDependence()
+        # A running total looks sorted. Only beside another, or beside a memory, is it suspect.
+        climbing = [_climbing(side) for side in (x, y)]
+        suspects = tuple(
+            own or next(iter(m), "") for own, m in zip(climbing, memories, strict=True)
+        )
+        return RowDependence(drifting=suspects if all(suspects) else ())
     return RowDependence(1, remembering, drifts if all(drifts) else ())
 
 
@@ -56,6 +62,16 @@ def _is_arranged(column: Array) -> bool:
         return bool(changes == len(np.unique(column)) - 1)
     one_way = max((steps > 0).sum(), (steps < 0).sum()) >= 0.95 * changes  # a second key restarts
     return bool(one_way and not np.allclose(steps, steps[0], rtol=1e-3, atol=0))
+
+
+def _climbing(side: Variable) -> str:
+    """The name of a column of many values that is in order from end to end, if there is one."""
+    for name, column in zip(side.names, side.values.T, strict=True):
+        if _is_arranged(column) and len(np.unique(column)) > _MOST_GROUPS:
+            ranks = half_ranks(column[:, None])[:, 0]
+            if abs(np.corrcoef(ranks, np.arange(len(column)))[0, 1]) > _IN_ORDER:
+                return name
+    return ""
 
 
 def _groups(keys: list[Array], rows: int) -> Rows:

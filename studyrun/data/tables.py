@@ -82,14 +82,14 @@ def _read_text(path: Path) -> pd.DataFrame:
                 f"row {row} has {len(cells)} fields, and the header in row {rows_above} has "
                 f"{named}. Name every column, and put quotes around a value with {separator!r}"
             )
-    mark = "." if separator == "," else decimal_mark(top.iloc[rows_above:])
+    mark = decimal_mark(top.iloc[rows_above:], commas_separate=separator == ",")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `typed` settles those columns
         warnings.simplefilter("error", pd.errors.ParserWarning)  # it would lose cells
         body = pd.read_csv(
             path,
             sep=separator,
-            decimal=mark,
+            decimal="." if separator == "," else mark,  # `typed` reads those in quotes
             encoding="utf-8-sig",
             names=range(len(names)),
             index_col=False,
@@ -135,9 +135,20 @@ def _finished(body: pd.DataFrame, names: list[str], mark: str) -> pd.DataFrame:
     check_size(*body.shape)
     blank = body.apply(lambda cells: tidy(cells) == "" if cells.dtype.kind == "O" else cells.isna())
     kept = [p for p, name in enumerate(names) if name != str(p + 1) or not blank[p].all()]
-    body = body.loc[~blank.all(axis=1), kept]
+    body = body.mask(blank).loc[~blank.all(axis=1), kept]
     table = pd.DataFrame({place: typed(body[place], mark) for place in kept}, copy=False)
+    _refuse_totals(table)
     return table.set_axis([names[place] for place in kept], axis=1)
+
+
+def _refuse_totals(table: pd.DataFrame) -> None:
+    """One row far out in every column would look like a dependence."""
+    numbers = table.select_dtypes("number")
+    if len(table) > _NOTES_ROWS and numbers.shape[1]:
+        above, last = numbers.iloc[:-1], numbers.iloc[-1]
+        summed = np.isclose(last, above.sum(), rtol=1e-3, atol=0) & (last.abs() > above.abs().max())
+        if summed.any():
+            raise UsageError(f"row {table.index[-1]} is the total of those above it. Remove it")
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """From a learner's fits to its gap, its bounds and the number to quote."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -42,7 +43,7 @@ def assess(
 
     return Result(
         learner=name,
-        settings=dict(settings or {}),
+        settings=json.loads(json.dumps(dict(settings or {}), default=repr)),
         n=fits.design.n,
         fits=fits.count,
         supersamples=fits.supersamples,

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
-from studyrun.errors import UsageError, located, require, unknown
+from studyrun.errors import UsageError, located, require
 from studyrun.findings.wording import plain
 from studyrun.generalization.learner import FITS, Learner
 from studyrun.generalization.scikit import from_estimator
@@ -17,6 +17,7 @@ from studyrun.generalization.shipped import LEARNERS, Shipped
 from studyrun.generalization.supersamples import Design
 from studyrun.learning.fingerprint import Fingerprint
 from studyrun.learning.weight_bounds import analytic_bounds
+from studyrun.registry import forget_files
 from studyrun.seeds import derive_seed
 
 MOST_CASES = 100
@@ -55,9 +56,11 @@ class Data:
         if not isinstance(self.target, str):
             return table, self.target
         require(hasattr(table, "columns"), "the target", "the values, for an array", self.target)
-        if self.target not in table.columns:
-            raise unknown("column", self.target, map(str, table.columns))
-        return table.drop(columns=self.target), table[self.target]
+        from studyrun.data.patterns import select
+
+        names = select([str(name) for name in table.columns], [self.target])
+        require(len(names) == 1, "the target", "one column", names)
+        return table.drop(columns=names), table[names[0]]
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,16 @@ def case_title(name: str, n: int, settings: Mapping[str, Any]) -> str:
     return f"{name} at N = {n:,}{given}"
 
 
-def name_of(learner: Any) -> str:
-    if isinstance(learner, str):
-        return PurePath(learner).name
-    name = getattr(learner, "__name__", type(learner).__name__)
-    return "learner" if isinstance(learner, Learner) else str(name)
+def name_of(learner: Any, data: Data) -> str:
+    """With the file, target and loss that were named, so that other data get another folder."""
+    name = str(getattr(learner, "__name__", type(learner).__name__))
+    if isinstance(learner, str | Learner):
+        name = PurePath(learner).name if isinstance(learner, str) else "learner"
+    if isinstance(data.table, str | Path):
+        name += f" on {PurePath(data.table).name}"
+    if isinstance(data.target, str):
+        name += f" for {data.target}"
+    return f"{name} with {data.loss} loss" if data.loss else name
 
 
 def plan_cases(
@@ -103,6 +111,7 @@ def plan_cases(
     require(0 < count <= MOST_CASES, "the number of N and settings", f"1 to {MOST_CASES}", count)
     if isinstance(learner, str) and learner.endswith(".py"):
         raise UsageError(f"say which name in the file is the learner, as in {learner}:learner")
+    forget_files()
     source = LEARNERS[learner] if isinstance(learner, str) else learner
     cases = []
     for chosen in itertools.product(*values):

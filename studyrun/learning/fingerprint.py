@@ -4,12 +4,15 @@ It follows the user's functions through their code, defaults, closures and the g
 name. Installed libraries count by name and version. A file read while fitting is not seen.
 """
 
+import dis
 import hashlib
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -82,6 +85,7 @@ class Fingerprint:
             yield subject.__code__, subject.__defaults__, subject.__kwdefaults__
             named = sorted(_names(subject.__code__) & subject.__globals__.keys())
             yield [subject.__globals__[name] for name in named if not name.startswith("__")]
+            yield list(_imported_inside(subject.__code__))
 
     def _state(self, subject: Any) -> Iterator[object]:
         yield type(subject)
@@ -89,6 +93,7 @@ class Fingerprint:
             yield subject.detach().cpu().to_dense().double().numpy()  # its pickle holds an address
         elif hasattr(type(subject), "iloc") and hasattr(subject, "axes"):
             yield subject.to_numpy(), [np.asarray(axis) for axis in subject.axes]
+            yield repr(np.atleast_1d(subject.dtypes).tolist())
         elif isinstance(subject, property):
             yield subject.fget
         elif wrapped := getattr(subject, "__dict__", {}).get("__wrapped__"):
@@ -127,6 +132,18 @@ def _public(members: Mapping[str, Any]) -> dict[str, Any]:
 def _names(code: CodeType) -> set[str]:
     nested = (_names(inner) for inner in code.co_consts if isinstance(inner, CodeType))
     return set(code.co_names).union(*nested)
+
+
+def _imported_inside(code: CodeType) -> Iterator[ModuleType]:
+    """The user's own modules that a function imports only when it is called."""
+    for step in dis.get_instructions(code):
+        if step.opname == "IMPORT_NAME":
+            with suppress(Exception):  # the fit that meets this import will report it
+                spec = find_spec(step.argval.partition(".")[0])
+                if spec and not (spec.origin and _installed(spec.origin)):
+                    yield import_module(step.argval)
+        elif isinstance(step.argval, CodeType):
+            yield from _imported_inside(step.argval)
 
 
 def _edition(module: str) -> tuple[str, str]:

@@ -52,8 +52,9 @@ def bounds(
     its `table` and `target`. Returns a `Result`, whose `quoted` is the number to quote. Several n,
     or a list of values in `settings`, give a list of them. docs/learners.md has the rest.
     """
-    name = name or name_of(learner)
-    cases = plan(learner, n, fits, masks, seed, settings or {}, Data(table, target, loss), name)
+    data = Data(table, target, loss)
+    name = name or name_of(learner, data)
+    cases = plan(learner, n, fits, masks, seed, settings or {}, data, name)
     say = (lambda text: None) if quiet else lambda text: print(text, file=sys.stderr, flush=True)
     results = execute(
         cases, name, Path(out), Options(indices, in_process, gpus, refit), say

@@ -206,3 +206,34 @@ def test_limits(saved, monkeypatch):
         monkeypatch.setattr(module, "MAX_ROWS", 59)
     with pytest.raises(UsageError, match="more than 59 rows"):
         read_table(saved(CLEAN))
+
+
+@pytest.fixture
+def amounts():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(rng.uniform(1, 90, (60, 2)).round(1), columns=["a", "b"])
+
+
+def test_quoted_decimal_commas_are_numbers(amounts, tmp_path):
+    amounts.to_csv(tmp_path / "t.csv", decimal=",", index=False)
+    [found] = read_variables(tmp_path / "t.csv", "a,b")
+    assert found.values == pytest.approx(amounts.to_numpy())
+
+
+@pytest.mark.parametrize("dress", ["{}%", "${}", "{} €"])
+def test_dressed_numbers_are_never_taken_for_labels(amounts, tmp_path, dress):
+    amounts.map(dress.format).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(UsageError, match="'a' holds numbers, but row 2"):
+        read_variables(tmp_path / "t.csv", "a")
+
+
+def test_a_row_of_totals_is_refused(amounts, tmp_path):
+    amounts.loc["total"] = amounts.sum()
+    amounts.to_csv(tmp_path / "t.csv")
+    with pytest.raises(UsageError, match="row 62 is the total"):
+        read_table(tmp_path / "t.csv")
+
+
+def test_an_empty_label_in_a_workbook_is_missing(amounts, tmp_path):
+    amounts.assign(label=["yes", None] * 30).to_excel(tmp_path / "t.xlsx", index=False)
+    assert read_table(tmp_path / "t.xlsx").label.isna().sum() == 30

@@ -32,3 +32,10 @@ def test_repeats_by_chance_are_kept(kind):
         "skewed counts": (counts, counts > 3),
     }
     assert distinct(*sides[kind]) is None
+
+
+@pytest.mark.parametrize("drift", [0, 10])
+def test_a_running_total_beside_another_series_is_noticed(drift):
+    steps = np.random.default_rng(0).normal([10, drift], 1, (400, 2))
+    found = studyrun.estimate(*steps.cumsum(0).T, recipe="cca")
+    assert any("time series" in warning for warning in found.warnings)
