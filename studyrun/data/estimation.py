@@ -65,7 +65,9 @@ def estimate(
     if question.x.width and question.y.width:
         chance = p_value(question.x, question.y, question.given, generator(seed, "null"))
     evidence = Evidence(found[len(question)], chance, sum(widths), question.given is not None)
-    if curve or (evidence.dependent and not evidence.found.at_ceiling):
+    if curve or (
+        evidence.dependent and not (evidence.found.at_ceiling or evidence.found.parametric)
+    ):
         found |= {rows: fit(question.take(np.arange(rows))) for rows in sizes[1:]}
         evidence = replace(evidence, half=found.get(len(question) // 2))
 

@@ -19,6 +19,7 @@ class Information:
     # The log of an e-value against independence: it exceeds log k by chance at most once in k.
     log_evidence: float = -math.inf
     scores: dict[str, float] = field(default_factory=dict)  # each candidate's held-out bound
+    parametric: bool = False  # by a few parameters, so more rows would not find it more
 
     @classmethod
     def of_rows(cls, pointwise: Array, method: str) -> "Information":

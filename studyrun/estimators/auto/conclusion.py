@@ -6,6 +6,7 @@ from statistics import fmean, mode
 import torch
 
 from studyrun.estimators.auto.contest import Contest
+from studyrun.estimators.auto.elliptical import STUDENT
 from studyrun.estimators.auto.readers import Reader
 from studyrun.estimators.information import Information, normal_interval
 
@@ -66,4 +67,5 @@ def conclude(contest: Contest, reader: Reader) -> Information:
         at_ceiling,
         contest.log_evidence,
         contest.scores,
+        parametric=all(formulas[own.name] or own.name.startswith(STUDENT) for own in winners),
     )

@@ -16,6 +16,7 @@ from studyrun.estimators.canonical import LARGEST_CORRELATION, Canonical, gaussi
 from studyrun.estimators.preprocessing import normal_scores
 from studyrun.tasks.base import Array
 
+STUDENT = "Student copula"
 _FREEDOMS = (20, 10, 6.5, 4.5, 3.3, 2.5, 1.9, 1.4, 1.0, 0.7)
 _REWEIGHTINGS = 6
 _SIMULATED_ROWS = 20_000  # in all, to measure what ranking loses
@@ -91,7 +92,7 @@ def students(x: Side, y: Side, folds: Folds) -> Iterator[Candidate]:
         u, v = (side.quantiles(partial(_student_quantile, freedom)) for side in (x, y))
         both = torch.cat([u[: folds.fitted], v[: folds.fitted]], 1)
         critics = [_Student(both[rows], u.shape[1], freedom) for rows in training]
-        yield Candidate(f"Student copula ({freedom:g})", u, v, critics, x.origins)
+        yield Candidate(f"{STUDENT} ({freedom:g})", u, v, critics, x.origins)
 
 
 def _student_quantile(freedom: float, levels: Array) -> Array:

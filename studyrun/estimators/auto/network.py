@@ -19,6 +19,7 @@ from studyrun.tasks.given import Given
 
 _STOP_SHARE = 0.125
 _FEWEST_STEPS = 8  # an epoch
+_USUAL_ROWS = 1500  # past these, the batch grows as their square root
 
 
 def network(
@@ -34,7 +35,8 @@ def network(
     recipe = replace(
         knobs, method=NEURAL, variant="infonce", critic="quadratic", activation=activation
     )
-    batch = max(2, min(knobs.batch_size or trained, trained // _FEWEST_STEPS))
+    grown = (knobs.batch_size or trained) * max(1, trained / _USUAL_ROWS) ** 0.5
+    batch = max(2, min(round(grown), trained // _FEWEST_STEPS))
     layout = Layout(folds.fitted, None, folds.count, batch, batch - 1, batch - 1)
     stack = train_critics(fits, Given(), recipe, layout, torch.device("cpu"))
     [critic] = stack.parts
