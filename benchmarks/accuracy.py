@@ -55,7 +55,7 @@ def neural():
     for guideline in json.loads(WIDE.read_text())["guidelines"]:
         quantity, samples = (guideline["settings"][key] for key in ("quantity", "samples"))
         recipe = Recipe.from_table(guideline["confirmation"]["finalist"]["recipe"])
-        replicates, sizes = 100 if samples == 1000 else 30, guideline["unseen"]["n"]
+        replicates, sizes = 100 if samples == 1000 else 20, guideline["unseen"]["n"]
         gaussian_mean(
             quantity.upper(), recipe, replicates, sizes, quantity=quantity, samples=samples
         )
@@ -63,7 +63,7 @@ def neural():
 
 def auto():
     times_floor("auto")
-    for samples, replicates in (1000, 60), (10_000, 16):
+    for samples, replicates in (1000, 40), (10_000, 10):
         for quantity in "mi", "ismi":
             cell = {"quantity": quantity, "samples": samples}
             gaussian_mean(quantity.upper(), RECIPES["auto"], replicates, **cell)
@@ -74,7 +74,7 @@ def auto():
 
 def cmi():
     times_floor("auto")
-    gaussian_mean("CMI", RECIPES["auto"], 16, SIZES[1:], quantity="cmi", samples=10_000)
+    gaussian_mean("CMI", RECIPES["auto"], 12, SIZES[1:], quantity="cmi", samples=10_000)
 
 
 def independent():
