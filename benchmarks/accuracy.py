@@ -1,6 +1,6 @@
 """The accuracy figures of docs/auto.md, on seeds that no study or test uses.
 
-python benchmarks/accuracy.py neural | auto | cmi | independent | families | suite FOLDER
+python benchmarks/accuracy.py neural | auto | cmi | independent | suite FOLDER
 """
 
 import json
@@ -18,7 +18,6 @@ from studyrun.estimators.replicates import measure
 from studyrun.findings.accuracy import Accuracy, relative_errors
 from studyrun.findings.intervals import nmse_interval
 from studyrun.findings.wording import figure, with_interval
-from studyrun.tasks.catalogue import KEPT_OUT
 from studyrun.tasks.cell import Cell
 
 SEED = 2027
@@ -87,16 +86,6 @@ def independent():
         row(dimension, tails, f"{samples:,}", 100, *spread, f"{found.coverage:.0%}")
 
 
-def families():
-    columns = "case", "truth", "mean", "× floor", "coverage"
-    heading("auto on the families kept out of its design, M = 1,000, K = 20", *columns)
-    for case in KEPT_OUT:
-        found = measured(RECIPES["auto"], 20, task="catalogue", case=case, samples=1000)
-        values = found.truth.value, np.mean(found.estimates)
-        times = figure(found.nmse / found.floor_nmse)
-        row(case, *(figure(value, 3) for value in values), times, f"{found.coverage:.0%}")
-
-
 def suite(folder):
     """Of .npz files that each hold `x`, `y` and `truth`."""
     heading("studyrun.estimate", "task", "truth", "estimate", "error", "covered", "CPU s", "method")
@@ -119,7 +108,7 @@ def suite(folder):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    parts = {part.__name__: part for part in (neural, auto, cmi, independent, families, suite)}
+    parts = {part.__name__: part for part in (neural, auto, cmi, independent, suite)}
     if len(sys.argv) < 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     parts[sys.argv[1]](*sys.argv[2:])

@@ -1,5 +1,6 @@
 """The manual, against the code."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -12,6 +13,9 @@ from harness import studyrun
 from studyrun.estimators.recipe import KNOBS, load_recipe
 from studyrun.estimators.variants import VARIANTS
 from studyrun.search.study_file import load_study
+from studyrun.tasks import TASKS
+from studyrun.tasks.catalogue import KEPT_OUT, SEARCHED
+from studyrun.tasks.maps import MAPS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -64,3 +68,15 @@ def test_the_python_examples_run(tmp_path):
     [command] = examples("architecture.md", "sh")
     printed = studyrun(tmp_path, *shlex.split(command)[1:]).stdout
     assert float(re.search(r"mean +(\S+)", printed)[1]) == pytest.approx(0.805, abs=0.1)
+
+
+def test_auto_ships_with_the_settings_that_its_published_study_chose():
+    [guideline] = json.loads((ROOT / "dashboards/auto/guidelines.json").read_text())["guidelines"]
+    assert load_recipe("auto").table() == guideline["recipe"]
+    assert guideline["unseen"]["case"] == sorted(KEPT_OUT)
+    assert guideline["searched"]["case"] == sorted(SEARCHED)
+
+
+def test_every_task_and_map_is_documented():
+    text = (ROOT / "docs" / "study-file.md").read_text()
+    assert [name for name in [*TASKS, *MAPS] if f"| `{name}` |" not in text] == []

@@ -53,7 +53,7 @@ def test_it_gives_all_that_it_gave_then(stored, tmp_path):
 
 def test_its_seeds_still_give_its_estimates(stored, tmp_path):
     for trial in [trial for trial in Record(tmp_path).trials if trial.job.stage == "grid"]:
-        job = replace(trial.job, recipe={"precision": "float32", **trial.job.recipe})
+        job = replace(trial.job, recipe=trial.job.recipe | {"precision": "float32"})
         [again], [recorded] = measure_job(job, "cpu"), trial.measurements
         assert again.estimates == pytest.approx(recorded.estimates, abs=0.02)
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from studyrun.errors import UsageError
 from studyrun.estimators.recipe import Recipe
 from studyrun.findings.knobs import pareto_front
 from studyrun.findings.study import Findings
+from studyrun.reports.markdown import publish
 from studyrun.reports.page import render
 from studyrun.search import follow_ups
 from studyrun.search.agenda import Agenda
@@ -201,3 +203,13 @@ def test_a_tables_halves_share_no_row_and_no_read_out_may_inflate_it(table):
     for knob in "debias = true", 'readout = "midpoint"', 'method = "auto"':
         with pytest.raises(UsageError, match="held-out lower bound"):
             study_in(table, TABLE.replace("width = 8", knob))
+
+
+def test_publishing_keeps_text_as_text_and_links_every_figure(record, tmp_path):
+    findings = Findings.of(record)
+    study = findings.header["study"] | {"title": "<script> *x* | $y$"}
+    publish(replace(findings, header=findings.header | {"study": study}), tmp_path)
+    page = (tmp_path / "README.md").read_text()
+    assert page.startswith(r"# &lt;script> \*x\* \| \$y\$")
+    figures = re.findall(r"\]\((figure-\d+\.svg)\)", page)
+    assert sorted(figures) == sorted(path.name for path in tmp_path.glob("*.svg")) != []
