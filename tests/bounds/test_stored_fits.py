@@ -157,7 +157,7 @@ def test_the_stability_study_takes_both_learners_to_zero():
         (MEAN, {"settings": {"a": 1}}, "has no settings"),
         (replace(MEAN, proven=lambda n: {"CMI": 1}), {}, "only 'MI' and 'ISMI'"),
         (Ridge, {}, "needs a --table"),
-        (Ridge, {"table": TABLE, "target": "z"}, "unknown column"),
+        (Ridge, {"table": TABLE, "target": "z"}, "no column matches"),
         (Ridge, {"table": TABLE, "target": "word"}, "must be numbers"),
         (Ridge, {"table": TABLE.replace(1.0, np.nan), "target": "y"}, "missing in 7 rows"),
         (Ridge, {"table": TABLE, "target": "y", "loss": "brier"}, "one of squared, absolute"),
