@@ -39,7 +39,7 @@ def test_every_variant_and_knob_is_documented():
     text = (ROOT / "docs" / "estimators.md").read_text()
     rows = {
         name: line
-        for line in text[: text.index("## Protocols")].splitlines()
+        for line in text[: text.index("## Critics")].splitlines()
         if line.startswith("| `")
         for name in re.findall(r"`(.*?)`", line.split(" | ")[0])
     }

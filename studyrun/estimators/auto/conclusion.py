@@ -45,7 +45,7 @@ def conclude(contest: Contest, reader: Reader) -> Information:
         sum(corrections) / folds.count,
     )
     low, _ = normal_interval(value, noise + (_DOUBT_BELOW * added) ** 2)
-    _, high = normal_interval(value, noise + (_DOUBT_ABOVE * added) ** 2)
+    high = _upper_limit(value, noise + (_DOUBT_ABOVE * added) ** 2, folds.rows)
     if not all(formulas.values()):
         # A critic shrinks to nothing a correlation that chance alone could give.
         high += sum(map(math.sqrt, contest.columns)) ** 2 / (2 * folds.fitted)
@@ -69,3 +69,12 @@ def conclude(contest: Contest, reader: Reader) -> Information:
         contest.scores,
         parametric=all(formulas[own.name] or own.name.startswith(STUDENT) for own in winners),
     )
+
+
+def _upper_limit(value: float, variance: float, rows: int) -> float:
+    """With the variance that the limit itself would have, as in Wilson's interval for a share.
+
+    Near independence Var(PMI) is twice the information, so a low estimate has a low variance too.
+    """
+    shift = normal_interval(0, 1 / rows)[1] ** 2
+    return value + shift + math.hypot(shift, normal_interval(0, variance)[1])
