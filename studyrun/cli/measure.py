@@ -58,8 +58,9 @@ def measure(
     flags |= {"clip": clip, "penalty": penalty, "batch_fraction": batch_fraction}
     given = {key: value for key, value in flags.items() if value is not None}
     given |= dict(map(_assignment, [*(others or []), *[f"contexts={contexts}"] * bool(contexts)]))
-    check_keys(given, [*TASKS[task].__dataclass_fields__, "map", *KNOBS])
-    knobs = {key: given.pop(key) for key in KNOBS if key in given}
+    own = TASKS[task].__dataclass_fields__
+    check_keys(given, [*own, "map", *KNOBS])
+    knobs = {key: given.pop(key) for key in KNOBS if key in given and key not in own}
     cell = Cell.from_table({"task": task, "samples": samples, **given})
     if "contexts" in knobs and not cell.task.has_contexts:
         raise UsageError(f"contexts = {knobs['contexts']!r} has no effect except on CMI")

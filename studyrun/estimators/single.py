@@ -14,7 +14,7 @@ from studyrun.estimators.auto.sides import Flags
 from studyrun.estimators.devices import choose_device
 from studyrun.estimators.information import Information
 from studyrun.estimators.layout import ceiling, lay_out
-from studyrun.estimators.preprocessing import with_indicators
+from studyrun.estimators.preprocessing import standardise, with_indicators
 from studyrun.estimators.recipe import AUTO, NEURAL, Recipe
 from studyrun.estimators.trainer import split_fits, train
 from studyrun.tasks import Need, Pairs, Task
@@ -39,11 +39,9 @@ def estimate_information(
     if recipe.method != NEURAL:
         return without_a_trainer(Pairs(x, y), Given(), recipe, seed)
 
-    # A fixed recipe would give NaN on columns of any size, and no fault of its own.
-    if recipe.preprocess == "none":
-        recipe = replace(recipe, preprocess="standardise")
     require(recipe.protocol != "stream", "protocol", "one that holds rows out", recipe.protocol)
-    fits = split_fits([Pairs(x, y)], recipe, seed)
+    # No one learning rate suits columns of every size.
+    fits = split_fits([Pairs(standardise(x), standardise(y))], recipe, seed)
     fitted = train(fits, Given(), recipe, layout, choose_device())
     value = float(np.mean([fit.estimate for fit in fitted]))
     require(math.isfinite(value), f"the estimate of {recipe.variant}", "finite", value)
@@ -64,7 +62,7 @@ def without_a_trainer(pairs: Pairs, task: Task, recipe: Recipe, seed: int) -> In
         return plain.cca(x, y)
     if recipe.method == "ksg":
         return plain.ksg(x, y, recipe.neighbours, seed)
-    if Need.SELECTION not in task.offers:
+    if not (task.has_contexts and Need.SELECTION in task.offers):
         return auto(x, y, seed, knobs=recipe)
     w, plus, minus = np.split(y, [-2 * x.shape[1], -x.shape[1]], 1)
     selected, ghost = np.where(x > 0, plus, minus), np.where(x > 0, minus, plus)

@@ -103,7 +103,7 @@ class Mapped(Task):
 
     @property
     def offers(self) -> frozenset[Need]:
-        return self.task.offers & {Need.SELECTION}
+        return self.task.offers & {Need.SELECTION} if self.has_contexts else frozenset()
 
     @property
     def _names(self) -> list[str]:

@@ -60,3 +60,10 @@ def test_a_mistake_gets_one_message_and_status_2(tmp_path, arguments, words):
     assert words in done.stderr
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_tasks_setting_wins_over_a_knob_of_that_name(tmp_path):
+    flags = "--task uniform-noise --set width=0.5 --set map=warp --recipe ksg --replicates 3 --json"
+    found = json.loads(studyrun(tmp_path, "measure", *flags.split()).stdout)
+    assert (found["cell"]["width"], found["cell"]["map"]) == (0.5, "warp")
+    assert found["estimates"] == pytest.approx([found["truth"]] * 3, abs=0.15)

@@ -40,10 +40,8 @@ def conclude(contest: Contest, reader: Reader) -> Information:
         overfits.append(abs(gap) / 2)
 
     value, bound, ceiling = float(pointwise.mean()), float(bounds.mean()), fmean(ceilings)
-    noise, added = (
-        (float(pointwise.var()) + fmean(overfits)) / folds.rows,
-        sum(corrections) / folds.count,
-    )
+    noise = (float(pointwise.var()) + fmean(overfits)) / folds.rows
+    added = sum(corrections) / folds.count
     low, _ = normal_interval(value, noise + (_DOUBT_BELOW * added) ** 2)
     high = _upper_limit(value, noise + (_DOUBT_ABOVE * added) ** 2, folds.rows)
     if not all(formulas.values()):
