@@ -66,6 +66,7 @@ def auto():
         for quantity in "mi", "ismi":
             cell = {"quantity": quantity, "samples": samples}
             gaussian_mean(quantity.upper(), RECIPES["auto"], replicates, **cell)
+            gaussian_mean("`cca` on those rows", RECIPES["cca"], replicates, **cell)
             gaussian_mean(
                 f"{quantity.upper()}, warped", RECIPES["auto"], replicates, map="warp", **cell
             )
