@@ -50,7 +50,7 @@ def caveats(guideline: Guideline) -> Iterator[str]:
         )
     else:
         yield _knobs_or_protocol(guideline)
-    yield from _simpler(guideline)
+        yield from _simpler(guideline)
     critic = chosen.recipe.get("critic")
     if critic in ("quadratic", "selection"):
         yield (
