@@ -1,9 +1,12 @@
 import os
+import signal
 
 import pytest
 import torch
 
 torch.set_num_threads(1)
+# A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import sqlite3
 import subprocess
@@ -128,8 +127,6 @@ def started(folder, *arguments, env=None):
             stdout=log,
             stderr=log,
             start_new_session=True,
-            # A shell's background job ignores Ctrl-C, and its children would inherit that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
         yield process
