@@ -4,7 +4,7 @@ PYTHON ?= python3
 # Further flags for the command behind a target, as in: make study ARGS="--trials 40"
 ARGS ?=
 PUBLISHED ?= wide auto
-PARTS ?= fits studies peers breadth
+PARTS ?= fits peers studies breadth
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
@@ -49,7 +49,7 @@ dashboards: setup ## Run the published studies, or go on with them, and write th
 	  $(BIN)/studyrun run $$study --out "$(OUT)" $(ARGS) && $(BIN)/studyrun publish $$study --out "$(OUT)" || exit; \
 	done
 
-bench: setup ## Time studyrun against its yardsticks [PARTS="fits studies peers breadth"]
+bench: setup ## Time studyrun against its yardsticks [PARTS="fits peers studies breadth"]
 	@for part in $(PARTS); do $(BIN)/python benchmarks/$$part.py $(ARGS) || exit; done
 
 drill: setup ## Kill a study at 20 random moments, and check that nothing is lost or doubled
