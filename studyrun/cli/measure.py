@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import tomllib
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from studyrun.cli.terminal import Device
+from studyrun.cli.terminal import Device, assignments
 from studyrun.errors import UsageError
 from studyrun.files import strict_json
 
@@ -57,7 +56,7 @@ def measure(
     flags = {"quantity": quantity, "n": n, "noise": noise, "sigma": sigma, "variant": variant}
     flags |= {"clip": clip, "penalty": penalty, "batch_fraction": batch_fraction}
     given = {key: value for key, value in flags.items() if value is not None}
-    given |= dict(map(_assignment, [*(others or []), *[f"contexts={contexts}"] * bool(contexts)]))
+    given |= assignments([*(others or []), *[f"contexts={contexts}"] * bool(contexts)])
     own = TASKS[task].__dataclass_fields__
     check_keys(given, [*own, "map", *KNOBS])
     knobs = {key: given.pop(key) for key in KNOBS if key in given and key not in own}
@@ -87,16 +86,6 @@ def measure(
         )
     table = chosen.table_on(cell.task)
     print(strict_json(_summary(found, table)) if as_json else describe(found, table))
-
-
-def _assignment(text: str) -> tuple[str, Any]:
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise UsageError(f"--set must be KEY=VALUE, got {text!r}")
-    try:
-        return key.replace("-", "_"), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key.replace("-", "_"), value  # a bare word
 
 
 def _summary(found: Measurement, recipe: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from studyrun.cli.report import conclude
-from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, say
+from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, assignments, say
 from studyrun.cluster.jobs import lasting
 from studyrun.search.folder import create_folder, locked
 
@@ -22,6 +22,12 @@ Minutes = Annotated[
     float | None,
     typer.Option(help="A time budget: end the search in time to confirm what it has found."),
 ]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Replaces the seed, or a key of [budget]. Repeatable."
+    ),
+]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Run failed trials again.")]
 Wait = Annotated[
     bool, typer.Option("--wait", help="Wait for an autoscaler if no node can run a trial.")
@@ -34,6 +40,7 @@ def run(
     trials: Trials = None,
     replicates: Replicates = None,
     minutes: Minutes = None,
+    overrides: Overrides = None,
     retry_failed: RetryFailed = False,
     wait: Wait = False,
     dry_run: Annotated[
@@ -46,7 +53,8 @@ def run(
     """
     from studyrun.search.study_file import load_study
 
-    plan = load_study(study).with_budget(trials=trials, minutes=minutes).thinned(replicates)
+    plan = load_study(study, assignments(overrides))
+    plan = plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
     if dry_run:
         from studyrun.cli.dry_run import print_forecast
 

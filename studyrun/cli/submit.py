@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from studyrun.cli.report import INCOMPLETE
-from studyrun.cli.run import Minutes, Replicates, RetryFailed, Trials, Wait
-from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, say
+from studyrun.cli.run import Minutes, Overrides, Replicates, RetryFailed, Trials, Wait
+from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, assignments, say
 from studyrun.cluster import parcel
 from studyrun.cluster.jobs import Jobs
 from studyrun.errors import require
@@ -32,6 +32,7 @@ def submit(
     trials: Trials = None,
     replicates: Replicates = None,
     minutes: Minutes = None,
+    overrides: Overrides = None,
     retry_failed: RetryFailed = False,
     wait: Wait = False,
     detach: Annotated[bool, typer.Option("--detach", help="Do not follow the job.")] = False,
@@ -44,7 +45,8 @@ def submit(
     """
     from studyrun.search.study_file import load_study
 
-    plan = load_study(study).with_budget(trials=trials, minutes=minutes).thinned(replicates)
+    plan = load_study(study, assignments(overrides))
+    plan = plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
     for name in plan.files:
         inside = not Path(name).is_absolute() and ".." not in Path(name).parts
         require(inside, "a file to upload", "named from within the study file's folder", name)
@@ -59,6 +61,7 @@ def submit(
     arguments = [
         *("run", f"./{plan.name}.toml"),
         *(f"{flag}={value}" for flag, value in options.items() if value is not None),
+        *(f"--set={own}" for own in overrides or []),
         *["--retry-failed"] * retry_failed,
         *["--wait"] * wait,
     ]

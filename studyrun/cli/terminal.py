@@ -4,8 +4,10 @@ import shutil
 import socket
 import sys
 import textwrap
+import tomllib
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,6 +30,21 @@ DEFAULT_OUT = Path("results")
 def study_folder(out: Path, study: str) -> Path:
     """Where a study's record is, given its name or its file."""
     return out / (Path(study).name if (out / Path(study).name).is_dir() else Path(study).stem)
+
+
+def assignments(texts: Iterable[str] | None) -> dict[str, Any]:
+    """Of `--set KEY=VALUE`, with values as in TOML."""
+    return dict(map(_assignment, texts or []))
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise UsageError(f"--set must be KEY=VALUE, got {text!r}")
+    try:
+        return key.replace("-", "_"), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.replace("-", "_"), value  # a bare word
 
 
 def say(text: str) -> None:

@@ -9,8 +9,8 @@ from studyrun.estimators.recipe import NEURAL, Recipe
 from studyrun.lazy import torch
 from studyrun.tasks.cell import Cell
 
-# On a CPU a stack is fastest while one layer's activations and the weights stay in the cache.
-_CACHED_VALUES_A_THREAD = 2**19
+# On a CPU a stack is fastest while one layer's activations and the weights stay in the last cache.
+_CACHED_VALUES_A_THREAD = 2**21
 _CPU_STACK_BYTES = 2**30
 _FLOAT_BYTES = 4
 _COPIES_WITHOUT_A_TRAINER = 20

@@ -16,9 +16,16 @@ from studyrun.tasks.base import LOG_2PI, Array
 if TYPE_CHECKING:
     from torch import Tensor
 
+
+def _elu(hidden: Tensor) -> Tensor:
+    from studyrun.estimators.elu import elu_  # which imports torch at once
+
+    return elu_(hidden)
+
+
 # In place where they can be, so that the backward pass takes no second exponential.
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "elu": lambda hidden: torch.nn.functional.elu(hidden, inplace=True),
+    "elu": _elu,
     "relu": lambda hidden: hidden.relu_(),
     "silu": lambda hidden: torch.nn.functional.silu(hidden),
 }
@@ -65,6 +72,8 @@ class Mlp:
         precision = inner[-1][0].dtype
         for matrix, bias in inner:
             hidden = ACTIVATIONS[self.activation](bias.baddbmm(hidden, matrix).to(precision))
+        if last.shape[-1] == 1 < len(last):  # a stack of products with one column is slow
+            return (hidden * last.mT).sum(-1, keepdim=True) + last_bias
         return last_bias.baddbmm(hidden.to(last.dtype), last)
 
 

@@ -18,6 +18,10 @@ from studyrun.estimators.parts import Batch
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.variants import Scores
 
+# Once it has freed a block this large, glibc keeps a step's tensors for the next. Otherwise it
+# returns them to the system, and a tenth of the time goes on page faults. See mallopt(3).
+np.empty(31 * 2**20, np.uint8)
+
 
 class Stack:
     def __init__(

@@ -1,10 +1,11 @@
 """A regime's guideline, from its confirmation alone.
 
-Every finalist ran on fresh seeds, on the search's truths and on truths that it never saw. The
-first choose the winner and the second give every published number, so that neither the search
-nor that choice can flatter them.
+Finalists run on fresh seeds, on the search's truths and on truths that it never saw. The first
+choose among them and the second give every published number, so that neither the search nor that
+choice can flatter them.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -85,7 +86,8 @@ class Guideline:
     @property
     def constant_nmse(self) -> float:
         """What a recipe would score that ignored the data and gave the search's middle truth."""
-        seen, unseen = self.paper.seen_cells, self.paper.cells
+        seen = [cell for own in self.confirmed for cell in own.seen_cells]
+        unseen = self.paper.cells
         constant = geometric_mean(np.array([cell.truth for cell in seen]))
         return geometric_mean(np.array([(constant / cell.truth - 1) ** 2 for cell in unseen]))
 
@@ -109,6 +111,12 @@ def confirm(trials: Sequence[Trial], searched: Mapping[str, list[Any]]) -> Guide
     def unseen(label: str) -> list[Measurement]:
         return split_cells(results[label], searched)[1]
 
+    def seen(label: str) -> list[Measurement]:
+        # Nothing picked a baseline for its score in the search, so that score stands.
+        in_search = (t for t in trials if t.job.label == label and label in BASELINES)
+        found = (split_cells(trial, searched)[0] for trial in (results[label], *in_search))
+        return next(filter(None, found), [])
+
     def confirmed(label: str) -> Confirmed:
         trial, errors = results[label], relative_errors(unseen(label))
         return Confirmed(
@@ -120,11 +128,11 @@ def confirm(trials: Sequence[Trial], searched: Mapping[str, list[Any]]) -> Guide
             ratio_to_paper=nmse_ratio(errors, relative_errors(unseen(PAPER))),
             ratio_to_honest_paper=nmse_ratio(errors, relative_errors(unseen(HONEST_PAPER))),
             cells=list(map(CellResult.of, unseen(label))),
-            seen_cells=list(map(CellResult.of, split_cells(trial, searched)[0])),
+            seen_cells=list(map(CellResult.of, seen(label))),
         )
 
-    job, seen = results[PAPER].job, len(split_cells(results[PAPER], searched)[0])
-    finalists = finalists_in_order(list(results.values()), seen)
+    job = results[PAPER].job
+    finalists = finalists_in_order(list(results.values()), math.prod(map(len, searched.values())))
     winner, *runners_up = (confirmed(trial.job.label) for trial in finalists)
     own = unseen(winner.label)
 

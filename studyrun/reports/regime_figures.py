@@ -22,7 +22,7 @@ def confirmation_picture(guideline: Guideline) -> Picture:
     caption = (
         "Left: error on the unseen truths, with its 95% interval and its two parts. Right: the "
         "mean estimate over the truth, with its 95% interval. Hollow marks are truths that the "
-        "search saw, measured here on fresh seeds."
+        "search saw."
     )
     return picture(draw, caption, panels=2)
 

@@ -1,5 +1,6 @@
 """The evidence for each regime and grid, and what reproduces it."""
 
+import json
 import math
 import shlex
 from collections import Counter
@@ -235,6 +236,8 @@ def provenance_section(findings: Findings) -> Section:
     }
     command = ["studyrun", "run", f"{study['name']}.toml"]
     command += [f"{flag}={value}" for flag, value in flags.items() if value]
+    for key, value in study.get("overrides", {}).items():
+        command += ["--set", f"{key}={json.dumps(value)}"]
     rows = [
         ["command", shlex.join(command)],
         ["seed", str(header["meaning"]["seed"])],

@@ -55,12 +55,12 @@ def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
     of_baselines = sum(lay_out(cells[0], recipe).fits for recipe in baselines)
     later = follow_ups.USUAL * (budget.follow_ups and cells[0].task.has_truth)
     searching = budget.replicates * len(regime.seen)
-    confirming = budget.confirmation_replicates * len(cells)
+    confirming = [budget.confirmation_replicates * own for own in regime.confirmed_cells(finalists)]
     following = budget.confirmation_replicates * len(regime.unseen)
     fits = searching * (budget.trials * each + of_baselines)
-    fits += confirming * (finalists * each + of_baselines) + following * later * each
+    fits += confirming[0] * each + following * (of_baselines + later * each)
     estimates: float = searching * (budget.trials + len(baselines))
-    estimates += confirming * (finalists + len(baselines))
+    estimates += sum(confirming)
     estimates += following * later * fmean(follow_ups.BUDGET_FACTORS)
     samples = estimates * fmean(cell.samples for cell in cells)
     trials = budget.trials + len(baselines) + finalists + len(regime.comparisons) + later

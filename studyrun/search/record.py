@@ -215,7 +215,7 @@ def _create(study: Study, path: Path) -> None:
 
 def _presentation(study: Study) -> dict[str, Any]:
     """What a report says of the study, and may change between launches."""
-    keys = "name", "title", "description", "report", "source", "most_replicates"
+    keys = "name", "title", "description", "report", "source", "most_replicates", "overrides"
     shown = {key: getattr(study, key) for key in keys}
     return {**shown, "trials": study.budget.trials, "path": str(study.path)}
 

@@ -47,11 +47,10 @@ class RegimeQueue(Queue):
             later = follow_ups.USUAL * self._follows_up
         else:
             later = len(self._missing(self._following()))
-        seen, unseen = len(self.regime.seen), len(self.regime.unseen)
-        # The plain baselines count as trials, but fit no critic.
-        fitted = 1 - len(PLAIN_METHODS) / (budget.finalists + len(self._comparisons))
-        confirming = round(fitted * each * (seen + unseen))
-        return [(searches, work), (confirmations, confirming), (later, each * unseen)]
+        cells = sum(self.regime.confirmed_cells(budget.finalists))
+        confirming = each * cells // (budget.finalists + len(self._comparisons))
+        following = each * len(self.regime.unseen)
+        return [(searches, work), (confirmations, confirming), (later, following)]
 
     def start(self, propose: Propose) -> Trial | None:
         jobs = self._missing(self._baselines)
@@ -125,11 +124,10 @@ class RegimeQueue(Queue):
                     distinct = job.label not in COMPARISONS and job.recipe not in chosen.values()
                     if distinct and len(chosen) < self.study.budget.finalists:
                         chosen[job.label] = job.recipe
-            seen, unseen = self.regime.seen, self.regime.unseen
+            # The search's truths serve only to choose among finalists.
+            seen, unseen = self.regime.seen * (len(chosen) > 1), self.regime.unseen
             self._confirmations[self.proposals] = [
-                self._job(
-                    "confirmation", label, recipe, seen * (label not in PLAIN_METHODS) + unseen
-                )
+                self._job("confirmation", label, recipe, seen * (label in chosen) + unseen)
                 for label, recipe in (chosen and chosen | self._comparisons).items()
             ]
         return self._confirmations[self.proposals]

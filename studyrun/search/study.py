@@ -6,7 +6,7 @@ from typing import Any
 
 from studyrun.estimators.recipe import HONEST_PAPER, PAPER, RECIPES, Recipe
 from studyrun.search.space import Space
-from studyrun.search.trial import COMPARISONS
+from studyrun.search.trial import BASELINES, COMPARISONS
 from studyrun.settings import FLAG, POSITIVE, Settings, number, setting, whole
 from studyrun.tasks.cell import Cell
 
@@ -56,6 +56,12 @@ class Regime:
             named[HONEST_PAPER] = replace(named[HONEST_PAPER], **LOWER_BOUND)
         return named
 
+    def confirmed_cells(self, finalists: int) -> tuple[int, int]:
+        """How many a confirmation fits a critic to: for its finalists, and for its baselines."""
+        baselines = len(self.comparisons.keys() & BASELINES)
+        each = len(self.seen) * (finalists > 1) + len(self.unseen)
+        return finalists * each, baselines * len(self.unseen)
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -80,6 +86,7 @@ class Study:
     regimes: list[Regime]
     grids: list[Grid]
     files: list[str]  # the user's, relative to the study file
+    overrides: dict[str, Any]  # of the file's seed and budget
     most_replicates: int | None = None
 
     def with_budget(self, **changes: float | None) -> "Study":

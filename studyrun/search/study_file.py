@@ -48,21 +48,32 @@ def shipped_studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted(paths) if path.suffix == ".toml"}
 
 
-def load_study(name_or_path: str) -> Study:
+def load_study(name_or_path: str, overrides: Mapping[str, Any] = {}) -> Study:
+    """`overrides` replace the file's `seed`, and keys of its `[budget]`."""
+    with located("--set"):
+        check_keys(overrides, ["seed", *Budget.__dataclass_fields__])
+        SEED.check("seed", overrides.get("seed", 0))
+        Budget.from_table(_of_budget(overrides))
     path = Path(name_or_path)
     if not path.is_file() and not path.suffix:
         if name_or_path not in shipped_studies():
             raise unknown("study", name_or_path, shipped_studies())
         path = shipped_studies()[name_or_path]
     with located(str(path)):
-        return _study(path.absolute(), *read_toml(path))
+        return _study(path.absolute(), *read_toml(path), dict(overrides))
 
 
-def _study(path: Path, source: str, table: Mapping[str, Any]) -> Study:
+def _of_budget(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in overrides.items() if key != "seed"}
+
+
+def _study(path: Path, source: str, table: Mapping[str, Any], overrides: dict[str, Any]) -> Study:
     check_keys(table, _KEYS)
     registry.search_path[:] = [path.parent]
     with located("[budget]"):
-        budget = Budget.from_table(TABLE.check("it", table.get("budget", {})))
+        budget = Budget.from_table(
+            TABLE.check("it", table.get("budget", {})) | _of_budget(overrides)
+        )
     with located("[resources]"):
         resources = Resources.from_table(TABLE.check("it", table.get("resources", {})))
     with located("[space]"):
@@ -93,13 +104,14 @@ def _study(path: Path, source: str, table: Mapping[str, Any]) -> Study:
         title=TEXT.check("title", table.get("title", path.stem)),
         description=TEXT.check("description", table.get("description", "")),
         report=one_of(REPORTS).check("report", table.get("report", "standard")),
-        seed=SEED.check("seed", table.get("seed", 0)),
+        seed=SEED.check("seed", overrides.get("seed", table.get("seed", 0))),
         objectives=_OBJECTIVES.check("objectives", table.get("objectives", ["error"])),
         budget=budget,
         resources=resources,
         regimes=regimes,
         grids=grids,
         files=_files(_listed(table.get("files", [])), regimes, grids),
+        overrides=overrides,
     )
 
 

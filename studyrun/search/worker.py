@@ -15,7 +15,7 @@ from studyrun.errors import UsageError
 from studyrun.estimators.devices import choose_device
 from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import Recipe
-from studyrun.estimators.replicates import measure
+from studyrun.estimators.replicates import measure_cells
 from studyrun.search.racing import has_lost, rounds
 from studyrun.search.trial import Job, Outcome
 from studyrun.tasks.cell import Cell
@@ -29,12 +29,9 @@ def measure_job(job: Job, device: str | None = None, gpu_share: float = 1.0) -> 
     recipe, cells = Recipe.from_table(job.recipe), [Cell.from_table(cell) for cell in job.cells]
     found: list[Measurement] = []
     for numbers in rounds(job.replicates) if job.rival else [range(job.replicates)]:
-        more = [
-            measure(
-                c, recipe, numbers, job.seed, job.seed_stage, device=device, gpu_share=gpu_share
-            )
-            for c in cells
-        ]
+        more = measure_cells(
+            cells, recipe, numbers, job.seed, job.seed_stage, device=device, gpu_share=gpu_share
+        )
         found = list(map(Measurement.extended, found, more)) or more
         if job.rival and has_lost(found, job.rival):
             break
