@@ -1,8 +1,8 @@
 """The yardstick for a whole study: Plain in Ray Tune, with OptunaSearch and the MLflow callback.
 
-python benchmarks/straightforward.py STUDY.toml FOLDER    prints its best recipe as JSON
+python benchmarks/straightforward.py STUDY.toml FOLDER    prints each regime's best recipe as JSON
 
-It searches the study file's first regime, with the same space, trials and replicates.
+It searches the study file's regimes in turn, with the same space, trials and replicates.
 """
 
 import json
@@ -18,9 +18,12 @@ from studyrun.files import sqlite_url
 from studyrun.search.study_file import load_study
 
 
-def main(study_file, folder):
-    study = load_study(study_file)
-    [regime], replicates, here = study.regimes, study.budget.replicates, str(Path(__file__).parent)
+def search(study, regime, folder):
+    from ray import tune
+    from ray.air.integrations.mlflow import MLflowLoggerCallback
+    from ray.tune.search.optuna import OptunaSearch
+
+    replicates, here = study.budget.replicates, str(Path(__file__).parent)
     cells = [(cell.task, cell.samples, cell.task.truth().value) for cell in regime.seen]
 
     def trainable(config):
@@ -36,30 +39,29 @@ def main(study_file, folder):
             logs.append(math.log(np.mean(errors**2) / truth**2))
         return {"objective": np.mean(logs)}
 
-    os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
-    with connected(
-        cluster_address()
-    ):  # a private Ray that keeps to loopback, and is otherwise the default
-        from ray import tune
-        from ray.air.integrations.mlflow import MLflowLoggerCallback
-        from ray.tune.search.optuna import OptunaSearch
-
-        space = {
-            knob: tune.choice(own) if isinstance(own, list) else tune.loguniform(own.low, own.high)
-            for knob, own in regime.space.knobs.items()
-        }
-        mirror = MLflowLoggerCallback(sqlite_url(folder / "mlflow.db"), experiment_name="plain")
-        search = tune.TuneConfig(
-            metric="objective",
-            mode="min",
-            search_alg=OptunaSearch(seed=study.seed),
-            num_samples=study.budget.trials,
-            max_concurrent_trials=os.cpu_count(),
-        )
-        run = tune.RunConfig(storage_path=str(folder), callbacks=[mirror], verbose=0)
-        results = tune.Tuner(trainable, param_space=space, tune_config=search, run_config=run).fit()
-    print(json.dumps(results.get_best_result().config))
+    space = {
+        knob: tune.choice(own) if isinstance(own, list) else tune.loguniform(own.low, own.high)
+        for knob, own in regime.space.knobs.items()
+    }
+    mirror = MLflowLoggerCallback(sqlite_url(folder / "mlflow.db"), experiment_name="plain")
+    config = tune.TuneConfig(
+        metric="objective",
+        mode="min",
+        search_alg=OptunaSearch(seed=study.seed),
+        num_samples=study.budget.trials,
+        max_concurrent_trials=os.cpu_count(),
+    )
+    run = tune.RunConfig(storage_path=str(folder), callbacks=[mirror], verbose=0)
+    results = tune.Tuner(trainable, param_space=space, tune_config=config, run_config=run).fit()
+    assert not results.errors
+    return results.get_best_result().config
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]).absolute())
+    study, folder = load_study(sys.argv[1]), Path(sys.argv[2]).absolute()
+    os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+    os.chdir(folder)  # where MLflow puts its artifacts
+    # A private Ray that keeps to loopback, and is otherwise the default.
+    with connected(cluster_address()):
+        best = [search(study, regime, folder) for regime in study.regimes]
+    print(json.dumps(best))

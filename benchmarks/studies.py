@@ -1,10 +1,10 @@
-"""A whole study against the straightforward stack: the time to an error as low as the stack's.
+"""A whole study against the straightforward stack: the wall time, and the error of its answer.
 
-python benchmarks/studies.py [--seeds 5]
+python benchmarks/studies.py [--seeds 5] [--keep FOLDER]
 
-studyrun's time includes the confirmation that the stack lacks. It runs with ever more trials,
-each time afresh, until its recommendation does as well as the stack's best recipe on the same
-fresh replicates at truths that neither searched.
+All get the same file, but for its space. studyrun's time includes the confirmation and the report
+that the stack lacks. Every answer is then judged on the same fresh replicates, at truths that no
+search saw.
 """
 
 import argparse
@@ -14,55 +14,22 @@ import subprocess
 import sys
 import tempfile
 import time
-import tomllib
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 import torch
+from spaces import write_studies
 from tables import heading, row
 
 from studyrun.estimators.measurement import objective
 from studyrun.estimators.recipe import Recipe
-from studyrun.estimators.replicates import measure
-from studyrun.search.study_file import load_study, shipped_studies
-from studyrun.settings import as_toml
+from studyrun.estimators.replicates import measure_cells
+from studyrun.search.study_file import load_study
 
-TRIALS = (8, 30)
-JUDGING_REPLICATES = 40
-STUDY = """
-seed = {seed}
-[budget]
-trials = 30
-replicates = 16
-confirmation_replicates = 16
-finalists = 1
-follow_ups = false
-
-[[regime]]
-name = "mi"
-task = "gaussian-mean"
-quantity = "mi"
-n = 20
-samples = 1000
-search = {{ noise = [0.1, 0.2] }}
-confirm = {{ noise = [0.07, 0.3] }}
-
-[space]
-{space}
-"""
-SAME_SPACE = """
-variant = ["mine", "smile", "remine", "smile-remine"]
-clip = { low = 1, high = 10, log = true }
-penalty = { low = 0.03, high = 3, log = true }
-batch_fraction = { low = 0.03, high = 0.3, log = true }
-"""
-
-
-def wide_space():
-    space = tomllib.loads(shipped_studies()["wide"].read_text())["space"]
-    ranges = {knob: own for knob, own in space.items() if isinstance(own, dict)}
-    choices = as_toml({knob: own for knob, own in space.items() if knob not in ranges})
-    return choices + "".join(f"[space.{knob}]\n{as_toml(own)}" for knob, own in ranges.items())
+# In the wide space, a few proposals are enough to pass the stack.
+WIDE_TRIALS = 6
+JUDGING_REPLICATES = 32
 
 
 def timed(*arguments):
@@ -73,43 +40,60 @@ def timed(*arguments):
     return time.perf_counter() - start, done.stdout
 
 
-def judged(recipe, study):
-    cells = load_study(str(study)).regimes[0].unseen
-    found = [measure(cell, recipe, JUDGING_REPLICATES, stage="judging") for cell in cells]
+def theirs(study):
+    """Seconds, and a recipe for each regime."""
+    seconds, printed = timed(Path(__file__).with_name("straightforward.py"), study, study.parent)
+    best = json.loads(printed.splitlines()[-1])
+    return seconds, [{"protocol": "holdout", "shuffle": "permutation", **own} for own in best]
+
+
+def ours(study, *flags):
+    with tempfile.TemporaryDirectory() as out:
+        seconds, _ = timed("-m", "studyrun", "run", study, "--out", out, *flags)
+        found = json.loads(Path(out, study.stem, "guidelines.json").read_text())
+    return seconds, [own["recipe"] for own in found["guidelines"]]
+
+
+def judged(recipe, cells, seed):
+    torch.set_num_threads(1)
+    found = measure_cells(cells, Recipe.from_table(recipe), JUDGING_REPLICATES, seed, "judging")
     return math.exp(objective(found))
 
 
-def time_to_reach(nmse, study):
-    for trials in TRIALS:
-        out = study.parent / f"{study.stem}-{trials}"
-        seconds, _ = timed("-m", "studyrun", "run", study, "--out", out, "--trials", trials)
-        [guideline] = json.loads((out / study.stem / "guidelines.json").read_text())["guidelines"]
-        if (reached := judged(Recipe.from_table(guideline["recipe"]), study)) <= nmse:
-            return seconds, f"{reached:.4f} in {seconds:.0f} s ({trials} trials)"
-    return math.inf, f"only {reached:.4f} in {seconds:.0f} s ({trials} trials)"
+def kept(path, run, seed, cells):
+    """A run's seconds and each regime's nMSE, from the file if an earlier run left one."""
+    if not path.exists():
+        seconds, recipes = run()
+        with ProcessPoolExecutor() as pool:
+            errors = list(pool.map(judged, recipes, cells, [seed] * len(cells)))
+        path.write_text(json.dumps([seconds, errors, recipes]))
+    return json.loads(path.read_text())[:2]
 
 
 def one_seed(seed, folder):
-    same, wide = folder / "same.toml", folder / "wide.toml"
-    same.write_text(STUDY.format(seed=seed, space=SAME_SPACE))
-    wide.write_text(STUDY.format(seed=seed, space=wide_space()))
-    theirs, printed = timed(Path(__file__).with_name("straightforward.py"), same, folder)
-    best = json.loads(printed.splitlines()[-1])
-    nmse = judged(Recipe(protocol="holdout", shuffle="permutation", **best), same)
-    ours = [time_to_reach(nmse, study) for study in (same, wide)]
-    row(seed, f"{nmse:.4f} in {theirs:.0f} s", *(words for _, words in ours))
-    return [theirs / seconds for seconds, _ in ours]
+    folder.mkdir(parents=True, exist_ok=True)
+    studies = write_studies(folder, seed)
+    cells = [regime.unseen for regime in load_study(str(studies["same"])).regimes]
+    runs = {
+        "stack": lambda: theirs(studies["same"]),
+        "same": lambda: ours(studies["same"]),
+        "wide": lambda: ours(studies["wide"], "--trials", WIDE_TRIALS),
+    }
+    found = [kept(folder / f"{name}.json", run, seed, cells) for name, run in runs.items()]
+    row(seed, *(f"{s:.0f} s; {errors[0]:.2g}, {errors[1]:.2g}" for s, errors in found))
+    (seconds, errors), *others = found
+    return [(seconds / s, geometric_mean(own) / geometric_mean(errors)) for s, own in others]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    seeds, _ = parser.parse_known_args()
-    torch.set_num_threads(1)
+    parser.add_argument("--keep", type=Path, help="a folder that keeps each run for the next time")
+    arguments, _ = parser.parse_known_args()
     columns = "seed", "straightforward stack", "studyrun, same space", "studyrun, wide space"
-    heading("nMSE on fresh replicates, and the wall time to it", *columns)
-    gains = []
-    for seed in range(seeds.seeds):
-        with tempfile.TemporaryDirectory() as folder:
-            gains.append(one_seed(seed, Path(folder)))
-    row("median", "", *(f"{median(own):.1f}× sooner" for own in zip(*gains, strict=True)))
+    heading("Wall time; nMSE on MI, on ISMI", *columns)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = arguments.keep or Path(scratch)
+        gains = [one_seed(seed, folder / str(seed)) for seed in range(arguments.seeds)]
+    medians = (map(median, zip(*own, strict=True)) for own in zip(*gains, strict=True))
+    row("median", "", *("{:.1f}× sooner, {:.2f}× the nMSE".format(*own) for own in medians))

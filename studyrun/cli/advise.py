@@ -45,14 +45,9 @@ def advise(
     Example: studyrun advise --quantity cmi --n 20 --samples 10000
     """
     from studyrun.data.advice import RECIPE_HEADING, Advice
-    from studyrun.data.guidelines import (
-        ADVISING_STUDIES,
-        Situation,
-        load_guidelines,
-        nearest,
-        shipped_findings,
-    )
+    from studyrun.data.guidelines import ADVISING_STUDIES, Situation, nearest
     from studyrun.data.saving import check_writable, save, unused
+    from studyrun.findings.published import load_guidelines, shipped_findings
 
     situation = Situation(samples, n, dimension, quantity, regime)
     shipped = [path for name, path in shipped_findings().items() if name in ADVISING_STUDIES]

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
-from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, paragraph, say, study_folder
+from studyrun.cli.terminal import (
+    DEFAULT_OUT,
+    Out,
+    StudyName,
+    out_flag,
+    paragraph,
+    say,
+    study_folder,
+    ui_command,
+)
 from studyrun.cluster.jobs import lasting
 from studyrun.search.folder import REPORT, locked, require_record
 
@@ -57,7 +65,7 @@ def conclude(record: Record, tracking: Tracking, mirror: LiveMirror, folder: Pat
     for grid in findings.grids:
         print(f"\n{grid.name}: {len(grid.results):,} of {grid.planned:,} trials have a result")
     name = shlex.quote(folder.name)
-    out = "" if folder.parent == DEFAULT_OUT else f" --out {shlex.quote(str(folder.parent))}"
+    out = out_flag(folder.parent)
     if findings.failures:
         print(
             f"\n{counted(len(findings.failures), 'trial')} failed. `studyrun status {name}{out}` "
@@ -67,13 +75,11 @@ def conclude(record: Record, tracking: Tracking, mirror: LiveMirror, folder: Pat
     if not mirrored:
         print(f"MLflow: not up to date. Once it is reachable: studyrun report {name}{out}")
     elif tracking.server:
-        from studyrun.reports.mirror import links
+        from studyrun.reports.experiment import links
 
         for _, runs, page in links(tracking, record.header["id"]):
             print(f"MLflow: {tracking.server}{page or runs}")
-    elif "MAKELEVEL" in os.environ:
-        print(f"MLflow: make ui{out.replace('--out ', 'OUT=')}")
     else:
-        print(f"MLflow: studyrun ui{out}")
+        print(f"MLflow: {ui_command(folder.parent)}")
     if not findings.answered:
         raise typer.Exit(INCOMPLETE)

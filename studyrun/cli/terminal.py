@@ -1,5 +1,7 @@
 """What the commands share: their common options, and how they print."""
 
+import os
+import shlex
 import shutil
 import socket
 import sys
@@ -45,6 +47,16 @@ def _assignment(text: str) -> tuple[str, Any]:
         return key.replace("-", "_"), tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         return key.replace("-", "_"), value  # a bare word
+
+
+def out_flag(out: Path) -> str:
+    return "" if out == DEFAULT_OUT else f" --out {shlex.quote(str(out))}"
+
+
+def ui_command(out: Path) -> str:
+    if "MAKELEVEL" in os.environ:
+        return f"make ui{out_flag(out).replace('--out ', 'OUT=')}"
+    return f"studyrun ui{out_flag(out)}"
 
 
 def say(text: str) -> None:

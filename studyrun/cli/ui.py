@@ -18,11 +18,14 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
 
     tracking = Tracking.of(out)
     if not tracking.elsewhere and not tracking.database.exists():
-        raise UsageError(f"{out} holds no MLflow database. Run a study first, or check --out")
+        raise UsageError(
+            f"{out} holds no MLflow database. Run a study, load the published ones with "
+            "`studyrun load` (`make findings`), or check --out"
+        )
     if not tracking.server:
         require_free(port)
 
-    from studyrun.reports.mirror import links
+    from studyrun.reports.experiment import links
 
     address = tracking.server or f"http://127.0.0.1:{port}"
     lines = []

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from studyrun.data.guidelines import Match, dimension_of
+from studyrun.data.guidelines import Match
 from studyrun.findings.intervals import Interval
+from studyrun.findings.published import dimension_of
 from studyrun.findings.wording import describe_cell
 from studyrun.settings import as_toml
 

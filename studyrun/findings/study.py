@@ -2,20 +2,17 @@
 
 import math
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from studyrun.findings.accuracy import CellResult
 from studyrun.findings.advice import advice, caveats
 from studyrun.findings.guideline import Guideline, NoGuidelineError, confirm
-from studyrun.findings.knobs import Knob, Point, knobs, pareto_front, points
+from studyrun.findings.knobs import Knob, Point, knobs, points
 from studyrun.findings.lower_bound import LowerBound
 from studyrun.findings.wording import describe_cell
 from studyrun.search.record import Record
 from studyrun.search.trial import Trial
 from studyrun.tasks import TABLE_TASK
-
-FORMAT_VERSION = 1  # of guidelines.json and replicates.parquet
 
 
 @dataclass(frozen=True)
@@ -117,60 +114,3 @@ class Findings:
     def answered(self) -> bool:
         """Whether every regime has a guideline and every grid has results."""
         return all(r.answered for r in self.regimes) and all(g.results for g in self.grids)
-
-    def table(self) -> dict[str, Any]:
-        """The content of guidelines.json."""
-        return {
-            "format_version": FORMAT_VERSION,
-            "study": self.header["study"]["name"],
-            "seed": self.header["meaning"]["seed"],
-            "software": self.header.get("software", []),
-            "failed_trials": len(self.failures),
-            "guidelines": [_guideline(r, r.guideline) for r in self.regimes if r.guideline],
-            "lower_bounds": [_lower_bound(r, r.lower_bound) for r in self.regimes if r.lower_bound],
-            "without_guideline": {r.name: r.advice for r in self.regimes if not r.answered},
-            "grids": {
-                grid.name: [
-                    {"label": trial.job.label, **asdict(CellResult.of(trial.measurements[0]))}
-                    for trial in grid.results
-                ]
-                for grid in self.grids
-            },
-        }
-
-
-def _guideline(regime: RegimeFindings, guideline: Guideline) -> dict[str, Any]:
-    return {
-        "regime": regime.name,
-        "settings": regime.settings,
-        "searched": regime.searched,
-        "unseen": regime.unseen,
-        "advice": regime.advice,
-        "caveats": regime.caveats,
-        "verdict": guideline.verdict,
-        "recipe": guideline.recommended.recipe,
-        "nmse": asdict(guideline.recommended.nmse),
-        "times_floor": asdict(guideline.recommended.times_floor),
-        "confirmation": asdict(guideline),
-        "front": [
-            {"recipe": point.recipe, "search_nmse": point.nmse, "seconds": point.seconds}
-            for point in pareto_front(regime.points)
-        ],
-        "knobs": [
-            {key: value for key, value in asdict(knob).items() if key != "tried"}
-            for knob in regime.knobs
-        ],
-    }
-
-
-def _lower_bound(regime: RegimeFindings, bound: LowerBound) -> dict[str, Any]:
-    return {
-        "regime": regime.name,
-        "settings": regime.settings,
-        "advice": regime.advice,
-        "caveats": regime.caveats,
-        "verdict": bound.verdict,
-        "recipe": bound.recommended.recipe,
-        "nats": asdict(bound.recommended.nats),
-        "confirmation": asdict(bound),
-    }

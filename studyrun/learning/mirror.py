@@ -7,30 +7,26 @@ from pathlib import Path
 from studyrun.learning import wording
 from studyrun.learning.folder import RESULTS
 from studyrun.learning.result import Result
-from studyrun.reports.mirror import DESCRIPTION, PUBLISHED_TAG, Mirror, description
+from studyrun.reports.experiment import DESCRIPTION, Experiment, description
 from studyrun.reports.tracking import Tracking
 from studyrun.search.folder import REPORT
 
 
-class BoundsMirror(Mirror):
+class BoundsMirror:
     def __init__(self, tracking: Tracking, folder: Path) -> None:
-        super().__init__(
-            tracking, {"id": folder.name, "study": {"name": folder.name}, "meaning": {}}
-        )
+        self._experiment = Experiment(tracking, folder.name, folder.name)
         self._folder = folder
 
     def add_result(self, result: Result, key: str) -> None:
         """The same fits give the same run again. Another budget gives another."""
-        run_id = self._group_run(f"{wording.title(result)}, {result.fits:,} fits [{key[:8]}]")
+        name = f"{wording.title(result)}, {result.fits:,} fits [{key[:8]}]"
         parameters = {name: getattr(result, name) for name in ("n", "fits", "masks", "seed")}
         parameters |= {f"set.{name}": value for name, value in result.settings.items()}
         lines = [wording.conclusion(result), *result.warnings, result.reason, result.population]
         tags = {DESCRIPTION: description(lines), "learner": result.learner}
-        self._log(run_id, parameters, _metrics(result), int(1000 * time.time()), tags=tags)
-        for view in REPORT, RESULTS:
-            self._client.log_artifact(run_id, str(self._folder / view))
-        self._client.set_tag(run_id, PUBLISHED_TAG, "true")
-        self._client.set_terminated(run_id)
+        run_id, now = self._experiment.group_run(name), int(1000 * time.time())
+        self._experiment.log(run_id, parameters, _metrics(result), now, tags=tags)
+        self._experiment.conclude(name, [self._folder / REPORT, self._folder / RESULTS])
 
 
 def _metrics(result: Result) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """What a page is made of. All text in these is plain, and is escaped when the page is written."""
 
+import base64
 from dataclasses import dataclass, field
 
 
@@ -15,8 +16,12 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
-    data_uri: str
+    svg: bytes
     caption: str
+
+    @property
+    def data_uri(self) -> str:
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
 
 
 @dataclass(frozen=True)

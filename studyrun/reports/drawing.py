@@ -1,7 +1,7 @@
 """The one way to draw a figure."""
 
-import base64
 import io
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -32,6 +32,7 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 1.3,
     "lines.markersize": 4.5,
+    "svg.fonttype": "none",  # text stays text: smaller, and it can be searched
     "svg.hashsalt": "studyrun",  # the same record gives the same bytes
     "text.parse_math": False,  # a dollar sign in a user's name is a dollar sign
 }
@@ -66,9 +67,16 @@ def picture(
             figure.legend(legend.values(), legend, loc="outside lower center", ncols=across)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Date": None})
-    return Picture(
-        f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", caption
-    )
+    return Picture(compact(svg.getvalue()), caption)
+
+
+def compact(svg: bytes) -> bytes:
+    """Places to a tenth of a point, where Matplotlib gives a millionth, and no indents."""
+
+    def rounded(place: re.Match[bytes]) -> bytes:
+        return re.sub(rb"-?\d+\.\d+", lambda n: b"%g" % round(float(n[0]), 1), place[0])
+
+    return re.sub(rb"\s*\n\s*", b"\n", re.sub(rb' [dxy]="[^"<>]*"(?=[^<>]*>)', rounded, svg))
 
 
 def series(index: int) -> dict[str, Any]:

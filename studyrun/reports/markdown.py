@@ -1,18 +1,17 @@
 """A study's report as Markdown with its figures in files, for a git host."""
 
-import base64
 import html
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from studyrun.files import strict_json
 from studyrun.findings.study import Findings
 from studyrun.reports.blocks import Block, Code, Heading, Picture, Table
 from studyrun.reports.page import study_sections
 from studyrun.reports.sections import provenance_section
-from studyrun.search.folder import GUIDELINES
+from studyrun.reports.views import write_guidelines
 
+PAGE = "README.md"
 _FIGURES = "figure-*.svg"
 
 
@@ -34,10 +33,14 @@ def publish(findings: Findings, folder: Path) -> None:
         parts.append(f"## {escaped(section.title)}")
         parts += [part for block in section.blocks for part in _parts(block, figures)]
     for number, figure in enumerate(figures, 1):
-        svg = base64.b64decode(figure.data_uri.partition(",")[2])
-        (folder / _FIGURES.replace("*", str(number))).write_bytes(svg)
-    (folder / "README.md").write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
-    (folder / GUIDELINES).write_text(strict_json(findings.table()) + "\n", encoding="utf-8")
+        (folder / _FIGURES.replace("*", str(number))).write_bytes(figure.svg)
+    (folder / PAGE).write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
+    write_guidelines(findings, folder)
+
+
+def as_markdown(block: Block) -> str:
+    """Of a block that is no picture."""
+    return "\n\n".join(filter(None, _parts(block, [])))
 
 
 def _parts(block: Block, figures: list[Picture]) -> Iterator[str]:

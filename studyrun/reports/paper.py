@@ -3,15 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache
 
 import numpy as np
 
 from studyrun.estimators.recipe import PAPER
 from studyrun.findings.paper import claims
-from studyrun.findings.paper.experiment import Experiment, NotMeasuredError
+from studyrun.findings.paper.experiment import Experiment, NotMeasuredError, experiments
 from studyrun.findings.paper.statistics import log_critical_budgets, underfitting
-from studyrun.findings.paper.verdicts import Claim
+from studyrun.findings.paper.verdicts import Judged
 from studyrun.findings.study import GridFindings
 from studyrun.findings.wording import figure, with_interval
 from studyrun.reports import paper_figures
@@ -22,8 +21,7 @@ Experiments = Callable[[str], Experiment]
 
 
 def paper_sections(grids: Sequence[GridFindings]) -> list[Section]:
-    by_name = {grid.name: grid for grid in grids}
-    experiment = cache(lambda name: Experiment.of(by_name.get(name)))
+    experiment = experiments(grids)
 
     def section(title: str, content: Callable[[Experiments], list[Block]]) -> Section:
         try:
@@ -32,7 +30,7 @@ def paper_sections(grids: Sequence[GridFindings]) -> list[Section]:
             return Section(title, [f"Not drawn: {reason}."])
 
     return [
-        section("The paper's claims", _claims),
+        Section("The paper's claims", claim_blocks(claims.judged(grids))),
         section("Figure 1: the ceiling", _ceiling),
         section("Figure 2: bias² and variance against M", _errors),
         section("Figure 3: the variants", _variants),
@@ -42,9 +40,12 @@ def paper_sections(grids: Sequence[GridFindings]) -> list[Section]:
     ]
 
 
-def _claims(experiment: Experiments) -> list[Block]:
-    rows = [_judged(claim, experiment) for claim in claims.CLAIMS]
-    counts = Counter(row[1] for row in rows)
+def claim_blocks(judged: Sequence[Judged]) -> list[Block]:
+    rows = [
+        [own.claim, own.verdict, own.statistic, with_interval(own.value, 3), own.holds_if]
+        for own in judged
+    ]
+    counts = Counter(own.verdict for own in judged)
     tally = (
         f"{counts['holds']} hold, {counts['fails']} fail and {counts['undecided']} are undecided"
     )
@@ -61,15 +62,6 @@ def _claims(experiment: Experiments) -> list[Block]:
             stressed=1,
         ),
     ]
-
-
-def _judged(claim: Claim, experiment: Experiments) -> list[str]:
-    try:
-        found = claim.measure(experiment(claim.grid))
-    except NotMeasuredError as reason:
-        return [claim.text, "undecided", f"not measured: {reason}", "–", str(claim.region)]
-    verdict = claim.region.judge(found)
-    return [claim.text, verdict, claim.measured_by, with_interval(found, 3), str(claim.region)]
 
 
 def _ceiling(experiment: Experiments) -> list[Block]:

@@ -83,7 +83,7 @@ def test_a_crash_on_ray_is_named_and_the_run_resumes(folder):
     assert (first["quoted"], first["gap"]["value"]) == (again.quoted, again.gap.value)
     assert all({"name", "value", "kind"} <= bound.keys() for bound in first["bounds"])
 
-    from studyrun.reports.mirror import links
+    from studyrun.reports.experiment import links
 
     client = Tracking.of(out).client()
     runs = client.search_runs([client.get_experiment_by_name(store.name).experiment_id])

@@ -19,6 +19,7 @@ from studyrun.cli import main
 from studyrun.data import guidelines
 from studyrun.estimators.recipe import Recipe, load_recipe
 from studyrun.files import strict_json
+from studyrun.findings.export import guidelines_table
 from studyrun.findings.study import Findings, RegimeFindings
 from studyrun.search.study_file import load_study
 from studyrun.search.trial import BASELINES
@@ -119,9 +120,9 @@ def findings(studyrun, monkeypatch):
         regime("small\n<script>", 14, 0.4, **general, dimension=2, samples=200),
         regime("large", 15, 0.5, **general, dimension=20, samples=20_000),
     ]
-    header = {"study": {"name": "=1+1"}, "meaning": {"seed": 0}}
+    header = {"study": {"name": "=1+1", "report": "standard"}, "meaning": {"seed": 0}}
     path = Path("guidelines.json")
-    path.write_text(strict_json(Findings(header, [], regimes, []).table()))
+    path.write_text(strict_json(guidelines_table(Findings(header, [], regimes, []))))
     monkeypatch.setattr(guidelines, "shipped_findings", lambda: {"wide": path})
 
 

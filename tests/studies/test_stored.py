@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from studyrun.data.guidelines import load_guidelines
+from studyrun.findings.published import load_guidelines
 from studyrun.findings.study import Findings
 from studyrun.reports.views import write_views
 from studyrun.search.agenda import Agenda

@@ -10,7 +10,13 @@ from functools import partial
 import numpy as np
 
 from studyrun.estimators.recipe import PAPER
-from studyrun.findings.paper.experiment import Experiment, NotMeasuredError, Replicates, Statistic
+from studyrun.findings.paper.experiment import (
+    Experiment,
+    NotMeasuredError,
+    Replicates,
+    Statistic,
+    experiments,
+)
 from studyrun.findings.paper.statistics import (
     bias2,
     critical_budgets,
@@ -22,7 +28,8 @@ from studyrun.findings.paper.statistics import (
     underfitting,
     variance,
 )
-from studyrun.findings.paper.verdicts import Claim, Region
+from studyrun.findings.paper.verdicts import Claim, Judged, Region
+from studyrun.findings.study import GridFindings
 
 CEILING, ERRORS, VARIANTS = "figure-1", "figure-2", "figure-3"
 NOISY, DETERMINISTIC = "figure-4-noisy", "figure-4-deterministic"
@@ -324,3 +331,8 @@ def _levels_off(whole: Experiment) -> Statistic:
 @claim(DETERMINISTIC, "They do so near 4 nats", f"their mean at {_WORKING}", Region(3.5, 4.5))
 def _near_four(whole: Experiment) -> Statistic:
     return lambda e: mean(_heights(e).values())
+
+
+def judged(grids: Sequence[GridFindings]) -> list[Judged]:
+    by_name = experiments(grids)
+    return [claim.judge(by_name) for claim in CLAIMS]

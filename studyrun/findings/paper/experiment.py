@@ -1,8 +1,9 @@
 """One of the paper's grids, and a 95% interval for any statistic of it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -104,3 +105,9 @@ def _replicates(cell: Measurement) -> Replicates:
     return Replicates(
         np.array(cell.estimates), cell.relative_errors, cell.underfit * 1.0, np.array(cell.epochs)
     )
+
+
+def experiments(grids: Sequence[GridFindings]) -> Callable[[str], Experiment]:
+    """Looks a grid up by its name."""
+    by_name = {grid.name: grid for grid in grids}
+    return cache(lambda name: Experiment.of(by_name.get(name)))

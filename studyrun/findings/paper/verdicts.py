@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from studyrun.findings.intervals import Interval
-from studyrun.findings.paper.experiment import Experiment, Statistic
+from studyrun.findings.paper.experiment import Experiment, NotMeasuredError, Statistic
 from studyrun.findings.wording import plain
 
 Verdict = Literal["holds", "fails", "undecided"]
@@ -30,6 +30,15 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Judged:
+    claim: str
+    verdict: Verdict
+    statistic: str  # or why there is none
+    value: Interval
+    holds_if: str
+
+
+@dataclass(frozen=True)
 class Claim:
     grid: str
     text: str
@@ -42,3 +51,14 @@ class Claim:
     def measure(self, experiment: Experiment) -> Interval:
         found = experiment.interval(self.prepare(experiment))
         return found.exp() if self.logarithmic else found
+
+    def judge(self, experiments: Callable[[str], Experiment]) -> Judged:
+        try:
+            found = self.measure(experiments(self.grid))
+        except NotMeasuredError as reason:
+            nothing = Interval(math.nan, math.nan, math.nan)
+            why = f"not measured: {reason}"
+            return Judged(self.text, "undecided", why, nothing, str(self.region))
+        return Judged(
+            self.text, self.region.judge(found), self.measured_by, found, str(self.region)
+        )

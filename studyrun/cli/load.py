@@ -1,0 +1,43 @@
+"""`studyrun load`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from studyrun.cli.terminal import DEFAULT_OUT, Out, say, ui_command
+from studyrun.errors import UsageError
+from studyrun.search.folder import create_folder
+
+
+def load(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(help="Where `studyrun publish` wrote. By default, the shipped findings."),
+    ] = None,
+    out: Out = DEFAULT_OUT,
+) -> None:
+    """Load published findings into MLflow, to browse them without running a study.
+
+    Example: studyrun load
+    """
+    from studyrun.findings.published import findings_in, shipped_findings
+    from studyrun.reports.tracking import Tracking
+
+    found = findings_in(folder) if folder else shipped_findings()
+    if not found:
+        raise UsageError(f"{folder} holds no published study. Each has a folder of its own there")
+    create_folder(out)
+    tracking = Tracking.of(out)
+
+    from mlflow.exceptions import MlflowException
+
+    from studyrun.reports.published_mirror import mirror_published
+
+    for name, path in found.items():
+        say(f"Loading {name}.")
+        try:
+            mirror_published(tracking, path)
+        except MlflowException as error:
+            raise UsageError(f"cannot write to MLflow: {tracking.cause(error)}") from None
+    print(f"MLflow: {tracking.server or ui_command(out)}")

@@ -1,0 +1,265 @@
+"""The page that says which estimator to use. Each number is read from a published study."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.axes import Axes
+
+from studyrun.errors import UsageError
+from studyrun.findings import ranges
+from studyrun.findings.intervals import Interval
+from studyrun.findings.published import findings_in, opened
+from studyrun.findings.wording import (
+    describe_recipe,
+    describe_settings,
+    figure,
+    knob_name,
+    listing,
+    plain,
+    span,
+    variant_title,
+    with_interval,
+)
+from studyrun.reports.blocks import Picture, Table
+from studyrun.reports.drawing import GREY, picture, series
+from studyrun.reports.markdown import PAGE, as_markdown
+
+Entry = Mapping[str, Any]  # of guidelines.json
+
+FIGURE = "errors.svg"
+_STUDIES = ("auto", "wide", "guidelines", "paper")
+_MARK = "<!-- Written by `studyrun index`. -->"
+_KNOBS = ("variant", "clip", "penalty", "batch_fraction", "contexts")
+_RIVALS = {"paper": "paper MINE", "ksg": "KSG", "cca": "Gaussian formula"}
+_WANTED_ERROR = 0.1
+
+
+def write_index(folder: Path) -> Path:
+    page, studies = folder / PAGE, {}
+    if page.exists() and not page.read_bytes().startswith(_MARK.encode()):
+        raise UsageError(f"{page} would be replaced, and this command did not write it")
+    for name, path in findings_in(folder).items():
+        with opened(path) as table:
+            studies[name] = table
+    for name in _STUDIES:
+        if name not in studies or studies[name]["without_guideline"]:
+            raise UsageError(f"{folder} lacks a finished {name}. Run it, then publish it there")
+
+    [auto], wide, tuned = (studies[name]["guidelines"] for name in _STUDIES[:3])
+    claims = studies["paper"]["claims"]
+    templates = Environment(
+        loader=PackageLoader("studyrun.reports"), undefined=StrictUndefined, trim_blocks=True
+    )
+    templates.filters |= {"figure": figure, "plain": plain, "percent": _percent}
+    templates.filters |= {"settings": describe_settings, "markdown": as_markdown}
+    text = templates.get_template("index.md").render(
+        auto=auto,
+        wide=wide,
+        tuned=tuned,
+        figure=FIGURE,
+        any_data=_any_data(auto),
+        learners=_learners(wide),
+        variants=_variants(tuned),
+        knobs=_knobs(tuned),
+        furthest=ranges.FURTHEST,
+        samples=_samples(auto, wide),
+        samples_by_n=_samples_by_n(wide),
+        wanted_error=_WANTED_ERROR,
+        seen_failing=_seen_failing(wide),
+        claims={verdict: _claims(claims, verdict) for verdict in ("fails", "undecided", "holds")},
+        verdicts=Counter(own["verdict"] for own in tuned),
+        studies=_studies(studies),
+    )
+    (folder / FIGURE).write_bytes(_errors_picture(wide).svg)
+    page.write_text(f"{_MARK}\n{text}\n", encoding="utf-8")
+    return page
+
+
+def _percent(share: float) -> str:
+    return f"{figure(100 * share)}%"
+
+
+def _error(result: Entry) -> str:
+    """Root-mean-square, as a share of the truth."""
+    return _percent(math.sqrt(result["accuracy"]["nmse"]))
+
+
+def _error_with_interval(nmse: Entry) -> str:
+    percent = Interval(*(100 * math.sqrt(nmse[end]) for end in ("value", "low", "high")))
+    return f"{figure(percent.value)}% ({span(percent)})"
+
+
+def _compared(entry: Entry) -> dict[str, Entry]:
+    """The recommended recipe's results, then its rivals', by title."""
+    found = entry["confirmation"]
+    neural = found["finalist"], found["paper"], found["honest_paper"]
+    by_label = {own["label"]: own for own in (*neural, *(p["result"] for p in found["plain"]))}
+    recommended = next(own for own in neural if own["recipe"] == entry["recipe"])
+    return {"recommended": recommended} | {t: by_label[label] for label, t in _RIVALS.items()}
+
+
+def _subject(entry: Entry) -> list[str]:
+    return [entry["settings"]["quantity"].upper(), plain(entry["settings"]["samples"])]
+
+
+def _sizes(entries: Sequence[Entry]) -> list[int]:
+    return sorted({n for entry in entries for n in entry["unseen"]["n"]})
+
+
+def _by_n(result: Entry) -> dict[int, Entry]:
+    return {own["cell"]["n"]: own for own in result["cells"]}
+
+
+def _any_data(auto: Entry) -> Table:
+    rows = [
+        [
+            "auto" if title == "recommended" else title,
+            _error_with_interval(own["nmse"]),
+            _error(max(own["cells"], key=lambda cell: cell["accuracy"]["nmse"])),
+        ]
+        for title, own in _compared(auto).items()
+    ]
+    return Table(["estimator", "typical error", "on its worst family"], rows)
+
+
+def _learners(wide: Sequence[Entry]) -> Table:
+    def row(entry: Entry) -> list[str]:
+        recipe, cells = entry["recipe"], _by_n(_compared(entry)["recommended"])
+        words = f"{variant_title(recipe['variant'])}, {recipe['critic']} critic"
+        errors = [_error(cells[n]) if n in cells else "–" for n in _sizes(wide)]
+        floor = with_interval(Interval(**entry["times_floor"]))
+        return [*_subject(entry), words, *errors, floor]
+
+    columns = ["quantity", "M", "use", *(f"N = {n}" for n in _sizes(wide)), "MSE / floor"]
+    return Table(columns, list(map(row, wide)), text_columns=(0, 2))
+
+
+def _errors_picture(wide: Sequence[Entry]) -> Picture:
+    most = max(entry["settings"]["samples"] for entry in wide)
+    entries = [entry for entry in wide if entry["settings"]["samples"] == most]
+
+    def draw(panels: list[Axes]) -> None:
+        for axes, entry in zip(panels, entries, strict=True):
+            axes.set(xscale="log", yscale="log", xlabel="N, the size of the training set")
+            axes.set_title("{} from M = {} samples".format(*_subject(entry)))
+            for index, (title, own) in enumerate(_compared(entry).items()):
+                cells = _by_n(own)
+                errors = [100 * cell["accuracy"]["nmse"] ** 0.5 for cell in cells.values()]
+                axes.plot(list(cells), errors, label=title, **series(index))
+            floors = [100 * cell["accuracy"]["floor_nmse"] ** 0.5 for cell in cells.values()]
+            axes.plot(list(cells), floors, color=GREY, ls="--", label="floor")
+        panels[0].set_ylabel("error, % of the truth")
+
+    return picture(draw, "", len(entries), row_inches=2.6, sharex=True, sharey=True)
+
+
+def _variants(tuned: Sequence[Entry]) -> Table:
+    def row(entry: Entry) -> list[str]:
+        found, settings = entry["confirmation"], entry["settings"]
+        words = describe_recipe(entry["recipe"], settings["samples"])
+        if entry["nmse"]["high"] >= 1:
+            words = "none is shown to beat answering 0"
+        errors = (_error_with_interval(own) for own in (entry["nmse"], found["paper"]["nmse"]))
+        return [*_subject(entry), plain(settings["n"]), words, *errors, entry["verdict"]]
+
+    columns = ["quantity", "M", "N", "use", "its error", "paper's", "search against paper"]
+    rows = [row(entry) for own in _by_quantity_and_m(tuned) for entry in own]
+    return Table(columns, rows, text_columns=(0, 3, 6), folded="The guideline at each N and M")
+
+
+def _by_quantity_and_m(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+    for subject in dict.fromkeys(tuple(_subject(entry)) for entry in entries):
+        yield [entry for entry in entries if tuple(_subject(entry)) == subject]
+
+
+def _knobs(tuned: Sequence[Entry]) -> Table:
+    def row(entries: Sequence[Entry]) -> list[str]:
+        found = ranges.knob_levels([entry["proposals"] for entry in entries], _KNOBS)
+        return [*_subject(entries[0]), *map(_good, found.values())]
+
+    columns = ["quantity", "M", *map(knob_name, _KNOBS)]
+    rows = list(map(row, _by_quantity_and_m(tuned)))
+    return Table(columns, rows, text_columns=(0, *range(2, len(columns))))
+
+
+def _good(levels: Sequence[ranges.Level]) -> str:
+    worse = [level for level in levels if level.shown_worse]
+    if not worse:
+        return "not shown" if len(levels) > 1 else "–"
+    cost = f"({figure(max(level.times_best for level in worse))}×)"
+    if isinstance(worse[0].low, str):
+        return f"not {', '.join(variant_title(level.low) for level in worse)} {cost}"
+    spans: list[list[float]] = []
+    for before, level in zip([None, *levels], levels, strict=False):
+        if not level.shown_worse:
+            joined = before is not None and not before.shown_worse
+            spans.append([spans.pop()[0] if joined else level.low, level.high])
+    ends = (" to ".join(plain(float(f"{end:.2g}")) for end in own) for own in spans)
+    return f"{' or '.join(ends)} {cost}"
+
+
+def _largest_m(wide: Sequence[Entry]) -> list[Entry]:
+    ordered = sorted(wide, key=lambda entry: entry["settings"]["samples"])
+    return list({entry["settings"]["quantity"]: entry for entry in ordered}.values())
+
+
+def _samples(auto: Entry, wide: Sequence[Entry]) -> Table:
+    def row(name: str, entry: Entry) -> list[str]:
+        needed = (own["needed"] for own in entry["confirmation"]["budget"]["wanted"])
+        return [name, *(f"{own['basis']} {figure(own['samples'])}" for own in needed)]
+
+    errors = (f"{own['error']:.0%}" for own in auto["confirmation"]["budget"]["wanted"])
+    rows = [row(_subject(entry)[0], entry) for entry in _largest_m(wide)]
+    return Table(["M for an error of", *errors], [row("auto, on any data", auto), *rows])
+
+
+def _samples_by_n(wide: Sequence[Entry]) -> Table:
+    def row(entry: Entry) -> list[str]:
+        cells, samples = _by_n(entry["confirmation"]["paper"]), entry["settings"]["samples"]
+        floors = {n: own["accuracy"]["floor_nmse"] * samples for n, own in cells.items()}
+        needed = (figure(floors.get(n, math.nan) / _WANTED_ERROR**2) for n in _sizes(wide))
+        return [_subject(entry)[0], *needed]
+
+    columns = ["quantity", *(f"N = {n}" for n in _sizes(wide))]
+    return Table(columns, list(map(row, _largest_m(wide))))
+
+
+def _seen_failing(wide: Sequence[Entry]) -> Table:
+    def row(entry: Entry) -> list[str]:
+        shares = (own["accuracy"]["underfit_share"] for own in _compared(entry).values())
+        return [*_subject(entry), *(f"{share:.0%}" for share in shares)]
+
+    return Table(["quantity", "M", *_compared(wide[0])], list(map(row, wide)))
+
+
+def _claims(claims: Sequence[Entry], verdict: str) -> Table:
+    def row(claim: Entry) -> list[str]:
+        ends = {end: math.nan if own is None else own for end, own in claim["value"].items()}
+        measured = f"{claim['statistic']}: {with_interval(Interval(**ends), 3)}"
+        return [claim["claim"], measured, claim["holds_if"]]
+
+    rows = [row(claim) for claim in claims if claim["verdict"] == verdict]
+    folded = {"holds": "The claims that hold", "undecided": "The undecided claims"}.get(verdict, "")
+    return Table(["claim", "measured", "holds if"], rows, text_columns=(0, 1), folded=folded)
+
+
+def _studies(studies: Mapping[str, Entry]) -> dict[str, str]:
+    """Each one's budget, in words."""
+
+    def budget(table: Entry) -> str:
+        parts = []
+        if entries := table["guidelines"]:
+            found = entries[0]["confirmation"]
+            parts.append(
+                f"{len(entries)} × {found['proposals']} proposals, confirmed on "
+                f"{found['replicates']} replicates a cell"
+            )
+        if rows := sum(map(len, table["grids"].values())):
+            parts.append(f"{rows} cells of fixed recipes")
+        return f"{listing(parts)}; seed {table['seed']}"
+
+    return {name: budget(table) for name, table in studies.items()}
