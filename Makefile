@@ -3,14 +3,20 @@ OUT ?= results
 PYTHON ?= python3
 # Further flags for the command behind a target, as in: make study ARGS="--trials 40"
 ARGS ?=
-PUBLISHED ?= wide auto
-PARTS ?= fits peers studies breadth
+PUBLISHED ?= guidelines wide auto paper quick
+PARTS ?= fits peers racing studies breadth
+
+# The published studies differ from the shipped ones by these flags, so they get their own folder.
+FLAGS_guidelines ?= --set minutes=45 --set trials=40 --set replicates=4 \
+  --set confirmation_replicates=8 --set finalists=1 --set follow_ups=false
+FLAGS_paper ?= --set seed=1
+RECORDS = $(OUT)/published
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
-.PHONY: help setup study paper ui submit cluster auto dashboards bench test test-studies test-the-rest lint drill
+.PHONY: help setup study paper ui submit cluster findings auto dashboards bench test browser test-studies test-the-rest lint drill
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s%s\n", $$1, $$2}' Makefile
@@ -33,6 +39,9 @@ paper: setup ## Redraw the paper's figures and test its claims [FULL=1]
 ui: setup ## Serve the MLflow UI and print a link to each report [PORT=5000]
 	@$(BIN)/studyrun ui --out "$(OUT)" $(if $(PORT),--port "$(PORT)")
 
+findings: setup ## Load the published findings into MLflow, to browse them with make ui
+	@$(BIN)/studyrun load --out "$(OUT)"
+
 submit: setup ## Run a study on a Ray cluster [STUDY=quick] [RAY_ADDRESS=http://127.0.0.1:8265]
 	@$(BIN)/studyrun submit "$(STUDY)" --out "$(OUT)" $(ARGS)
 
@@ -40,16 +49,16 @@ cluster: setup ## Start a Ray head and two workers on this machine, to try make 
 	@$(BIN)/studyrun cluster --out "$(OUT)" $(if $(PORT),--port "$(PORT)")
 
 auto: setup ## Search for the settings of auto again, and make the winner its default
-	$(BIN)/studyrun run auto --out "$(OUT)" $(ARGS)
-	$(BIN)/studyrun publish auto --out "$(OUT)"
-	$(BIN)/studyrun advise --findings "$(OUT)/auto" --samples 2000 --write studyrun/estimators/auto/settings.toml
+	$(MAKE) --no-print-directory dashboards PUBLISHED=auto
+	$(BIN)/studyrun advise --findings dashboards/auto --samples 2000 --write studyrun/estimators/auto/settings.toml
 
 dashboards: setup ## Run the published studies, or go on with them, and write them to dashboards/
-	for study in $(PUBLISHED); do \
-	  $(BIN)/studyrun run $$study --out "$(OUT)" $(ARGS) && $(BIN)/studyrun publish $$study --out "$(OUT)" || exit; \
-	done
+	$(foreach study,$(PUBLISHED),\
+	  $(BIN)/studyrun run $(study) --out "$(RECORDS)" $(FLAGS_$(study)) $(ARGS) && \
+	  $(BIN)/studyrun publish $(study) --out "$(RECORDS)" &&) \
+	$(BIN)/studyrun index
 
-bench: setup ## Time studyrun against its yardsticks [PARTS="fits peers studies breadth"]
+bench: setup ## Time studyrun against its yardsticks [PARTS="fits peers racing studies breadth"]
 	@for part in $(PARTS); do $(BIN)/python benchmarks/$$part.py $(ARGS) || exit; done
 
 drill: setup ## Kill a study at 20 random moments, and check that nothing is lost or doubled
@@ -67,7 +76,12 @@ test-studies:
 	$(BIN)/pytest tests/studies
 
 test-the-rest:
-	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/studies -p no:cacheprovider
+	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/studies --ignore tests/browser -p no:cacheprovider
+
+browser: setup ## Drive MLflow and the reports in headless Chromium, and keep screenshots
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[browser]'
+	command -v chromium || $(BIN)/playwright install chromium
+	SCREENSHOTS="$(OUT)/screenshots" $(BIN)/pytest tests/browser $(ARGS)
 
 lint: setup ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check

@@ -3,6 +3,7 @@
 Each run is tagged with what it stands for, so writing again fills gaps and never doubles anything.
 """
 
+import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
@@ -26,6 +27,17 @@ DESCRIPTION = "mlflow.note.content"
 _LONGEST_DESCRIPTION = 4900
 # Without it, a fresh browser lands on pages for language models.
 _VIEW = "?workflowType=machine_learning"
+# A saved view of the table of runs, whose default shows no metric. Sorting undoes the nesting.
+_BY_ERROR_TAG = "mlflow.sharedViewState.error"
+_BY_ERROR = {
+    "orderByKey": "metrics.`nmse`",
+    "orderByAsc": True,
+    "selectedColumns": [
+        *(f"metrics.`{name}`" for name in ("nmse", "times_floor", "underfit_share")),
+        *(f"params.`{name}`" for name in ("group", "stage", "variant", "batch_fraction")),
+        *(f"params.`{name}`" for name in ("clip", "penalty", "contexts")),
+    ],
+}
 
 
 class TrialRun(NamedTuple):
@@ -59,7 +71,7 @@ class Experiment:
         """Times are Unix milliseconds."""
         tags = {**run.tags, _TRIAL_TAG: str(trial), "mlflow.parentRunId": self.group_run(group)}
         run_id = self._begun.get(trial) or self._create_run(run.name, tags, began)
-        self.log(run_id, run.parameters, run.metrics, ended)
+        self.log(run_id, {"group": group, **run.parameters}, run.metrics, ended)
         self._client.set_terminated(run_id, "FAILED" if run.failed else "FINISHED", ended)
         self._mirrored.add(trial)
 
@@ -70,7 +82,9 @@ class Experiment:
         self._client.set_tag(run_id, _PUBLISHED_TAG, "true")
         self._client.set_terminated(run_id)
 
-    def describe(self, paragraphs: Iterable[str]) -> None:
+    def present(self, paragraphs: Iterable[str]) -> None:
+        """Describe a study, and save its trials' view."""
+        self._client.set_experiment_tag(self._id, _BY_ERROR_TAG, json.dumps(_BY_ERROR))
         self._client.set_experiment_tag(self._id, DESCRIPTION, description(paragraphs))
 
     def log(
@@ -136,7 +150,8 @@ def _links(client: MlflowClient, experiment: entities.Experiment) -> Links:
         [experiment.experiment_id], published, max_results=1, order_by=["start_time"]
     )
     report = f"{runs}/{found[0].info.run_id}/artifacts/{REPORT}{_VIEW}" if found else None
-    return Links(experiment.name, f"{runs}{_VIEW}", report)
+    saved = "&viewStateShareKey=error" * (_BY_ERROR_TAG in experiment.tags)
+    return Links(experiment.name, f"{runs}{_VIEW}{saved}", report)
 
 
 def _runs(client: MlflowClient, experiment: str) -> Iterator[Run]:

@@ -14,6 +14,7 @@ from studyrun.findings import ranges
 from studyrun.findings.intervals import Interval
 from studyrun.findings.published import findings_in, opened
 from studyrun.findings.wording import (
+    counted,
     describe_recipe,
     describe_settings,
     figure,
@@ -253,10 +254,11 @@ def _studies(studies: Mapping[str, Entry]) -> dict[str, str]:
     def budget(table: Entry) -> str:
         parts = []
         if entries := table["guidelines"]:
-            found = entries[0]["confirmation"]
+            counts = [entry["confirmation"]["proposals"] for entry in entries]
+            proposals = " to ".join(map(plain, sorted({min(counts), max(counts)})))
             parts.append(
-                f"{len(entries)} × {found['proposals']} proposals, confirmed on "
-                f"{found['replicates']} replicates a cell"
+                f"{counted(len(entries), 'regime')} with {proposals} proposals each, confirmed on "
+                f"{entries[0]['confirmation']['replicates']} replicates a cell"
             )
         if rows := sum(map(len, table["grids"].values())):
             parts.append(f"{rows} cells of fixed recipes")

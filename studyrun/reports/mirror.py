@@ -40,7 +40,7 @@ class Mirror:
             self._experiment.conclude(name, [folder / REPORT, folder / GUIDELINES])
         study = findings.header["study"]
         lines = [f"{regime.subject}. {regime.advice}" for regime in findings.regimes]
-        self._experiment.describe(lines or [study["title"], study["description"]])
+        self._experiment.present(lines or [study["title"], study["description"]])
 
     def _describe(self, regime: RegimeFindings) -> None:
         run_id = self._experiment.group_run(regime.name)

@@ -11,6 +11,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from studyrun.findings.published import opened
+from studyrun.findings.wording import describe_recipe
 from studyrun.reports.blocks import Picture
 from studyrun.reports.experiment import DESCRIPTION, Experiment, TrialRun, description
 from studyrun.reports.markdown import PAGE
@@ -43,25 +44,21 @@ def mirror_published(tracking: Tracking, guidelines: Path) -> None:
         Path(folder, REPORT).write_text(page, encoding="utf-8")
         for group in dict(runs):
             experiment.conclude(group, [Path(folder, REPORT), guidelines])
-    experiment.describe(f"{entry['regime']}. {entry['advice']}" for entry in entries)
+    experiment.present(f"{entry['regime']}. {entry['advice']}" for entry in entries)
 
 
 def _regime_runs(entry: Entry) -> Iterator[TrialRun]:
     found = entry["confirmation"]
     plain = [own["result"] for own in found.get("plain", [])]
-    for own in [
-        found["finalist"],
-        *found["runners_up"],
-        found["paper"],
-        found["honest_paper"],
-        *plain,
-    ]:
+    baselines = [found["paper"], found["honest_paper"], *plain]
+    for own in [found["finalist"], *found["runners_up"], *baselines]:
         parameters = {"stage": "confirmation", "recipe": own["label"], **own["recipe"]}
         metrics = accuracy_metrics(_known(own["accuracy"]))
         yield TrialRun(f"{own['label']} (confirmation)", parameters, metrics)
     for own in entry.get("proposals") or entry.get("front", []):
+        name = describe_recipe(own["recipe"]).partition(" with ")[0]
         metrics = {"nmse": own["search_nmse"], "seconds_an_estimate": own["seconds"]}
-        yield TrialRun("proposal (search)", {"stage": "search", **own["recipe"]}, _known(metrics))
+        yield TrialRun(f"{name} (search)", {"stage": "search", **own["recipe"]}, _known(metrics))
 
 
 def _grid_run(row: Entry) -> TrialRun:

@@ -30,11 +30,18 @@ class Agenda:
     def start(self, propose: Propose) -> Trial | None:
         """The next trial to run. Queues take turns, so that each search hears back soonest."""
         trial = self._interrupted.popleft() if self._interrupted else None
-        for queue in sorted(self.queues.values(), key=lambda queue: len(queue.trials)):
+        for queue in self._in_turn():
             trial = trial or queue.start(propose)
         if trial:
             self.running[trial.id] = trial
         return trial
+
+    def _in_turn(self) -> list[Queue]:
+        """A time budget is shared out in seconds, so that costly regimes do not use it all up."""
+        timed = [q for q in self.queues.values() if q.seconds and self.study.budget.minutes]
+        each = {queue.name: queue.seconds / queue.done for queue in timed}
+        slowest = max(each.values(), default=1)
+        return sorted(self.queues.values(), key=lambda q: len(q.trials) * each.get(q.name, slowest))
 
     def known_outcome(self, trial: Trial) -> Outcome | None:
         """Of an earlier proposal of the same recipe, which met the same data."""
