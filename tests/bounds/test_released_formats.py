@@ -1,0 +1,61 @@
+"""A tiny run of each released format. Its database is kept as SQL, which a diff can show.
+
+It was written by `studyrun bounds tiny.py:learner --n 4 --fits 20 --masks 2 --seed 1`.
+"""
+
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import fields
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import studyrun
+from studyrun.generalization.supersamples import Fit, run_fits
+from studyrun.learning import cases, fitting
+from studyrun.learning.run import plan
+from studyrun.learning.store import FORMAT_VERSION, opened
+
+STORED = Path(__file__).parent / "stored"
+LEARNER = "tiny.py:learner"
+RUN = {"n": 4, "fits": 20, "masks": 2, "seed": 1}
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, monkeypatch):
+    source = STORED / str(request.param)
+    monkeypatch.chdir(source)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "unknown://")
+    # A fingerprint follows the versions of Python and of the libraries, which the format does not.
+    then = SimpleNamespace(text=(source / "fingerprint.txt").read_text().strip())
+    monkeypatch.setattr(cases, "Fingerprint", lambda learner: then)
+    return source
+
+
+@pytest.fixture
+def folder(stored, tmp_path):
+    (folder := tmp_path / "bounds-tiny-learner").mkdir()
+    with closing(sqlite3.connect(folder / "fits.db")) as database:
+        database.executescript((stored / "fits.sql").read_text())
+    return folder
+
+
+def test_it_gives_all_that_it_gave_then_with_no_new_fit(stored, folder, monkeypatch):
+    monkeypatch.setattr(fitting, "run_batch", lambda *given: pytest.fail("it fitted again"))
+    studyrun.bounds(LEARNER, **RUN, out=folder.parent, in_process=True)
+    old = (stored / "bounds.json").read_text(encoding="utf-8")
+    new = (folder / "bounds.json").read_text(encoding="utf-8")
+    assert json.loads(new) == json.loads(old, parse_float=lambda text: pytest.approx(float(text)))
+
+
+def test_its_seeds_still_give_its_fits(folder):
+    """Or a larger budget would add fits of another kind to the stored ones."""
+    [case] = plan(LEARNER, **RUN, settings={}, data=cases.Data(), name=LEARNER)
+    with opened(folder / "fits.db") as store:
+        old = store.load(case.key, case.design, case.budget)
+    new = run_fits(case.learner, case.design, case.budget)
+    for item in fields(Fit):
+        assert getattr(old, item.name).size, item.name
+        assert getattr(old, item.name) == pytest.approx(getattr(new, item.name)), item.name
