@@ -125,7 +125,7 @@ def both_losses(fits: Fits, strata: Strata) -> Tally:
 
 
 def both_predictions(fits: Fits, strata: Strata) -> Tally:
-    """With the losses. Given the supersample they add nothing; without it, a bound needs them."""
+    """With the losses, which a bound needs, and which a class or a tercile may not settle."""
     if predicts_classes(fits):
         tags = np.searchsorted(np.unique(fits.predictions), fits.predictions)
     else:

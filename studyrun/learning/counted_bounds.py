@@ -1,19 +1,16 @@
 """The loss-difference, e-CMI and f-CMI bounds, from plug-in counts over all pairs and fits."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
 
 import numpy as np
 
 from studyrun.findings.intervals import LEVEL, jackknife_reach
 from studyrun.generalization import tallies
-from studyrun.generalization.forms import (
-    Form,
-    Reading,
-    authors_plug_in,
-    supersample_forms,
-)
+from studyrun.generalization.forms import Form, authors_plug_in, supersample_forms
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits
 from studyrun.generalization.tallies import Strata, Tally
@@ -69,16 +66,16 @@ def _family(
 ) -> Iterator[Counted]:
     reading, left_out = tally.read(fits.mask), tally.left_out(fits.mask)
     permuted = [tally.read(fits.permuted_mask(1 + turn)) for turn in range(_PERMUTATIONS)]
-    floor = fmean(own.mean_information for own in permuted)
+    nats, floor = reading.mean_information, fmean(own.mean_information for own in permuted)
+    reach = _reach([own.mean_information for own in left_out], LEVEL)
     # A plug-in runs high by about its floor, so each interval reaches that much further down.
+    low = max(0.0, nats - floor - reach)
     debiased = replace(reading, information=reading.information - floor)
+    evidence = Evidence(quantity, nats, low, nats + reach, floor, "plug-in")
 
-    def reach_of(statistic: Callable[[Reading], float]) -> Callable[[float], float]:
-        values = np.array([statistic(own) for own in left_out])
-        return lambda level: jackknife_reach([values], level)
-
-    def counted(form: Form) -> Counted:
-        value, reach = form.bound(reading), reach_of(form.bound)
+    for form in forms:
+        value, others = form.bound(reading), [form.bound(own) for own in left_out]
+        reach = _reach(others, LEVEL)
         bound = Bound(
             form_name(family, form, forms),
             family,
@@ -86,15 +83,20 @@ def _family(
             form.name,
             form.assumption,
             value,
-            low=max(0.0, form.bound(debiased) - reach(LEVEL)),
-            high=value + reach(LEVEL),
+            low=max(0.0, form.bound(debiased) - reach),
+            high=value + reach,
             floor=fmean(map(form.bound, permuted)),
             information=evidence,
             note=note,
         )
-        return Counted(bound, (lambda risk: value + reach(1 - 2 * risk)) if form.quotable else None)
+        yield Counted(bound, partial(_upper_limit, value, others) if form.quotable else None)
 
-    value, reach = reading.mean_information, reach_of(lambda own: own.mean_information)(LEVEL)
-    low = max(0.0, value - floor - reach)
-    evidence = Evidence(quantity, value, low, value + reach, floor, "plug-in")
-    return map(counted, forms)
+
+def _upper_limit(value: float, left_out: list[float], risk: float) -> float:
+    return value + _reach(left_out, 1 - 2 * risk)
+
+
+def _reach(left_out: list[float], level: float) -> float:
+    """The jackknife takes fourth powers, which a diverging loss would overflow if not scaled."""
+    scale = 2.0 ** math.frexp(max(left_out))[1]
+    return scale * jackknife_reach([np.array(left_out) / scale], level)

@@ -75,6 +75,12 @@ def test_seeing_no_error_is_no_proof_of_none():
     assert 1 - 0.05 ** (1 / 100) <= result.quoted < 0.05
 
 
+@pytest.mark.parametrize("unit", [1e-95, 1e95])
+def test_the_quoted_bound_scales_with_the_loss(unit):
+    scaled = replace(MEAN, loss=lambda w, z: unit * (w - z) ** 2)
+    assert run(scaled, 5, 60).quoted / unit == pytest.approx(run(MEAN, 5, 60).quoted)
+
+
 def test_ridge_is_quoted_within_twice_its_gap():
     result = run(Ridge(penalty=0).learner(), 50, 300)
     gap = 0.25 * (10 / 39 + 10 / 50)
