@@ -13,10 +13,9 @@ from studyrun.data.independence import shuffled_rows
 from studyrun.data.variables import Rows, Variable, check_apart
 from studyrun.errors import UsageError
 from studyrun.estimators.auto.sides import Side
-from studyrun.estimators.information import Information, normal_interval
+from studyrun.estimators.information import Information, normal_interval, sampling_variance
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.single import estimate_information
-from studyrun.tasks.base import Array
 
 Progress = Callable[[float], object]
 
@@ -69,7 +68,7 @@ class Question:
             )
 
         if not (self.x.width and self.y.width):
-            return Information(0.0, 0.0, 0.0, np.zeros(len(self)), "a constant side")
+            return Information.of_a_constant(len(self))
         if self.given is None:
             found = between(self.x, self.y, on_progress)
             # Not every recipe knows its own ceiling.
@@ -86,7 +85,7 @@ def difference(whole: Information, part: Information) -> Information:
     """Of two estimates from the same rows, whose errors largely cancel row by row."""
     pointwise = whole.pointwise - part.pointwise
     value = whole.value - part.value
-    variance = _sampling_variance(pointwise) + _other_variance(whole) + _other_variance(part)
+    variance = sampling_variance(pointwise) + whole.other_variance() + part.other_variance()
     low, high = normal_interval(value, variance)
     at_ceiling = whole.at_ceiling or part.at_ceiling
     return Information(
@@ -98,16 +97,6 @@ def difference(whole: Information, part: Information) -> Information:
         ceiling=whole.ceiling - part.value,
         at_ceiling=at_ceiling,
     )
-
-
-def _sampling_variance(pointwise: Array) -> float:
-    return float(pointwise.var()) / len(pointwise)
-
-
-def _other_variance(found: Information) -> float:
-    """What its interval allows for besides the spread of its rows."""
-    variance = ((found.value - found.low) / normal_interval(0, 1)[1]) ** 2
-    return max(0.0, variance - _sampling_variance(found.pointwise))
 
 
 def _orders(variable: Variable) -> set[bytes]:

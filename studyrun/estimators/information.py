@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 from statistics import NormalDist
 
+import numpy as np
+
 from studyrun.tasks.base import Array
 
 
@@ -25,8 +27,22 @@ class Information:
     def of_rows(cls, pointwise: Array, method: str) -> "Information":
         """With an interval for the rows' luck alone, and none for the method's bias."""
         value = float(pointwise.mean())
-        low, high = normal_interval(value, float(pointwise.var()) / len(pointwise))
+        low, high = normal_interval(value, sampling_variance(pointwise))
         return cls(value, low, high, pointwise, method)
+
+    @classmethod
+    def of_a_constant(cls, rows: int) -> "Information":
+        return cls(0.0, 0.0, 0.0, np.zeros(rows), "a constant side")
+
+    def other_variance(self, ddof: int = 0) -> float:
+        """What its interval allows for besides the luck of its rows."""
+        variance = ((self.value - self.low) / normal_interval(0, 1)[1]) ** 2
+        return max(0.0, variance - sampling_variance(self.pointwise, ddof))
+
+
+def sampling_variance(pointwise: Array, ddof: int = 0) -> float:
+    """Of the mean of independent rows."""
+    return float(pointwise.var(ddof=ddof)) / len(pointwise)
 
 
 def normal_interval(value: float, variance: float) -> tuple[float, float]:

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy import special
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from studyrun.estimators.canonical import Canonical, gaussian_factors
 from studyrun.estimators.information import Information
@@ -45,8 +46,6 @@ def _counts_by_tree(x: Array, y: Array, neighbours: int) -> Array:
 
 
 def _counts_by_blocks(x: Array, y: Array, neighbours: int) -> Array:
-    from scipy.spatial.distance import cdist
-
     counts = np.empty((2, len(x)))
     step = max(1, _DISTANCES_A_BLOCK // len(x))
     for start in range(0, len(x), step):

@@ -10,7 +10,8 @@ from statistics import fmean
 
 import numpy as np
 
-from studyrun.estimators.information import Information, normal_interval
+from studyrun.estimators.information import Information, normal_interval, sampling_variance
+from studyrun.estimators.layout import FEWEST_ROWS
 from studyrun.generalization.supersamples import (
     MOST_COLUMNS,
     MOST_SAMPLE_COLUMNS,
@@ -20,7 +21,6 @@ from studyrun.generalization.supersamples import (
 )
 from studyrun.tasks.base import Array
 
-_FEWEST_ROWS = 50
 _ROWS_A_COLUMN = 10
 
 
@@ -44,7 +44,7 @@ def obstacle(fits: Fits, whole_sample: bool) -> str | None:
             f"a training set is {columns:,} numbers, and a critic is tried only up to "
             f"{MOST_SAMPLE_COLUMNS}"
         )
-    if fits.supersamples < (needed := max(_FEWEST_ROWS, _ROWS_A_COLUMN * (weights + columns))):
+    if fits.supersamples < (needed := max(FEWEST_ROWS, _ROWS_A_COLUMN * (weights + columns))):
         return f"it needs {needed:,} supersamples, and there are {fits.supersamples:,}"
     return None
 
@@ -85,15 +85,10 @@ def _estimate(fits: Fits, selected: Array, ghost: Array, given_supersample: bool
 
 def _average(found: Sequence[Information]) -> Information:
     """Indices share their rows, so only the rows' own noise averages out, and row by row."""
-
-    def noise(pointwise: Array) -> float:
-        return float(pointwise.var(ddof=1)) / len(pointwise)
-
     pointwise = np.mean([own.pointwise for own in found], axis=0)
-    unit = normal_interval(0.0, 1.0)[1]
-    doubt = fmean(max(0, ((o.value - o.low) / unit) ** 2 - noise(o.pointwise)) for o in found)
     value = fmean(own.value for own in found)
-    low, high = normal_interval(value, noise(pointwise) + doubt)
+    doubt = fmean(own.other_variance(ddof=1) for own in found)
+    low, high = normal_interval(value, sampling_variance(pointwise, ddof=1) + doubt)
     at_ceiling = any(own.at_ceiling for own in found)
     return replace(
         found[0],

@@ -12,12 +12,10 @@ from studyrun.estimators.auto.contest import hold_contest
 from studyrun.estimators.auto.readers import OtherMasks, OtherRows
 from studyrun.estimators.auto.sides import Flags, Side
 from studyrun.estimators.information import Information
-from studyrun.estimators.layout import FEWEST_ROWS, fewest_rows
+from studyrun.estimators.layout import fewest_rows
 from studyrun.estimators.recipe import AUTO, RECIPES, Recipe
 from studyrun.seeds import generator
 from studyrun.tasks.base import Array
-
-__all__ = ["FEWEST_ROWS", "auto", "auto_selection"]
 
 
 def auto(
@@ -33,7 +31,7 @@ def auto(
     _require_rows(len(x), knobs)
     of_x, of_y = Side.of(x, nominal[0]), Side.of(y, nominal[1])
     if not (of_x.levels and of_y.levels):
-        return _nothing(len(x))
+        return Information.of_a_constant(len(x))
     order = _shuffled(of_x, of_y, seed)
     of_x, of_y = of_x.take(order), of_y.take(order)
     contest = hold_contest(of_x, of_y, knobs, seed, on_progress)
@@ -53,7 +51,7 @@ def auto_selection(
     # A point and its ghost are draws from one distribution, and so are ranked together.
     of_x, of_w = Side.of(np.concatenate([selected, ghost]).reshape(2 * rows, -1)), Side.of(w)
     if not (of_x.levels and of_w.levels):
-        return _nothing(rows)
+        return Information.of_a_constant(rows)
     order = _shuffled(of_x, of_w, seed)
     of_x, of_w = of_x.take(np.r_[order, rows + order]), of_w.take(order)
     contest = hold_contest(of_x, of_w, knobs, seed)
@@ -63,10 +61,6 @@ def auto_selection(
 def _require_rows(rows: int, knobs: Recipe) -> None:
     fewest = fewest_rows(knobs)
     require(rows >= fewest, "the number of rows", f"at least {fewest}", rows)
-
-
-def _nothing(rows: int) -> Information:
-    return Information(0.0, 0.0, 0.0, np.zeros(rows), "a constant side")
 
 
 def _shuffled(x: Side, y: Side, seed: int) -> NDArray[np.integer]:
