@@ -1,6 +1,5 @@
 """A user's table as a task. It has no truth, so a search on it maximises a lower bound."""
 
-import math
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,11 +14,11 @@ from studyrun.estimators.preprocessing import standardise, with_indicators
 from studyrun.registry import find_file
 from studyrun.seeds import generator
 from studyrun.settings import TEXT, one_of, setting
-from studyrun.tasks import Pairs, Task, Truth
+from studyrun.tasks.base import Observed, Pairs
 
 
 @dataclass(frozen=True)
-class Table(Task):
+class Table(Observed):
     file: str = setting(TEXT)
     x: str = setting(TEXT)
     y: str = setting(TEXT)
@@ -29,13 +28,6 @@ class Table(Task):
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         """Without replacement: a row on both sides of a split would not be held out."""
         return self._rows.take(rng.permutation(self.most_rows)[:rows])
-
-    def truth(self) -> Truth:
-        return Truth(math.nan)
-
-    @property
-    def has_truth(self) -> bool:
-        return False
 
     @property
     def most_rows(self) -> int:

@@ -64,6 +64,6 @@ def without_a_trainer(pairs: Pairs, task: Task, recipe: Recipe, seed: int) -> In
         return plain.ksg(x, y, recipe.neighbours, seed)
     if not (task.has_contexts and Need.SELECTION in task.offers):
         return auto(x, y, seed, knobs=recipe)
-    w, plus, minus = np.split(y, [-2 * x.shape[1], -x.shape[1]], 1)
+    w, plus, minus = pairs.selection()
     selected, ghost = np.where(x > 0, plus, minus), np.where(x > 0, minus, plus)
     return auto_selection(selected[..., None], ghost[..., None], w, seed, knobs=recipe)

@@ -32,6 +32,12 @@ class Pairs(NamedTuple):
     def take(self, rows: NDArray[np.integer]) -> Pairs:
         return Pairs(self.x[rows], self.y[rows])
 
+    def selection(self) -> tuple[Array, Array, Array]:
+        """W, the points for +1 and those for −1, if the task offers `Need.SELECTION`."""
+        points = self.x.shape[1]
+        w, plus, minus = np.split(self.y, [-2 * points, -points], 1)
+        return w, plus, minus
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -68,7 +74,6 @@ class Task(Settings, ABC):
 
     @property
     def has_truth(self) -> bool:
-        """False for real data, whose `truth` is NaN."""
         return True
 
     @property
@@ -113,6 +118,18 @@ class Task(Settings, ABC):
 
     def entropy_x(self) -> float:
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Observed(Task):
+    """Real data, whose truth nobody knows."""
+
+    def truth(self) -> Truth:
+        return Truth(math.nan)
+
+    @property
+    def has_truth(self) -> bool:
+        return False
 
 
 def gaussian_log_density(residual: Tensor, variance: float) -> Tensor:

@@ -118,7 +118,7 @@ class Mapped(Task):
     def _mapped(self, pairs: Pairs) -> Pairs:
         if Need.SELECTION in self.offers:
             # The mask stays a mask, and a point and its ghost take the same map.
-            outputs, plus, minus = np.split(pairs.y, [-2 * pairs.x.shape[1], -pairs.x.shape[1]], 1)
+            outputs, plus, minus = pairs.selection()
             scaled = self._scaled(pairs.y, 1)[:, : outputs.shape[1]]
             return Pairs(pairs.x, np.hstack([warp(scaled, 1), warp(plus, 0), warp(minus, 0)]))
         sides = [self._scaled(values, side) for side, values in enumerate(pairs)]

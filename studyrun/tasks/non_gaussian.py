@@ -12,6 +12,7 @@ from studyrun.settings import number, setting, whole
 from studyrun.tasks.base import Array, Pairs, Task, Truth
 from studyrun.tasks.gaussians import CORRELATION, DIMENSION, SparseGaussian
 
+_FREEDOM = number("from 0.5 to 1000", lambda value: 0.5 <= value <= 1000)
 _VALUES_FOR_A_VARIANCE = 1_000_000
 _DRAWS_FOR_A_TRUTH = 1_000_000
 _DRAWS_AT_A_TIME = 10_000
@@ -22,7 +23,7 @@ class Student(Task):
     """Gaussians correlated coordinate by coordinate, all divided by one χ variable."""
 
     dimension: int = setting(DIMENSION)
-    freedom: float = setting(number("from 0.5 to 1000", lambda value: 0.5 <= value <= 1000))
+    freedom: float = setting(_FREEDOM)
     correlation: float = setting(CORRELATION, 0.0)
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
@@ -129,7 +130,7 @@ class Independent(Task):
     """Two unrelated sides. Each has correlated columns and, with little `freedom`, heavy tails."""
 
     dimension: int = setting(DIMENSION)
-    freedom: float = setting(number("from 0.5 to 1000", lambda value: 0.5 <= value <= 1000), 1000.0)
+    freedom: float = setting(_FREEDOM, 1000.0)
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         scale = np.sqrt(self.freedom / rng.chisquare(self.freedom, (2, rows, 1)))
