@@ -33,7 +33,7 @@ def auto(
     if not (of_x.levels and of_y.levels):
         return Information.of_a_constant(len(x))
     order = _shuffled(of_x, of_y, seed)
-    of_x, of_y = of_x.take(order), of_y.take(order)
+    of_x, of_y = of_x.reordered(order), of_y.reordered(order)
     contest = hold_contest(of_x, of_y, knobs, seed, on_progress)
     return _as_given(conclude(contest, OtherRows(contest, seed)), order)
 
@@ -53,7 +53,7 @@ def auto_selection(
     if not (of_x.levels and of_w.levels):
         return Information.of_a_constant(rows)
     order = _shuffled(of_x, of_w, seed)
-    of_x, of_w = of_x.take(np.r_[order, rows + order]), of_w.take(order)
+    of_x, of_w = of_x.reordered(np.r_[order, rows + order]), of_w.reordered(order)
     contest = hold_contest(of_x, of_w, knobs, seed)
     return _as_given(conclude(contest, OtherMasks(contest, points, features, seed)), order)
 

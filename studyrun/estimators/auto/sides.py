@@ -24,7 +24,7 @@ Flags = NDArray[np.bool]
 class Side:
     values: Array  # (rows, columns)
     ranks: NDArray[np.integer]  # doubled, as `half_ranks` gives them
-    levels: list[int]  # of each column. 0 if it is continuous
+    distinct: NDArray[np.integer]  # how many different values each column has
     nominal: Flags
     origins: NDArray[np.integer]  # each column's place among those that were given
 
@@ -32,26 +32,38 @@ class Side:
     def of(cls, values: Array, nominal: Flags | None = None) -> "Side":
         """Constant columns are left out, and so are those that repeat another's order."""
         values = np.asarray(values, float)
-        ranks, levels = half_ranks(values), []
-        kept: dict[int, int] = {}
+        ranks = half_ranks(values)
+        distinct = np.array([np.count_nonzero(np.bincount(column)) for column in ranks.T], int)
         nominal = np.zeros(values.shape[1], bool) if nominal is None else np.asarray(nominal, bool)
+        kept: dict[int, int] = {}
         for index, column in enumerate(ranks.T):
-            count = int(np.count_nonzero(np.bincount(column)))
-            few = count <= min(MOST_LEVELS, len(values) // _ROWS_A_LEVEL)
-            levels.append(min(count, _MOST_NOMINAL_LEVELS) if few or nominal[index] else 0)
-            if count > 1 and hash((2 * len(values) - 2 - column).tobytes()) not in kept:
+            backwards = 2 * len(values) - 2 - column
+            if distinct[index] > 1 and hash(backwards.tobytes()) not in kept:
                 kept.setdefault(hash(column.tobytes()), index)
-        return cls(values, ranks, levels, nominal, np.arange(len(levels))).only([*kept.values()])
+        whole = cls(values, ranks, distinct, nominal, np.arange(len(distinct)))
+        return whole.only([*kept.values()])
 
     def only(self, columns: list[int]) -> "Side":
-        if columns == list(range(len(self.levels))):
+        if columns == list(range(len(self.distinct))):
             return self
-        levels = [self.levels[index] for index in columns]
         values, ranks = self.values[:, columns], self.ranks[:, columns]
-        return Side(values, ranks, levels, self.nominal[columns], self.origins[columns])
+        return Side(
+            values, ranks, self.distinct[columns], self.nominal[columns], self.origins[columns]
+        )
 
-    def take(self, rows: NDArray[np.integer]) -> "Side":
-        return replace(self, values=self.values[rows], ranks=self.ranks[rows])
+    def reordered(self, order: NDArray[np.integer]) -> "Side":
+        """`order` must hold every row once, or the ranks and the counts would not hold."""
+        return replace(self, values=self.values[order], ranks=self.ranks[order])
+
+    @cached_property
+    def levels(self) -> list[int]:
+        """Of each column. 0 if it is continuous."""
+        labelled = self.nominal | (self._repeating & (self.distinct <= MOST_LEVELS))
+        return [int(count) for count in labelled * self.distinct.clip(max=_MOST_NOMINAL_LEVELS)]
+
+    @property
+    def _repeating(self) -> Flags:
+        return self.distinct <= len(self.ranks) // _ROWS_A_LEVEL
 
     @property
     def continuous(self) -> Flags:
@@ -71,9 +83,7 @@ class Side:
     @cached_property
     def patterns(self) -> Tensor:
         """One code for all of a row's values in the columns that keep repeating, however many."""
-        counts = np.array([np.count_nonzero(np.bincount(column)) for column in self.ranks.T])
-        repeating = self.nominal | (counts <= len(self.ranks) // _ROWS_A_LEVEL)
-        return torch.from_numpy(row_codes(self.ranks[:, repeating]))
+        return torch.from_numpy(row_codes(self.ranks[:, self.nominal | self._repeating]))
 
     @cached_property
     def labels(self) -> Tensor:
