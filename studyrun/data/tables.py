@@ -23,6 +23,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = "\t;|,"  # a comma comes last, since it may be a decimal mark
 _TOP_ROWS = 200  # that settle the separator, the header and the decimal mark
 _NOTES_ROWS = 30  # a shorter sheet is taken for notes, if there is a longer one
+_ROWS_FOR_A_TOTAL = 30  # of fewer, the last may be the others' sum by chance
 
 
 def read_table(path: Path | str, sheet: str | None = None) -> pd.DataFrame:
@@ -144,7 +145,7 @@ def _finished(body: pd.DataFrame, names: list[str], mark: str) -> pd.DataFrame:
 def _refuse_totals(table: pd.DataFrame) -> None:
     """One row far out in every column would look like a dependence."""
     numbers = table.select_dtypes("number")
-    if len(table) > _NOTES_ROWS and numbers.shape[1]:
+    if len(table) > _ROWS_FOR_A_TOTAL and numbers.shape[1]:
         above, last = numbers.iloc[:-1], numbers.iloc[-1]
         summed = np.isclose(last, above.sum(), rtol=1e-3, atol=0) & (last.abs() > above.abs().max())
         if summed.any():
