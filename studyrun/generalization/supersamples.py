@@ -6,20 +6,18 @@
 | side  | 2    | Z_i⁺ and Z_i⁻. Where the mask is true, Z_i⁺ was selected |
 """
 
-import math
 import random
 import sys
-import traceback
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from studyrun.errors import UsageError, located
+from studyrun.errors import located
+from studyrun.generalization import checked
 from studyrun.generalization.learner import Learner, Points, take
 from studyrun.seeds import generator
 from studyrun.settings import SEED, Settings, setting, whole
@@ -31,8 +29,6 @@ Mask = NDArray[np.bool_]
 MOST_COLUMNS = 32
 # Nor from a training set of more. Then only that many are kept, for the individual bounds.
 MOST_SAMPLE_COLUMNS = 256
-# Sums of squares of larger losses would overflow.
-_LARGEST_LOSS = 1e100
 
 
 @dataclass(frozen=True)
@@ -87,7 +83,7 @@ class Fits(Fit):
         for extreme in self.losses.argmin(), self.losses.argmax():
             number = int(extreme) // self.losses[0].size
             with located(self.design.fit_name(number)):
-                _check_range(self.losses[number], loss_range)
+                checked.require_range(self.losses[number], loss_range)
 
     def by_supersample(self, values: Array) -> Array:
         """Means of a (fit, pair) array. They are independent, which single fits may not be."""
@@ -110,7 +106,7 @@ def run_fit(learner: Learner, design: Design, number: int) -> Fit:
     n, supersample = design.n, number // design.masks
     with located(design.fit_name(number)):
         rng = _seeded(design.seed, n, "supersample", supersample)
-        drawn = _checked_points(_call("draw", learner.draw, 2 * n, rng), 2 * n)
+        drawn = checked.drawn(checked.call("draw", learner.draw, 2 * n, rng), 2 * n)
         checksum = np.array(zlib.crc32(_as_pairs(drawn, n).tobytes()))
         # Shuffled, so that a source which returns its points sorted still gives like pairs.
         points = take(drawn, rng.permutation(2 * n))
@@ -119,16 +115,17 @@ def run_fit(learner: Learner, design: Design, number: int) -> Fit:
         mask_rng = generator(design.seed, n, "mask", number)
         mask, focus = mask_rng.random(n) < 0.5, mask_rng.integers(n)
         training = take(points, 2 * np.arange(n) + ~mask)
-        model = _call("fit", learner.fit, training, _seeded(design.seed, n, "fit", number))
+        model = checked.call("fit", learner.fit, training, _seeded(design.seed, n, "fit", number))
 
-        losses = _one_a_point("loss", learner.loss, model, points, n)
-        _check_range(losses, learner.loss_range)
+        losses = checked.one_a_point("loss", learner.loss, model, points, n)
+        checked.require_range(losses, learner.loss_range)
         predictions: Array = np.empty(0)
         weights: Array = np.empty(0)
         if learner.predict:
-            predictions = _one_a_point("predict", learner.predict, model, points, n)
+            predictions = checked.one_a_point("predict", learner.predict, model, points, n)
         if learner.weights:
-            weights = _numbers("weights", _call("weights", learner.weights, model)).ravel()
+            returned = checked.call("weights", learner.weights, model)
+            weights = checked.numbers("weights", returned).ravel()
         pairs = _features(learner, points, n) if weights.size else np.empty((n, 2, 0))
 
     columns = np.array([weights.size, pairs.shape[2]])
@@ -155,72 +152,9 @@ def _seeded(*parts: int | str) -> np.random.Generator:
     return rng
 
 
-def _call(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    except (Exception, SystemExit) as error:
-        frame = traceback.extract_tb(error.__traceback__)[:2][-1]
-        place = f"{Path(frame.filename).name}, line {frame.lineno}"
-        raise UsageError(f"{name} raised {type(error).__name__} at {place}: {error}") from error
-
-
-def _checked_points(points: Points, count: int) -> Points:
-    if isinstance(points, tuple):
-        return tuple(_checked_points(part, count) for part in points)
-    length = next(iter(points.shape), None) if hasattr(points, "shape") else None
-    if length != count:
-        got = f"shape {tuple(points.shape)}" if hasattr(points, "shape") else type(points).__name__
-        raise UsageError(
-            f"draw must return an array with a row for each of the {count:,} points asked for, or "
-            f"a tuple of such arrays, got {got}"
-        )
-    return points
-
-
-def _numbers(name: str, returned: Any) -> Array:
-    try:
-        values = _floats(returned)
-    except (TypeError, ValueError) as error:
-        raise UsageError(f"{name} must return numbers: {error}") from None
-    if returned is None or not np.isfinite(values).all():
-        cause = "None" if returned is None else "NaN" if np.isnan(values).any() else "an infinity"
-        raise UsageError(f"{name} returned {cause}. Did the fit diverge?")
-    return values
-
-
-def _floats(values: Any) -> Array:
-    if hasattr(values, "detach"):
-        values = values.detach().cpu().double().numpy()
-    return np.array(values, dtype=float)
-
-
-def _one_a_point(
-    name: str, function: Callable[..., Any], model: Any, points: Points, n: int
-) -> Array:
-    values = _numbers(name, _call(name, function, model, take(points, np.arange(2 * n))))
-    if values.shape not in ((2 * n,), (2 * n, 1)):
-        raise UsageError(
-            f"{name} must return one number for each of the {2 * n:,} points, got shape "
-            f"{values.shape}"
-        )
-    return values.reshape(n, 2)
-
-
-def _check_range(losses: Array, loss_range: tuple[float, float]) -> None:
-    low, high = loss_range
-    for loss in losses.min(), losses.max():
-        if not low <= loss <= high:
-            raise UsageError(
-                f"loss returned {float(loss)!r}, outside its declared range [{low:g}, {high:g}]. "
-                "Clip the loss, or widen loss_range"
-            )
-        if math.fabs(loss) > _LARGEST_LOSS:
-            raise UsageError(f"loss returned {loss:g}. Did the fit diverge?")
-
-
 def _features(learner: Learner, points: Points, n: int) -> Array:
     if learner.features:
-        points = _checked_points(_call("features", learner.features, points), 2 * n)
+        points = checked.drawn(checked.call("features", learner.features, points), 2 * n)
     return _as_pairs(points, n)
 
 
@@ -228,7 +162,7 @@ def _as_pairs(points: Points, n: int) -> Array:
     """With no columns, if the points are not all finite numbers."""
     try:
         parts = points if isinstance(points, tuple) else (points,)
-        pairs = np.dstack([_floats(part).reshape(n, 2, -1) for part in parts])
+        pairs = np.dstack([checked.floats(part).reshape(n, 2, -1) for part in parts])
     except (TypeError, ValueError):
         return np.empty((n, 2, 0))
     return pairs if np.isfinite(pairs).all() else np.empty((n, 2, 0))

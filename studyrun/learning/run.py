@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from studyrun.cluster.jobs import lasting
+from studyrun.data.saving import save
 from studyrun.errors import UsageError, located
-from studyrun.files import replacing, strict_json
+from studyrun.files import strict_json
 from studyrun.findings.wording import counted
 from studyrun.generalization.supersamples import Design
 from studyrun.learning import stability
@@ -130,12 +131,8 @@ def execute(
 
         from studyrun.learning.page import render
 
-        for file, text in (
-            (RESULTS, strict_json(table_of(results))),
-            (REPORT, render(name, results)),
-        ):
-            with replacing(folder / file) as draft:
-                draft.write_text(text + "\n", encoding="utf-8")
+        save(folder / RESULTS, strict_json(table_of(results)) + "\n")
+        save(folder / REPORT, render(name, results) + "\n")
         mirrored = _mirror(Tracking.of(out), folder, cases, results, say)
     return Finished(results, folder, mirrored)
 

@@ -1,0 +1,79 @@
+"""Calling a learner's functions, so that whatever they do wrong is a `UsageError`."""
+
+import math
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from studyrun.errors import UsageError
+from studyrun.generalization.learner import Points, take
+from studyrun.tasks.base import Array
+
+# Sums of squares of larger losses would overflow.
+_LARGEST_LOSS = 1e100
+
+
+def call(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except (Exception, SystemExit) as error:
+        frame = traceback.extract_tb(error.__traceback__)[:2][-1]
+        place = f"{Path(frame.filename).name}, line {frame.lineno}"
+        raise UsageError(f"{name} raised {type(error).__name__} at {place}: {error}") from error
+
+
+def drawn(points: Points, count: int) -> Points:
+    if isinstance(points, tuple):
+        return tuple(drawn(part, count) for part in points)
+    length = next(iter(points.shape), None) if hasattr(points, "shape") else None
+    if length != count:
+        got = f"shape {tuple(points.shape)}" if hasattr(points, "shape") else type(points).__name__
+        raise UsageError(
+            f"draw must return an array with a row for each of the {count:,} points asked for, or "
+            f"a tuple of such arrays, got {got}"
+        )
+    return points
+
+
+def numbers(name: str, returned: Any) -> Array:
+    try:
+        values = floats(returned)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{name} must return numbers: {error}") from None
+    if returned is None or not np.isfinite(values).all():
+        cause = "None" if returned is None else "NaN" if np.isnan(values).any() else "an infinity"
+        raise UsageError(f"{name} returned {cause}. Did the fit diverge?")
+    return values
+
+
+def floats(values: Any) -> Array:
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().double().numpy()
+    return np.array(values, dtype=float)
+
+
+def one_a_point(
+    name: str, function: Callable[..., Any], model: Any, points: Points, n: int
+) -> Array:
+    values = numbers(name, call(name, function, model, take(points, np.arange(2 * n))))
+    if values.shape not in ((2 * n,), (2 * n, 1)):
+        raise UsageError(
+            f"{name} must return one number for each of the {2 * n:,} points, got shape "
+            f"{values.shape}"
+        )
+    return values.reshape(n, 2)
+
+
+def require_range(losses: Array, loss_range: tuple[float, float]) -> None:
+    low, high = loss_range
+    for loss in losses.min(), losses.max():
+        if not low <= loss <= high:
+            raise UsageError(
+                f"loss returned {float(loss)!r}, outside its declared range [{low:g}, {high:g}]. "
+                "Clip the loss, or widen loss_range"
+            )
+        if math.fabs(loss) > _LARGEST_LOSS:
+            raise UsageError(f"loss returned {loss:g}. Did the fit diverge?")
