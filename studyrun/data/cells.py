@@ -17,6 +17,11 @@ from studyrun.tasks.base import Array
 _SHARE_OF_NUMBERS = 0.2
 # A number that a spreadsheet has dressed: 20.4%, $50, (1,200.00) or 3,5.
 _AMOUNT = r"[-−+(]?[$€£¥₹]? ?[-−]?[0-9][0-9.,' ]*[%$€£¥₹]?\)?"
+# A date in any usual spelling: 31/01/2024, 2024/1/31, 31 Jan 2024 or January 31, 2024.
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(?:\d{{1,4}}[-/. ](?:\d\d?|{_MONTH})[-/. ]|{_MONTH} \d\d?,? )\d{{1,4}}\b", re.IGNORECASE
+)
 
 
 def encode(frame: pd.DataFrame, categorical: Collection[str] = ()) -> Variable:
@@ -30,6 +35,7 @@ def encode(frame: pd.DataFrame, categorical: Collection[str] = ()) -> Variable:
         if numbers is None:
             numbers, labels = _codes(cells)
             notes += _near_twins(str(name), labels)
+            notes += [] if as_labels else _unread_dates(str(name), labels)
         values[:, place] = numbers
     return Variable(values, tuple(nominal), tuple(map(str, frame.columns)), tuple(notes))
 
@@ -62,7 +68,8 @@ def _measurements(name: str, cells: pd.Series) -> Array | None:
     slips = text[present & ~is_number]
     raise UsageError(
         f"column {name!r} holds numbers, but row {slips.index[0]} has {slips.iloc[0]!r:.60}. "
-        "Write plain numbers or, if they are all labels, mark the column --categorical"
+        "Write plain numbers, or dates like 2024-01-31. If they are all labels, mark the column "
+        "--categorical"
     )
 
 
@@ -77,6 +84,17 @@ def _codes(cells: pd.Series) -> tuple[Array, list[str]]:
     labels = counts.sort_values(ascending=False, kind="stable").index
     codes = labels.get_indexer(pd.Index(text))
     return np.where(codes < 0, np.nan, codes), list(labels)
+
+
+def _unread_dates(name: str, labels: list[str]) -> list[str]:
+    """They are not parsed, since 01/02/2024 could be either of two days."""
+    dates = list(filter(_DATE.match, labels))
+    if len(dates) <= len(labels) / 2:
+        return []
+    return [
+        f"Column {name!r} looks like dates, such as {dates[0]!r}, but was taken as unordered "
+        "labels. To measure time, make every cell a real date written like 2024-01-31."
+    ]
 
 
 def _near_twins(name: str, labels: list[str]) -> list[str]:

@@ -179,6 +179,17 @@ def test_dates_codes_and_labels_that_nearly_agree(saved):
 
 
 @pytest.mark.parametrize(
+    "spelling", ["%d/%m/%Y", "%Y/%m/%d %H:%M", "%d-%b-%y", "%B %d, %Y", "%Y-%m-31"]
+)
+def test_dates_are_never_taken_for_labels_in_silence(saved, spelling):
+    days = pd.date_range("2024-01-15", periods=6, freq="30D").repeat(10).strftime(spelling)
+    path = saved(TABLE.assign(day=days).to_csv(index=False))
+    [found] = read_variables(path, "day")
+    assert "'day' looks like dates" in found.notes[0]
+    assert not read_variables(path, "day", categorical="day")[0].notes
+
+
+@pytest.mark.parametrize(
     ("patterns", "chosen"),
     [
         ("g*", ["g2", "g10"]),
