@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from studyrun.learning.result import Result
 
 _LEARNER = (
-    "gaussian-mean, ridge, logistic, sgld or mlp; your own as file.py:name; a scikit-learn "
+    "A shipped learner, such as ridge or mlp; your own as file.py:name; a scikit-learn "
     "estimator, with --table; or stability, the shipped study."
 )
 

@@ -74,6 +74,7 @@ class Task(Settings, ABC):
 
     @property
     def has_truth(self) -> bool:
+        """False for `Observed` data."""
         return True
 
     @property

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -182,6 +183,11 @@ def test_every_shipped_learner_is_reproducible_and_overfits(name):
     assert 0 < result.gap.low < result.gap.value < result.quoted
     for bound in result.bounds:
         assert bound.note if bound.value is None else bound.value >= result.gap.value
+
+
+def test_every_shipped_learner_is_documented():
+    text = (Path(__file__).parents[2] / "docs" / "learners.md").read_text()
+    assert [name for name in LEARNERS if f"| `{name}`" not in text] == []
 
 
 def test_logistic_agrees_with_scikit_learn():

@@ -1,6 +1,7 @@
-"""Every registered variant, against what it declares."""
+"""Every registered variant, critic and task, against what it declares."""
 
 import math
+from dataclasses import MISSING, fields
 
 import numpy as np
 import pytest
@@ -13,18 +14,28 @@ from studyrun.estimators import baselines, critics
 from studyrun.estimators.batches import StackedRows
 from studyrun.estimators.layout import lay_out
 from studyrun.estimators.networks import Mlp
+from studyrun.estimators.plain import ksg
+from studyrun.estimators.preprocessing import normal_scores
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure
 from studyrun.estimators.variants import VARIANTS, Kind, Scores
-from studyrun.tasks import CorrelatedGaussian
+from studyrun.tasks import TASKS, CorrelatedGaussian, GaussianMean, Need
 from studyrun.tasks.cell import Cell
 
 TRUTH = 0.5
 TASK = CorrelatedGaussian(dimension=1, information=TRUTH)
 RHO = math.sqrt(1 - math.exp(-2 * TRUTH))
 NOISE = 0.015  # three standard errors at these sizes
+SMALL_MLP = Mlp(4, 1, "elu")
+# A task's required setting takes the first of these that its rule allows.
+PLAUSIBLE = (0.5, 2, "mi", "label", False)
 
 every_variant = pytest.mark.parametrize("name", VARIANTS)
+
+
+def task_for(critic):
+    needs_masks = Need.SELECTION in critics.CRITICS[critic].needs
+    return GaussianMean("cmi", 3, 0.4) if needs_masks else TASK
 
 
 def log_normal(values, mean=0.0, variance=1.0):
@@ -109,13 +120,36 @@ def test_finite_at_scores_of_100_and_under_its_ceiling(name, seed, negatives, al
 
 @pytest.mark.parametrize(
     ("name", "critic"),
-    [*((name, "joint") for name in VARIANTS), ("infonce", "separable"), ("demi", "separable")],
+    [
+        *((name, "joint") for name in VARIANTS),
+        *(("infonce", critic) for critic in critics.CRITICS if critic != "joint"),
+        ("demi", "separable"),
+    ],
 )
 def test_the_trainer_brings_it_near_the_truth(name, critic):
     small = {"width": 16, "depth": 2, "learning_rate": 0.01, "negatives": 15, "max_epochs": 40}
     recipe = Recipe(variant=name, critic=critic, clip=5, protocol="split", **small)
-    found = measure(Cell("correlated-gaussian", TASK, 2000), recipe, 3, device="cpu")
-    assert np.mean(found.estimates) == pytest.approx(TRUTH, abs=0.1)
+    task = task_for(critic)
+    found = measure(Cell("example", task, 2000), recipe, 3, device="cpu")
+    assert np.mean(found.estimates) == pytest.approx(task.truth().value, abs=0.1)
+
+
+@pytest.mark.parametrize("name", critics.CRITICS)
+def test_a_critic_scores_each_fit_of_a_stack_as_it_would_alone(name):
+    rng, task, critic = np.random.default_rng(0), task_for(name), critics.CRITICS[name](SMALL_MLP)
+    draws = [task.sample(40, rng) for _ in range(3)]
+    x, y = (torch.tensor(np.stack(side)) for side in zip(*draws, strict=True))
+    starts = [critic.initial(x.shape[-1], y.shape[-1], rng) for _ in draws]
+
+    def scores(fits):
+        weights = [torch.tensor(np.stack(own)[fits]) for own in zip(*starts, strict=True)]
+        critic.warm_start(weights, x[fits], y[fits])
+        [batch] = StackedRows(x[fits], y[fits], task, "derangement", []).blocks(5)
+        return critic(weights, batch)
+
+    together = scores([0, 1, 2])
+    assert together.shape == (3, 40, 1 + 5)
+    assert torch.allclose(together[1:2], scores([1]))
 
 
 @every_variant
@@ -132,7 +166,7 @@ def test_a_task_that_cannot_serve_it_is_refused_with_the_reason(name):
 
 @pytest.mark.parametrize("negatives", [1, 30])
 def test_the_separable_critic_is_an_inner_product_by_either_route(negatives):
-    rng, mlp = np.random.default_rng(0), Mlp(4, 1, "elu")
+    rng, mlp = np.random.default_rng(0), SMALL_MLP
     x, y = (torch.tensor(side)[None] for side in TASK.sample(100, rng))
     [batch] = StackedRows(x, y, TASK, "derangement", []).blocks(negatives)
     critic = critics.Separable(mlp)
@@ -143,7 +177,7 @@ def test_the_separable_critic_is_an_inner_product_by_either_route(negatives):
 
 
 def test_fitted_densities_integrate_to_one_at_any_weights():
-    rng, mlp = np.random.default_rng(0), Mlp(4, 1, "elu")
+    rng, mlp = np.random.default_rng(0), SMALL_MLP
     axis = torch.linspace(-25, 25, 700, dtype=torch.float64)
     grid = torch.cartesian_prod(axis, axis)[None]
     rows = StackedRows(grid, torch.ones_like(grid), TASK, "derangement", [])
@@ -151,3 +185,37 @@ def test_fitted_densities_integrate_to_one_at_any_weights():
         weights = [torch.tensor(rng.normal(0, 0.2, w.shape))[None] for w in part.initial(2, 2, rng)]
         mass = sum(part(weights, batch).exp().sum() for batch in rows.blocks(0))
         assert (mass * (axis[1] - axis[0]) ** 2).item() == pytest.approx(1, abs=2e-3)
+
+
+@pytest.fixture(params=TASKS)
+def task(request):
+    kind = TASKS[request.param]
+
+    def plausible(item):
+        rule = item.metadata.get("rule")
+        allowed = [value for value in PLAUSIBLE if not rule or rule.holds(value)]
+        assert allowed, f"give {item.name} a default, or add a value for it to PLAUSIBLE"
+        return allowed[0]
+
+    required = [item for item in fields(kind) if item.default is MISSING]
+    return kind(**{item.name: plausible(item) for item in required}).stages()[0]
+
+
+def test_a_task_draws_finite_rows_from_its_generator_alone(task):
+    first, again, other = (task.sample(30, np.random.default_rng(seed)) for seed in (0, 0, 1))
+    assert all(side.ndim == 2 and len(side) == 30 and np.isfinite(side).all() for side in first)
+    assert np.array_equal(np.hstack(first), np.hstack(again))
+    assert not np.array_equal(np.hstack(first), np.hstack(other))
+
+
+def test_a_tasks_rows_hold_about_its_truth(task):
+    """Loosely, so that it suits any task. A close check needs a task's own densities."""
+    x, y = task.sample(4000, np.random.default_rng(0))
+    truth = task.truth().value
+    if Need.CONDITIONAL in task.offers:
+        x, y = torch.tensor(x[:1000]), torch.tensor(y[:1000])
+        given = task.log_conditional(x[None], y[:, None])
+        found = (given.diagonal() - given.logsumexp(1)).mean().item() + math.log(len(x))
+    else:
+        found = ksg(normal_scores(x), normal_scores(y), 3, seed=0).value
+    assert found == pytest.approx(truth, rel=0.2, abs=0.05)
