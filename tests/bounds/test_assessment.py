@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -73,6 +74,12 @@ def test_seeing_no_error_is_no_proof_of_none():
     assert result["loss difference"].value == 0
     assert result.quoted_from == "measured gap"
     assert 1 - 0.05 ** (1 / 100) <= result.quoted < 0.05
+
+
+@pytest.mark.parametrize("unit", [1e-95, 1e95])
+def test_the_quoted_bound_scales_with_the_loss(unit):
+    scaled = replace(MEAN, loss=lambda w, z: unit * (w - z) ** 2)
+    assert run(scaled, 5, 60).quoted / unit == pytest.approx(run(MEAN, 5, 60).quoted)
 
 
 def test_ridge_is_quoted_within_twice_its_gap():
@@ -176,6 +183,11 @@ def test_every_shipped_learner_is_reproducible_and_overfits(name):
     assert 0 < result.gap.low < result.gap.value < result.quoted
     for bound in result.bounds:
         assert bound.note if bound.value is None else bound.value >= result.gap.value
+
+
+def test_every_shipped_learner_is_documented():
+    text = (Path(__file__).parents[2] / "docs" / "learners.md").read_text()
+    assert [name for name in LEARNERS if f"| `{name}`" not in text] == []
 
 
 def test_logistic_agrees_with_scikit_learn():
