@@ -80,6 +80,11 @@ def estimate(
 
     verdicts = list(evidence.verdicts(unit))
     warnings = [reason for _, reason in verdicts] + row_notes + recipe_notes
+    if chosen.effective().skip:
+        warnings.append(
+            "No network was tried, so the truth may lie far above this interval where columns "
+            "interact. The recipe auto tries them."
+        )
     warnings += [note for side in asked.sides.values() for note in side.notes]
     warnings += [
         f"All of {name} is constant, so it holds no information."

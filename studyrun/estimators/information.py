@@ -8,6 +8,9 @@ import numpy as np
 
 from studyrun.tasks.base import Array
 
+# A bound this close to the logarithm of its negatives may stand for any larger information.
+NEAR_CEILING = 1.5
+
 
 @dataclass(frozen=True)
 class Information:

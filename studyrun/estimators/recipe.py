@@ -33,10 +33,13 @@ VARIANT_KNOBS = ("clip", "penalty", "alpha", "decay")
 NEURAL, AUTO = "neural", "auto"
 PLAIN_METHODS = ("ksg", "cca")
 # `auto` has one network among its candidates, and these of a neural recipe's knobs reach it.
-_NETWORK_KNOBS = ("width", "depth", "embedding", "learning_rate", "weight_decay", "batch_size")
-_AUTO_ONLY = ("margin", "components")
+_NETWORK_KNOBS = (
+    *("width", "depth", "embedding", "learning_rate", "weight_decay", "batch_size"),
+    *("averaging", "patience", "max_epochs"),
+)
+_AUTO_ONLY = ("margin", "components", "skip")
 _METHOD_KNOBS = {
-    AUTO: (*_AUTO_ONLY, *_NETWORK_KNOBS, "averaging", "folds", "patience", "max_epochs"),
+    AUTO: (*_AUTO_ONLY, *_NETWORK_KNOBS, "folds"),
     "ksg": ("neighbours",),
     "cca": (),
 }
@@ -83,6 +86,7 @@ class Recipe(Settings):
     precision: str = setting(one_of(["mixed", "float32"]), "mixed")
     margin: float = setting(number("from 0 to 10", lambda value: 0 <= value <= 10), 1.0)
     components: int = setting(whole(1, 256), 32)
+    skip: str | None = setting(one_of(["networks"]).or_exactly(None), None)
     neighbours: int = setting(whole(1, 1000), 5)
 
     def __post_init__(self) -> None:
@@ -119,6 +123,8 @@ class Recipe(Settings):
     def why_unused(self, knob: str) -> str | None:
         """What makes a knob irrelevant to this recipe, if anything does."""
         if self.method != NEURAL or knob in (*_AUTO_ONLY, "neighbours"):
+            if self.method == AUTO and self.skip and knob in _NETWORK_KNOBS:
+                return f"skip = {self.skip!r}"
             used = knob == "method" or knob in _METHOD_KNOBS.get(self.method, ())
             return None if used else f"method = {self.method!r}"
         variant = self.formulas
@@ -170,12 +176,14 @@ KNOBS = tuple(Recipe.__dataclass_fields__)
 PAPER = "paper"
 HONEST_PAPER = "paper-honest"
 AUTO_SETTINGS = Path(__file__).parent / "auto" / "settings.toml"
+_AUTO = Recipe.from_table(read_toml(AUTO_SETTINGS)[1])
 
 RECIPES = {
     PAPER: Recipe(protocol="holdout", shuffle="permutation"),
     HONEST_PAPER: Recipe(),
     "demine": Recipe(protocol="split"),
-    AUTO: Recipe.from_table(read_toml(AUTO_SETTINGS)[1]),
+    AUTO: _AUTO,
+    "auto-quick": replace(_AUTO, skip="networks", components=8),
     **{name: Recipe(method=name) for name in PLAIN_METHODS},
     **{name: Recipe(variant=name) for name in VARIANTS},
 }

@@ -8,11 +8,10 @@ import numpy as np
 
 from studyrun.errors import require
 from studyrun.estimators import plain
-from studyrun.estimators.auto.conclusion import NEAR_CEILING
 from studyrun.estimators.auto.portfolio import auto, auto_selection
 from studyrun.estimators.auto.sides import Flags
 from studyrun.estimators.devices import choose_device
-from studyrun.estimators.information import Information
+from studyrun.estimators.information import NEAR_CEILING, Information
 from studyrun.estimators.layout import ceiling, lay_out
 from studyrun.estimators.preprocessing import standardise, with_indicators
 from studyrun.estimators.recipe import AUTO, NEURAL, Recipe

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from studyrun.errors import UsageError
 from studyrun.estimators.networks import Mlp
 from studyrun.estimators.parts import Batch
 from studyrun.estimators.recipe import Recipe
@@ -63,6 +64,11 @@ class Stack:
             part(weights[start:end], batch).double()
             for part, (start, end) in zip(self.parts, self._spans, strict=True)
         )
+        if scores.shape != batch.partners.shape:
+            raise UsageError(
+                f"the critic {type(self.parts[0]).__name__} must return (fits, rows, "
+                f"1 + negatives) scores, here {tuple(batch.partners.shape)}, got {tuple(scores.shape)}"
+            )
         own, product = torch.split(scores, [1, scores.shape[-1] - 1], -1)
         joint = own.squeeze(-1)
         return Scores(joint, product, baseline[0] if baseline else torch.zeros_like(joint))

@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from studyrun.estimators.information import NEAR_CEILING
 from studyrun.estimators.recipe import HONEST_PAPER, PLAIN_METHODS
 from studyrun.findings.guideline import Verdict, latest_confirmation
 from studyrun.findings.intervals import Interval, mean_interval
 from studyrun.findings.wording import describe_recipe, figure, span
 from studyrun.search.trial import Trial, finalists_in_order
-
-_NEAR_CEILING = 1.0
 
 
 @dataclass(frozen=True)
@@ -86,6 +85,6 @@ class LowerBound:
             f"The best searched recipe {outcome} the paper's knob values, which reach "
             f"{figure(self.honest_paper.nats.value, 3)} nats ({span(self.honest_paper.nats, 3)}).",
         ]
-        if self.recommended.nats.value > self.recommended.ceiling - _NEAR_CEILING:
+        if self.recommended.nats.value > self.recommended.ceiling - NEAR_CEILING:
             found.append(f"It is near its ceiling of {figure(self.recommended.ceiling)} nats.")
         return found

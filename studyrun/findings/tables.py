@@ -9,7 +9,7 @@ from studyrun.search.trial import Trial
 
 
 def replicate_table(trials: Sequence[Trial]) -> pd.DataFrame:
-    """docs/results.md lists the columns."""
+    """docs/formats.md lists the columns."""
     cells = pd.DataFrame(_cells(trials))
     if cells.empty:
         return cells

@@ -20,6 +20,9 @@ from typing import Any
 import numpy as np
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
+# In place of studyrun's version, so that an upgrade keeps stored fits in use. Change it with
+# anything outside `generalization` that changes a fit, such as how seeds are derived.
+_SAME_FITS_SINCE = "0.2.0"
 _DEEPEST = 150  # short of Python's limit on recursion
 # What a class holds besides its author's definitions.
 _BOOKKEEPING = ("__module__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl")
@@ -147,7 +150,10 @@ def _imported_inside(code: CodeType) -> Iterator[ModuleType]:
 
 
 def _edition(module: str) -> tuple[str, str]:
-    package = sys.modules.get(module.partition(".")[0])
+    name = module.partition(".")[0]
+    if name == "studyrun":
+        return module, _SAME_FITS_SINCE
+    package = sys.modules.get(name)
     return module, str(vars(package).get("__version__", "")) if package else ""
 
 

@@ -57,13 +57,13 @@ def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
     searching = budget.replicates * len(regime.seen)
     confirming = [budget.confirmation_replicates * own for own in regime.confirmed_cells(finalists)]
     following = budget.confirmation_replicates * len(regime.unseen)
-    fits = searching * (budget.trials * each + of_baselines)
+    fits = searching * (budget.trials * each + lay_out(cells[0], baselines[0]).fits)
     fits += confirming[0] * each + following * (of_baselines + later * each)
-    estimates: float = searching * (budget.trials + len(baselines))
+    estimates: float = searching * (budget.trials + 1)
     estimates += sum(confirming)
     estimates += following * later * fmean(follow_ups.BUDGET_FACTORS)
     samples = estimates * fmean(cell.samples for cell in cells)
-    trials = budget.trials + len(baselines) + finalists + len(regime.comparisons) + later
+    trials = budget.trials + 1 + finalists + len(regime.comparisons) + later
     memory = _memory(list(product(cells, regime.space.corners(cells[0].samples))))
     return Forecast(regime.name, len(cells), trials, round(fits), pace * samples, memory)
 

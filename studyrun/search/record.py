@@ -1,4 +1,4 @@
-"""The one record of a study: Optuna's database. docs/results.md describes what it holds.
+"""The one record of a study: Optuna's database. docs/formats.md describes what it holds.
 
 Every write is one SQLite transaction, and any prefix of them is a state to resume from.
 """

@@ -1,4 +1,4 @@
-"""A regime's trials: baselines, proposals, a confirmation of the best, and its follow-ups."""
+"""A regime's trials: a baseline, proposals, a confirmation of the best, and its follow-ups."""
 
 from collections import Counter
 from dataclasses import replace
@@ -9,7 +9,7 @@ from studyrun.search import follow_ups
 from studyrun.search.queues import Propose, Queue
 from studyrun.search.record import Record
 from studyrun.search.study import Regime, Study
-from studyrun.search.trial import BASELINES, COMPARISONS, Job, Stage, Trial, finalists_in_order
+from studyrun.search.trial import COMPARISONS, Job, Stage, Trial, finalists_in_order
 from studyrun.tasks.cell import Cell
 
 _BORROW_EVERY = 10  # proposals
@@ -24,11 +24,9 @@ class RegimeQueue(Queue):
         self._comparisons = {
             name: recipe.table_on(self._task) for name, recipe in regime.comparisons.items()
         }
-        self._baselines = [
-            self._job("search", name, recipe, regime.seen)
-            for name, recipe in self._comparisons.items()
-            if name in BASELINES
-        ]
+        self._baseline = self._job(
+            "search", regime.baseline, self._comparisons[regime.baseline], regime.seen
+        )
         self.proposals = sum(trial.job.proposed for trial in self.trials)
         self._begun = {(trial.job.label, trial.job.after) for trial in self.trials}
         self._running = Counter(trial.job.stage for trial in self.trials if not trial.outcome)
@@ -36,8 +34,8 @@ class RegimeQueue(Queue):
         self._follow_ups: dict[int, list[Job]] = {}
 
     def to_come(self) -> list[tuple[int, int]]:
-        budget, work = self.study.budget, self._baselines[0].work
-        searches = len(self._missing(self._baselines)) + self._proposals_left
+        budget, work = self.study.budget, self._baseline.work
+        searches = len(self._missing([self._baseline])) + self._proposals_left
         each = budget.confirmation_replicates * self.regime.seen[0].samples
         if searches or self._running["search"]:
             confirmations = budget.finalists + len(self._comparisons)
@@ -53,7 +51,7 @@ class RegimeQueue(Queue):
         return [(searches, work), (confirmations, confirming), (later, following)]
 
     def start(self, propose: Propose) -> Trial | None:
-        jobs = self._missing(self._baselines)
+        jobs = self._missing([self._baseline])
         if not jobs and self._proposals_left:
             return self._propose(propose)
         if not jobs and not self._running["search"]:
@@ -85,7 +83,7 @@ class RegimeQueue(Queue):
         self.proposals += 1
         rival = self.best if budget.racing and self._task.has_truth else None
         job = replace(
-            self._baselines[0],
+            self._baseline,
             label=f"proposal {self.proposals}",
             rival=[cell.relative_errors.tolist() for cell in rival.measurements] if rival else None,
             most_seconds=budget.proposal_seconds,

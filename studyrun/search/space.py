@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from optuna.trial import BaseTrial
 
 # These decide which other knobs have an effect, so they are drawn first.
-_DECIDING = ("method", "variant", "protocol", "batch_size", "critic", "stopping")
+_DECIDING = ("method", "variant", "protocol", "batch_size", "critic", "stopping", "skip")
 _SIZING = (
     *_DECIDING,
     *("batch_fraction", "contexts", "negatives", "width", "depth", "folds", "ensemble"),

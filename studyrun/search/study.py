@@ -56,6 +56,11 @@ class Regime:
             named[HONEST_PAPER] = replace(named[HONEST_PAPER], **LOWER_BOUND)
         return named
 
+    @property
+    def baseline(self) -> str:
+        """The recipe that runs beside the proposals."""
+        return next(name for name in self.comparisons if name in BASELINES)
+
     def confirmed_cells(self, finalists: int) -> tuple[int, int]:
         """How many a confirmation fits a critic to: for its finalists, and for its baselines."""
         baselines = len(self.comparisons.keys() & BASELINES)

@@ -144,7 +144,7 @@ def _regimes(name: str, entry: dict[str, Any], study_space: Mapping[str, Any]) -
     listed = sorted(key for key, values in entry.items() if isinstance(values, list))
     for shared in _combinations(entry):
         seen, unseen = _cells({**shared, **search}), _cells({**shared, **confirm})
-        if seen[0].task.has_truth:
+        if entry["task"] != TABLE_TASK:
             _check_truths(seen, unseen)
         own = space if seen[0].task.has_contexts else space.without("contexts")
         with located("space"):
@@ -184,7 +184,7 @@ def _check_truths(seen: list[Cell], unseen: list[Cell]) -> None:
         if not cell.task.finite:
             raise UsageError(
                 f"a search needs a finite truth to take an MSE against, and that of [{cell.key}] "
-                "is infinite. Study such a cell in a [[grid]]"
+                "is infinite or unknown. Study such a cell in a [[grid]]"
             )
         if cell.task.truth_key == "0":
             raise UsageError(f"a search needs a truth above 0, and that of [{cell.key}] is 0")

@@ -8,10 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from studyrun.errors import UsageError
 from studyrun.estimators import batches, replicates
 from studyrun.estimators.batches import StackedRows
+from studyrun.estimators.critics import CRITICS
+from studyrun.estimators.elu import elu_
 from studyrun.estimators.layout import lay_out
 from studyrun.estimators.measurement import Measurement, objective
+from studyrun.estimators.parts import Part
 from studyrun.estimators.protocols import cross_fit
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure, replicate_fits
@@ -226,3 +230,34 @@ def test_the_paper_recipe_agrees_with_an_independent_implementation(quantity, me
     both_errors = np.std(found.estimates) * math.sqrt(2 / 30)
     assert np.mean(found.estimates) == pytest.approx(mean, abs=3 * both_errors)
     assert 0.4 < found.nmse / nmse < 2.5
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_elu_and_its_slope_are_torchs(dtype):
+    values = [-math.inf, -200, -3, -1e-4, 0, 1e-4, 2, 200, math.inf]
+    given = torch.tensor(values, dtype=dtype, requires_grad=True)
+    ours, theirs = elu_(given.clone()), nn.functional.elu(given)
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=torch.finfo(dtype).eps)
+    torch.testing.assert_close(*(torch.autograd.grad(own.sum(), given) for own in (ours, theirs)))
+    assert elu_(torch.tensor([math.nan])).isnan()
+
+
+@pytest.mark.parametrize("variant", ["mine", "infonce-true"])
+def test_cells_that_share_a_stack_get_what_they_would_get_alone(variant):
+    cells = [replace(CELL, task=GaussianMean("mi", n, sd)) for n, sd in [(3, 0.3), (3, 1), (2, 1)]]
+    recipe = Recipe(variant=variant, max_epochs=5, **SMALL)
+    together = replicates.measure_cells(cells, recipe, 2, device="cpu")
+    for cell, found in zip(cells, together, strict=True):
+        alone = measure(cell, recipe, 2, device="cpu")
+        assert (found.cell, found.truth) == (alone.cell, alone.truth)
+        assert found.estimates == pytest.approx(alone.estimates, abs=1e-4)
+
+
+def test_a_critic_of_the_wrong_shape_is_named(monkeypatch):
+    class Flat(Part):
+        def __call__(self, weights, batch):
+            return batch.y.sum(-1)
+
+    monkeypatch.setitem(CRITICS, "flat", Flat)
+    with pytest.raises(UsageError, match=r"Flat must return \(fits, rows, 1 \+ negatives\)"):
+        measure(CELL, Recipe(critic="flat"), 1)

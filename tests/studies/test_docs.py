@@ -5,11 +5,14 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+import typer
 from harness import studyrun
 
+from studyrun.cli import app
 from studyrun.estimators.recipe import KNOBS, load_recipe
 from studyrun.estimators.variants import VARIANTS
 from studyrun.search.study_file import load_study
@@ -18,7 +21,7 @@ from studyrun.tasks.catalogue import KEPT_OUT, SEARCHED
 from studyrun.tasks.maps import MAPS
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "dashboards/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page, language):
@@ -61,13 +64,39 @@ def test_the_example_files_load(tmp_path):
 
 
 def test_the_python_examples_run(tmp_path):
-    core, parts = examples("architecture.md", "python")
+    core, parts, critic = examples("architecture.md", "python")
     truth = subprocess.check_output([sys.executable, "-c", core], text=True).split()[0]
     assert float(truth) == pytest.approx(0.58503563)
     (tmp_path / "parts.py").write_text(parts)
-    [command] = examples("architecture.md", "sh")
-    printed = studyrun(tmp_path, *shlex.split(command)[1:]).stdout
-    assert float(re.search(r"mean +(\S+)", printed)[1]) == pytest.approx(0.805, abs=0.1)
+    (tmp_path / "critic.py").write_text(critic)
+    for command in examples("architecture.md", "sh"):
+        printed = studyrun(tmp_path, *shlex.split(command)[1:]).stdout
+        assert float(re.search(r"mean +(\S+)", printed)[1]) == pytest.approx(0.805, abs=0.1)
+
+
+def test_a_first_study_goes_as_told(tmp_path):
+    (tmp_path / "first.toml").write_text(examples("first-study.md", "toml")[0])
+    lines = "".join(examples("first-study.md", "sh")).splitlines()
+    commands = [shlex.split(line, comments=True) for line in lines]
+    printed = [studyrun(tmp_path, *own[1:]).stdout for own in commands if own[0] == "studyrun"]
+    assert "nMSE" in printed[-1]
+    [guideline] = json.loads((tmp_path / "results/first/guidelines.json").read_text())["guidelines"]
+    assert tomllib.loads((tmp_path / "recipe.toml").read_text()) == guideline["recipe"]
+
+
+@pytest.mark.parametrize("name", typer.main.get_command(app).commands)
+def test_help_has_an_example_that_the_command_accepts(name):
+    command = typer.main.get_command(app).commands[name]
+    found = re.findall(rf"Example: studyrun {name}\b(.*)", command.help)
+    assert found
+    for arguments in found:
+        assert command.make_context(name, shlex.split(arguments)).params
+
+
+def test_make_help_lists_every_target_that_the_manual_names():
+    listed = subprocess.check_output(["make", "help"], cwd=ROOT, text=True)
+    named = {own for page in PAGES for own in re.findall(r"`make (\w+)", page.read_text())}
+    assert named <= set(re.findall(r"make (\w+)", listed))
 
 
 def test_auto_ships_with_the_settings_that_its_published_study_chose():

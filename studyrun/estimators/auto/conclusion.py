@@ -8,10 +8,8 @@ import torch
 from studyrun.estimators.auto.contest import Contest
 from studyrun.estimators.auto.elliptical import STUDENT
 from studyrun.estimators.auto.readers import Reader
-from studyrun.estimators.information import Information, normal_interval
+from studyrun.estimators.information import NEAR_CEILING, Information, normal_interval
 
-# A bound this close to the logarithm of its negatives may stand for any larger information.
-NEAR_CEILING = 1.5
 # Standard errors, in units of what was added to the held-out bound. That step may be wrong either
 # way. Above it lies also what the critic cannot express, which grows with what it has to learn.
 _DOUBT_BELOW, _DOUBT_ABOVE = 0.5, 1.5

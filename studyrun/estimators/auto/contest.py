@@ -133,7 +133,7 @@ def hold_contest(
     ]
     on_progress(0.6)
     # More effort only where the simple candidates have been shown to miss something.
-    if contest.choice() >= simple:
+    if contest.choice() >= simple and not knobs.skip:
         (_, view), (x, y, note) = max(zip(reached, choices, strict=True), key=lambda own: own[0])
         contest.enter(network(x, y, view, "relu", folds, knobs, seed), note)
         leaders = [contest.candidates[index] for index in contest.leaders()]
@@ -161,5 +161,5 @@ def _flexible(
         ladder = mixtures(x, y, view, folds, knobs.components, generator(seed, "mixtures"))
         reached[view] = contest.climb(ladder, reached[view], setbacks=2, note=note)
     view, other = sorted(reached, key=lambda view: -reached[view])
-    score = contest.enter(network(x, y, view, "silu", folds, knobs, seed), note)
-    return max(score, reached[view]), other
+    candidate = None if knobs.skip else network(x, y, view, "silu", folds, knobs, seed)
+    return max(contest.enter(candidate, note), reached[view]), other
