@@ -2,6 +2,7 @@
 
 python benchmarks/driver.py grid|search [--trials 10000]
 python benchmarks/driver.py scaling
+python benchmarks/driver.py share --of results/STUDY
 """
 
 import argparse
@@ -85,12 +86,24 @@ def scaling():
     print(f"from the first trial to the last: {running[1] / running[2]:.2f}×")
 
 
+def share(folder):
+    """Of a study that ran in one launch, from the start of that launch to its last trial."""
+    outcomes = [trial.outcome for trial in Record(folder).trials]
+    workers = len({outcome.place["pid"] for outcome in outcomes})
+    seconds = max(outcome.recorded - outcome.launched for outcome in outcomes)
+    fitting = sum(cell.fit_seconds for outcome in outcomes for cell in outcome.measurements)
+    print(f"{workers} workers spent {fitting / workers / seconds:.1%} of {seconds:.0f} s fitting")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=["grid", "search", "scaling"])
+    parser.add_argument("kind", choices=["grid", "search", "scaling", "share"])
+    parser.add_argument("--of", type=Path)
     parser.add_argument("--trials", type=int, default=10_000)
     options = parser.parse_args()
     if options.kind == "scaling":
         scaling()
+    elif options.kind == "share":
+        share(options.of)
     else:
         many({"grid": grid, "search": search}[options.kind](options.trials))

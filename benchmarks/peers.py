@@ -53,9 +53,9 @@ def theirs(python, draws):
         return json.loads(Path(folder, "found.json").read_text())
 
 
-def ours(pairs):
+def ours(pairs, recipe):
     start = time.perf_counter()
-    value = estimate_information(*pairs, RECIPES["auto"]).value
+    value = estimate_information(*pairs, RECIPES[recipe]).value
     return value, time.perf_counter() - start
 
 
@@ -66,11 +66,13 @@ if __name__ == "__main__":
     if sys.platform == "linux":  # JAX has no setting for its threads
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     torch.set_num_threads(1)
-    ours(CASES[0][1].sample(100, np.random.default_rng(0)))
+    ours(CASES[0][1].sample(100, np.random.default_rng(0)), "auto")
     heading(f"One estimate, over {DRAWS} draws", "task", "M", "estimator", "RMS error", "seconds")
     for name, task, samples in CASES:
         draws = [task.sample(samples, np.random.default_rng(seed)) for seed in range(DRAWS)]
-        found = {**theirs(python, draws), "studyrun auto": list(map(ours, draws))}
+        found = theirs(python, draws)
+        for recipe in "auto-quick", "auto":
+            found[f"studyrun `{recipe}`"] = [ours(pairs, recipe) for pairs in draws]
         for estimator, results in found.items():
             values, seconds = np.array(results).T
             error = np.sqrt(np.mean((values / task.truth().value - 1) ** 2))

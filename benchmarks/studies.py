@@ -27,8 +27,7 @@ from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure_cells
 from studyrun.search.study_file import load_study
 
-# In the wide space, a few proposals are enough to pass the stack.
-WIDE_TRIALS = 6
+FEW = 6  # proposals, for the runs that aim only to be as good as the stack
 JUDGING_REPLICATES = 32
 
 
@@ -77,7 +76,8 @@ def one_seed(seed, folder):
     runs = {
         "stack": lambda: theirs(studies["same"]),
         "same": lambda: ours(studies["same"]),
-        "wide": lambda: ours(studies["wide"], "--trials", WIDE_TRIALS),
+        "same-few": lambda: ours(studies["same"], "--trials", FEW),
+        "wide-few": lambda: ours(studies["wide"], "--trials", FEW),
     }
     found = [kept(folder / f"{name}.json", run, seed, cells) for name, run in runs.items()]
     row(seed, *(f"{s:.0f} s; {errors[0]:.2g}, {errors[1]:.2g}" for s, errors in found))
@@ -90,7 +90,13 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--keep", type=Path, help="a folder that keeps each run for the next time")
     arguments, _ = parser.parse_known_args()
-    columns = "seed", "straightforward stack", "studyrun, same space", "studyrun, wide space"
+    columns = (
+        "seed",
+        "straightforward stack",
+        "studyrun",
+        f"{FEW} trials",
+        f"{FEW} in the wide space",
+    )
     heading("Wall time; nMSE on MI, on ISMI", *columns)
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)

@@ -63,7 +63,7 @@ def points(trials: Sequence[Trial]) -> list[Point]:
         return Point(
             recipe=trial.job.recipe,
             nmse=math.exp(trial.objective),
-            as_good_as_best=not trial.dropped and ratio.value <= AS_GOOD_FACTOR and ratio.low <= 1,
+            as_good_as_best=ratio.value <= AS_GOOD_FACTOR and ratio.low <= 1,
             diverged=any(cell.diverged.any() for cell in trial.measurements),
             seconds=trial.cost,
             dropped=trial.dropped,

@@ -140,7 +140,7 @@ def _search(regime: RegimeFindings) -> list[Block]:
         Heading("The knobs"),
         f"The search scored {counted(len(proposals), 'proposal')} at "
         f"{describe_settings(regime.searched)}, with up to {proposals[0].job.replicates} "
-        f"replicates each. {dropped:,} were dropped early, as plainly behind. "
+        f"replicates each. {dropped:,} fell behind, and were dropped early. "
         + f"{costly:,} more ran out of proposal_seconds and have no score. "
         * bool(costly)
         + f"{good:,} came out as good as the best: within {AS_GOOD_FACTOR}× of its "

@@ -1,4 +1,4 @@
-"""Dropping a proposal after a few replicates, once it is plainly worse than the best so far."""
+"""Dropping a proposal after a few replicates, once it is unlikely to improve much on the best."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,8 @@ from statistics import fmean
 from studyrun.estimators.measurement import SMALLEST_NMSE, Measurement, objective
 
 _FIRST_ROUND = 2
-_STANDARD_ERRORS = 1.65
+# Dropping an equal of the leader costs nothing, so a race protects only a gain of this factor.
+CLEAR_FACTOR = 2
 
 # The leader's relative errors on the same replicates, cell by cell.
 Rival = Sequence[Sequence[float]]
@@ -30,8 +31,9 @@ def log_ratio(cells: Sequence[Measurement], rival: Rival) -> float:
 
 
 def has_lost(cells: Sequence[Measurement], rival: Rival) -> bool:
-    """It is set to drop one equal in 20 a round. A rival that leads by luck drops more of them."""
+    """Whether it is behind, and over a standard error short of being clearly better."""
     half = len(cells[0].estimates) / 2
     # The variance of the log of a mean of squared Gaussians is the trigamma function of this.
     variance = 1 / half + 1 / (2 * half**2) + 1 / (6 * half**3)
-    return log_ratio(cells, rival) > _STANDARD_ERRORS * math.sqrt(2 * variance / len(cells))
+    standard_error = math.sqrt(2 * variance / len(cells))
+    return log_ratio(cells, rival) > max(0, standard_error - math.log(CLEAR_FACTOR))

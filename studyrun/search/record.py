@@ -113,8 +113,8 @@ class Record:
         # Also for a failure: the sampler ignores Optuna's FAIL, and would stay in its region.
         values = [trial.objective]
         if len(self.objectives(trial.job.series)) > 1:
-            # Being cheap is no merit in a recipe that has lost its race.
-            values.append(trial.cost if trial.succeeded and not trial.dropped else math.inf)
+            # Being cheap is no merit in a recipe that is far less accurate.
+            values.append(trial.cost if trial.succeeded and not trial.far_behind else math.inf)
         self.storage.set_trial_state_values(trial.id, TrialState.COMPLETE, values)
 
     def objectives(self, series: str) -> list[str]:

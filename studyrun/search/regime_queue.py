@@ -113,7 +113,7 @@ class RegimeQueue(Queue):
         if self.proposals not in self._confirmations:
             ranked = sorted(
                 (trial for trial in self.trials if trial.job.proposed and trial.succeeded),
-                key=lambda trial: (trial.dropped, trial.objective),
+                key=lambda trial: trial.objective,
             )
             chosen: dict[str, dict[str, Any]] = {}
             # The baselines are recorded last, so with them a confirmation is all there.

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from studyrun.estimators.measurement import SMALLEST_NMSE, Measurement, objective
 from studyrun.estimators.recipe import HONEST_PAPER, PAPER, PLAIN_METHODS
 from studyrun.registry import files_named
-from studyrun.search.racing import log_ratio
+from studyrun.search.racing import CLEAR_FACTOR, log_ratio
 from studyrun.tasks import TABLE_TASK
 
 Stage = Literal["search", "confirmation", "path", "budget", "grid"]
@@ -97,6 +97,12 @@ class Trial:
     def dropped(self) -> bool:
         """Whether it lost its race, and so has only its first replicates."""
         return self.succeeded and len(self.measurements[0].estimates) < self.job.replicates
+
+    @property
+    def far_behind(self) -> bool:
+        if not (self.dropped and self.job.rival):
+            return False
+        return log_ratio(self.measurements, self.job.rival) > math.log(CLEAR_FACTOR)
 
     @property
     def cost(self) -> float:

@@ -12,6 +12,7 @@ from synthetic import measurement
 
 from studyrun.errors import UsageError
 from studyrun.findings.study import Findings
+from studyrun.reports.sections import provenance_section
 from studyrun.search import proposals
 from studyrun.search.agenda import Agenda
 from studyrun.search.proposals import Proposer
@@ -71,7 +72,7 @@ def test_a_kill_after_any_write_loses_and_doubles_nothing(tmp_path, monkeypatch,
     assert len(ran) == len(set(ran)) == len(record.trials)
     assert len({(trial.job.label, trial.job.after) for trial in record.trials}) == len(ran)
     stages = Counter(trial.job.stage for trial in record.trials)
-    assert (stages["search"], stages["confirmation"]) == (2 + 3, 2 + 4)
+    assert (stages["search"], stages["confirmation"]) == (1 + 3, 2 + 4)
     assert min(stages["budget"], stages["path"]) > 0
     for own in record.storage.get_all_studies():
         states = optuna.load_study(study_name=own.study_name, storage=record.storage).trials
@@ -119,9 +120,35 @@ def test_extending_proposes_new_recipes_and_confirms_on_new_seeds(tmp_path):
 def test_a_time_budget_ends_with_a_confirmed_guideline_and_stays_ended(tmp_path):
     study = study_in(tmp_path, trials=1000, minutes=3)
     record = drive(study, tmp_path, [], seconds=10)
-    assert 5 < Findings.of(record).regimes[0].guideline.proposals < 10
+    assert 8 < Findings.of(record).regimes[0].guideline.proposals < 14
     assert Agenda(study, Record(tmp_path)).left == 0
     assert Agenda(study.with_budget(minutes=6), Record(tmp_path)).left > 0
+
+
+def test_a_time_budget_gives_each_regime_the_same_time(tmp_path):
+    text = TINY.replace("samples = 60", "samples = [60, 240]")
+    record = drive(study_in(tmp_path, text, trials=1000, minutes=5), tmp_path, [], seconds=10)
+    cheap, costly = (own.guideline.proposals + 1 for own in Findings.of(record).regimes)
+    assert cheap == pytest.approx(4 * costly, abs=4)
+    assert costly > 2
+
+
+def test_only_finalists_with_rivals_run_again_on_the_searched_truths(tmp_path):
+    for finalists, cells in (1, [1] * 5), (2, [3, 3, 1, 1, 1, 1]):
+        (folder := tmp_path / str(finalists)).mkdir()
+        record = drive(study_in(folder, trials=2, finalists=finalists), folder, [])
+        assert [len(t.job.cells) for t in record.trials if t.job.stage == "confirmation"] == cells
+        assert len(Findings.of(record).regimes[0].guideline.paper.seen_cells) == 2
+
+
+def test_what_is_set_reaches_the_study_and_the_command_that_reproduces_it(tmp_path):
+    path = str(tmp_path / write_study(tmp_path, TINY))
+    record = drive(load_study(path, {"seed": 9, "trials": 1, "racing": False}), tmp_path, [])
+    assert {trial.job.seed for trial in record.trials} == {9}
+    command = dict(provenance_section(Findings.of(record)).blocks[0].rows)["command"]
+    assert command.endswith("--set seed=9 --set trials=1 --set racing=false")
+    with pytest.raises(UsageError, match="--set: unknown key 'sead'"):
+        load_study(path, {"sead": 9})
 
 
 def test_code_may_be_mended_until_it_has_given_a_result(tmp_path):

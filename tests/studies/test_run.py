@@ -30,7 +30,7 @@ from studyrun.search.record import Record
 
 HOSTILE = "<script>$x$ =1+1 *y*"
 STUDY = TINY + CMI_REGIME.replace('name = "cmi"', f'name = "{HOSTILE}"')
-TRIALS = 2 * (2 + 6 + 2 + 4)  # and the follow-ups, whose number depends on the winner
+TRIALS = 2 * (1 + 6 + 2 + 4)  # and the follow-ups, whose number depends on the winner
 
 
 def main_trials(record):

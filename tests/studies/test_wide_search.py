@@ -4,6 +4,7 @@ import json
 import math
 import re
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import optuna
@@ -96,7 +97,7 @@ def record(tmp_path_factory):
     return Record(folder)
 
 
-def test_a_race_drops_only_what_the_full_search_would_not_have_chosen(record):
+def test_a_race_drops_nothing_that_is_clearly_better_than_its_winner(record):
     proposals = [trial for trial in record.trials if trial.job.proposed]
     best = min(proposals, key=lambda trial: trial.objective)
     dropped = [trial for trial in proposals if trial.dropped]
@@ -104,10 +105,10 @@ def test_a_race_drops_only_what_the_full_search_would_not_have_chosen(record):
     assert not best.dropped
     for trial in dropped:
         full = measure_job(replace(trial.job, rival=None), "cpu")
-        assert np.mean([math.log(cell.nmse) for cell in full]) > best.objective
+        assert np.mean([math.log(cell.nmse) for cell in full]) > best.objective - math.log(2)
 
 
-@pytest.mark.parametrize(("worse", "least", "most"), [(1, 0, 0.15), (100, 0.99, 1)])
+@pytest.mark.parametrize(("worse", "least", "most"), [(0.1, 0, 0.03), (1, 0.5, 0.8), (10, 0.99, 1)])
 def test_how_often_a_race_is_lost(worse, least, most):
     rng, lost = np.random.default_rng(0), []
     for _ in range(500):
@@ -121,7 +122,8 @@ def test_how_often_a_race_is_lost(worse, least, most):
 def test_the_front_is_optunas_own(record):
     search = optuna.load_study(study_name="mi/search", storage=record.storage)
     [regime] = Findings.of(record).regimes
-    front = pareto_front([point for point in regime.points if not point.dropped])
+    near = [not t.far_behind for t in regime.trials if t.job.proposed and t.succeeded]
+    front = pareto_front(list(compress(regime.points, near)))
     theirs = sorted(trial.values[1] for trial in search.best_trials)
     assert [point.seconds for point in front] == pytest.approx(theirs)
 
