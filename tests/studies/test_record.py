@@ -21,6 +21,7 @@ from studyrun.search.study_file import load_study
 from studyrun.search.trial import Outcome
 
 WRITES = ("create_new_trial", "set_trial_param", "set_trial_user_attr", "set_trial_state_values")
+PLACE = {"device": "cpu", "processor": "none", "threads": 1, "torch": "none"}
 
 
 class Killed(BaseException):
@@ -36,7 +37,7 @@ def drive(study, folder, ran, seconds=0.0):
         found = [measurement(cell, 1.0, [1 + error] * job.replicates) for cell in job.cells]
         assert trial.id not in [own.id for own in Record(folder).trials if own.outcome]
         ran.append(trial.id)
-        record.finish(trial, Outcome(found, seconds=seconds * job.work / 240))
+        record.finish(trial, Outcome(found, seconds=seconds * job.work / 240, place=PLACE))
         agenda.finished(trial)
     assert agenda.left == 0
     return record
@@ -127,7 +128,7 @@ def test_a_time_budget_ends_with_a_confirmed_guideline_and_stays_ended(tmp_path)
 
 def test_a_time_budget_gives_each_regime_the_same_time(tmp_path):
     text = TINY.replace("samples = 60", "samples = [60, 240]")
-    record = drive(study_in(tmp_path, text, trials=1000, minutes=5), tmp_path, [], seconds=10)
+    record = drive(study_in(tmp_path, text, trials=1000, minutes=11), tmp_path, [], seconds=10)
     cheap, costly = (own.guideline.proposals + 1 for own in Findings.of(record).regimes)
     assert cheap == pytest.approx(4 * costly, abs=4)
     assert costly > 2
