@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from studyrun.estimators.measurement import objective
 from studyrun.findings.accuracy import Accuracy
 from studyrun.findings.guideline import split_cells
 from studyrun.findings.study import Findings, RegimeFindings
@@ -28,7 +29,7 @@ class Mirror:
         if outcome.failure:
             tags[DESCRIPTION] = description([outcome.failure])
         began, ended = (int(1000 * (outcome.recorded - lead)) for lead in (outcome.seconds, 0))
-        name = f"{job.label} ({job.seed_stage})"
+        name = f"{job.label} ({job.seed_stage if job.stage == 'confirmation' else job.stage})"
         run = TrialRun(name, _parameters(trial), self._metrics(trial), tags, bool(outcome.failure))
         self._experiment.add(trial.id, job.group, run, began, ended)
 
@@ -67,7 +68,11 @@ class Mirror:
             return {}
         if trial.job.stage == "confirmation":
             cells = split_cells(trial, self._meaning["regime"][trial.job.group]["search"])[1]
-        metrics = accuracy_metrics(asdict(Accuracy.of(cells)))
+        accuracy = asdict(Accuracy.of(cells))
+        if trial.dropped:  # as the search scores it, or lucky first replicates would sort on top
+            scale = math.exp(trial.objective - objective(cells))
+            accuracy |= {part: scale * accuracy[part] for part in ("nmse", "bias2", "variance")}
+        metrics = accuracy_metrics(accuracy)
         if trial.job.stage == "grid" or math.isnan(cells[0].truth.value):
             estimates = cells[0].estimates
             metrics |= {"truth": cells[0].truth.value, "mean": sum(estimates) / len(estimates)}

@@ -95,8 +95,12 @@ def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
             for recipe in guideline.compared
         ],
         f"Confirmed at {describe_settings(regime.unseen)}, which the search never saw, with "
-        f"{guideline.replicates} fresh replicates each. Finalists are ranked by other fresh "
-        "replicates, on the search's truths, so the first need not have the lowest value here.",
+        f"{guideline.replicates} fresh replicates each."
+        + bool(guideline.runners_up)
+        * (
+            " Finalists are ranked by other fresh replicates, on the search's truths, so the "
+            "first need not have the lowest value here."
+        ),
     )
     cells = Table(
         ["recipe", "cell", *_CELL_COLUMNS],

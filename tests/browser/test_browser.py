@@ -64,7 +64,9 @@ def page(browser):
 @pytest.fixture
 def shoot(page, tmp_path):
     folder = Path(os.environ.get("SCREENSHOTS", tmp_path))
-    return lambda name: page.screenshot(path=folder / f"{re.sub(r'[^a-z0-9]+', '-', name)}.png")
+    return lambda name: page.screenshot(
+        path=folder / f"{'-'.join(re.findall('[a-z0-9]+', name))}.png"
+    )
 
 
 def visit(page, link):
@@ -93,14 +95,15 @@ def test_trials_are_sorted_by_error_and_two_can_be_compared(page, links, shoot):
 
     assert errors() == sorted(errors())
     shoot("mlflow trials")
-    best = errors()[0]
+    best = errors()[:2]
     for row in 0, 1:
         page.locator(f".ag-row[row-index='{row}'] .ag-selection-checkbox input").first.click()
     page.get_by_role("button", name="Compare", exact=True).click()
     expect(page.get_by_text("Comparing 2 Runs")).to_be_visible()
-    compared = page.get_by_role("row").filter(has=page.get_by_role("link", name="nmse", exact=True))
-    shown = [float(text) for text in compared.get_by_role("cell").all_inner_texts()[-2:]]
-    assert min(shown) == pytest.approx(best, rel=0.01, abs=0.001)
+    compared = page.locator("tr").filter(has=page.get_by_text("nmse", exact=True))
+    compared.scroll_into_view_if_needed()
+    shown = [float(text) for text in compared.locator("td").all_inner_texts()]
+    assert shown == pytest.approx(best, rel=0.01, abs=0.001)
     shoot("mlflow comparison")
 
 
