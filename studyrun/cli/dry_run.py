@@ -30,4 +30,6 @@ def print_forecast(study: Study) -> None:
         f"{sum(own.fits for own in found):,} fits: about {duration(seconds)} on one of this "
         f"machine's CPU workers, or {duration(seconds / workers)} on its {workers}. Fits stop "
         "early at epochs that a short probe can only guess, so allow a factor of 2."
+        + " Racing can cut a search to a third."
+        * (study.budget.racing and bool(study.regimes))
     )

@@ -41,7 +41,7 @@ class Progress:
         queues = self._agenda.queues
         done = sum(queue.done for queue in queues.values())
         total = f"{done:,} of {done + self._agenda.left:,} trials done"
-        if (seconds := self._agenda.seconds_left(workers)) and self._agenda.left:
+        if (seconds := self._agenda.time_left(workers)) and self._agenda.left:
             total += f", about {duration(seconds)} left"
         if self._console.is_terminal:
             table = Table("", "trials", "best so far (not confirmed)", box=None)

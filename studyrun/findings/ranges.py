@@ -15,7 +15,8 @@ from scipy import special
 from studyrun.findings.intervals import LEVEL
 from studyrun.tasks.base import Array
 
-FURTHEST = 10  # times a regime's median error, so that a few divergences cannot decide
+_FURTHEST = 10  # times a regime's median error, so that a few divergences cannot decide
+FEWEST_PROPOSALS = 40  # in all the regimes, for a model with about 20 terms
 _PARTS = 3
 _FEWEST_A_LEVEL = 3
 
@@ -62,7 +63,7 @@ def knob_levels(regimes: Sequence[Proposals], knobs: Sequence[str]) -> dict[str,
 
 def _logs(regime: Proposals) -> Array:
     logs = np.log([own["search_nmse"] for own in regime])
-    return np.asarray((logs - np.median(logs)).clip(-math.log(FURTHEST), math.log(FURTHEST)))
+    return np.asarray((logs - np.median(logs)).clip(-math.log(_FURTHEST), math.log(_FURTHEST)))
 
 
 def _members(values: Sequence[Any]) -> dict[tuple[Any, Any], list[bool]]:

@@ -66,7 +66,7 @@ def write_index(folder: Path) -> Path:
         learners=_learners(wide),
         variants=_variants(tuned),
         knobs=_knobs(tuned),
-        furthest=ranges.FURTHEST,
+        fewest_proposals=ranges.FEWEST_PROPOSALS,
         samples=_samples(auto, wide),
         samples_by_n=_samples_by_n(wide),
         wanted_error=_WANTED_ERROR,
@@ -165,11 +165,12 @@ def _variants(tuned: Sequence[Entry]) -> Table:
         if entry["nmse"]["high"] >= 1:
             words = "none is shown to beat answering 0"
         errors = (_error_with_interval(own) for own in (entry["nmse"], found["paper"]["nmse"]))
-        return [*_subject(entry), plain(settings["n"]), words, *errors, entry["verdict"]]
+        sizes = map(plain, (settings["n"], found["proposals"]))
+        return [*_subject(entry), *sizes, words, *errors, entry["verdict"]]
 
-    columns = ["quantity", "M", "N", "use", "its error", "paper's", "search against paper"]
+    columns = ["quantity", "M", "N", "proposals", "use", "its error", "paper's", "the search was"]
     rows = [row(entry) for own in _by_quantity_and_m(tuned) for entry in own]
-    return Table(columns, rows, text_columns=(0, 3, 6), folded="The guideline at each N and M")
+    return Table(columns, rows, text_columns=(0, 4, 7), folded="The guideline at each N and M")
 
 
 def _by_quantity_and_m(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
@@ -183,7 +184,11 @@ def _knobs(tuned: Sequence[Entry]) -> Table:
         return [*_subject(entries[0]), *map(_good, found.values())]
 
     columns = ["quantity", "M", *map(knob_name, _KNOBS)]
-    rows = list(map(row, _by_quantity_and_m(tuned)))
+    rows = [
+        row(entries)
+        for entries in _by_quantity_and_m(tuned)
+        if sum(len(entry["proposals"]) for entry in entries) >= ranges.FEWEST_PROPOSALS
+    ]
     return Table(columns, rows, text_columns=(0, *range(2, len(columns))))
 
 

@@ -1,5 +1,6 @@
 """What a study does next. It holds nothing that a restart would lose, and needs no Ray."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
@@ -19,6 +20,7 @@ class Agenda:
             **{grid.name: GridQueue(grid, study, record) for grid in study.grids},
         }
         self._interrupted = deque(trial for trial in record.trials if trial.outcome is None)
+        self._budget_left = math.inf
         self.running: dict[int, Trial] = {}
         if study.budget.minutes and record.header.get("spent_minutes", 0) >= study.budget.minutes:
             self._hurry()
@@ -59,7 +61,12 @@ class Agenda:
         del self.running[trial.id]
         self.queues[trial.job.group].finished(trial)
 
-    def seconds_left(self, workers: int, closing_only: bool = False) -> float | None:
+    def time_left(self, workers: int) -> float | None:
+        """In seconds, allowing for a time budget."""
+        whole, closing = (self._seconds_left(workers, own) for own in (False, True))
+        return whole and min(whole, max(closing or 0, self._budget_left))
+
+    def _seconds_left(self, workers: int, closing_only: bool) -> float | None:
         """From the pace so far. `closing_only`: if no more were proposed from now on."""
         paces = {
             name: queue.seconds / queue.work_done
@@ -78,8 +85,10 @@ class Agenda:
 
     def keep_time(self, seconds_spent: float, workers: int) -> None:
         """End the searches when the time budget has just enough left to confirm them."""
-        minutes = self.study.budget.minutes
-        if minutes and seconds_spent + (self.seconds_left(workers, True) or 0) >= 60 * minutes:
+        if not (minutes := self.study.budget.minutes):
+            return
+        self._budget_left = 60 * minutes - seconds_spent
+        if (self._seconds_left(workers, closing_only=True) or 0) >= self._budget_left:
             self.record.note("spent_minutes", minutes)
             self._hurry()
 
