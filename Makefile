@@ -7,7 +7,7 @@ PUBLISHED ?= guidelines wide auto paper quick
 PARTS ?= fits peers racing studies breadth interfaces
 
 # The published studies differ from the shipped ones by these flags, so they get their own folder.
-FLAGS_guidelines ?= --set minutes=38 --set trials=40 --set replicates=4 \
+FLAGS_guidelines ?= --set minutes=50 --set trials=40 --set replicates=4 \
   --set confirmation_replicates=8 --set finalists=1 --set follow_ups=false
 FLAGS_paper ?= --set seed=1
 RECORDS = $(OUT)/published

@@ -16,9 +16,9 @@ from synthetic import measurement, trial
 
 from studyrun import registry
 from studyrun.cli import main
-from studyrun.data import guidelines
 from studyrun.estimators.recipe import Recipe, load_recipe
 from studyrun.files import strict_json
+from studyrun.findings import published
 from studyrun.findings.export import guidelines_table
 from studyrun.findings.study import Findings, RegimeFindings
 from studyrun.search.study_file import load_study
@@ -123,7 +123,7 @@ def findings(studyrun, monkeypatch):
     header = {"study": {"name": "=1+1", "report": "standard"}, "meaning": {"seed": 0}}
     path = Path("guidelines.json")
     path.write_text(strict_json(guidelines_table(Findings(header, [], regimes, []))))
-    monkeypatch.setattr(guidelines, "shipped_findings", lambda: {"wide": path})
+    monkeypatch.setattr(published, "shipped_findings", lambda: {"wide": path})
 
 
 @pytest.mark.parametrize(
