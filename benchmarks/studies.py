@@ -28,7 +28,7 @@ from studyrun.estimators.replicates import measure_cells
 from studyrun.search.study_file import load_study
 
 FEW = 6  # proposals, for the runs that aim only to be as good as the stack
-JUDGING_REPLICATES = 32
+JUDGING_REPLICATES = 24
 
 
 def timed(*arguments):

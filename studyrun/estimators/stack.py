@@ -66,8 +66,8 @@ class Stack:
         )
         if scores.shape != batch.partners.shape:
             raise UsageError(
-                f"the critic {type(self.parts[0]).__name__} must return (fits, rows, "
-                f"1 + negatives) scores, here {tuple(batch.partners.shape)}, got {tuple(scores.shape)}"
+                f"{type(self.parts[0]).__name__} must return (fits, rows, 1 + negatives) scores, "
+                f"here {tuple(batch.partners.shape)}, got {tuple(scores.shape)}"
             )
         own, product = torch.split(scores, [1, scores.shape[-1] - 1], -1)
         joint = own.squeeze(-1)
