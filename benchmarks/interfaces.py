@@ -1,4 +1,4 @@
-"""The same work through each interface, at a usual size and at ten times it, in seconds.
+"""Work from breadth.py through the other interfaces, at a usual size and at ten times it, in seconds.
 
 python benchmarks/interfaces.py
 """
@@ -56,7 +56,7 @@ def serving(command, out, ready):
 
 
 def first_page(trials):
-    with serving("ui", f"cli{trials}", "Ctrl-C") as address:
+    with serving("ui", f"make{trials}", "Ctrl-C") as address:
         body = b'{"experiment_ids": ["1"], "max_results": 100, "order_by": ["metrics.nmse"]}'
         search = f"{address}/ajax-api/2.0/mlflow/runs/search"
         request = urllib.request.Request(search, body, {"Content-Type": "application/json"})
@@ -64,7 +64,8 @@ def first_page(trials):
 
 
 def make(trials):
-    run("make", "-C", ROOT, "study", f"STUDY={folder}/grid{trials}.toml", f"OUT={folder}/make")
+    study, out = f"{folder}/grid{trials}.toml", f"{folder}/make{trials}"
+    run("make", "-C", ROOT, "study", f"STUDY={study}", f"OUT={out}")
 
 
 def submit(trials):
@@ -86,12 +87,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         write_inputs(Path(folder))
-        timed(
-            "`studyrun run`",
-            "trials",
-            TRIALS,
-            lambda own: run(*COMMAND, "run", f"grid{own}.toml", "--out", f"cli{own}"),
-        )
         timed("`make study`", "trials", TRIALS, make)
         with serving("cluster", "cluster", "RAY_ADDRESS") as address:
             timed("`studyrun submit`, to a running cluster", "trials", TRIALS, submit)

@@ -1,6 +1,6 @@
 """Does racing pick winners as good as a full search's, and how much work does it spare?
 
-python benchmarks/racing.py [--keep FILE]
+python benchmarks/racing.py [--fits FILE]
 
 Random proposals are fitted once, on twice a search's replicates. Each replay shuffles proposals
 and replicates, searches on one half with and without racing, and judges both winners on the other.
@@ -51,7 +51,7 @@ def only(cells, replicates):
 
 
 def raced(proposals, replicates):
-    """The winner, and the share of the fitting time that it took."""
+    """The winner, and the share of the replicates that it took, weighted by their cost."""
     leader, spent = None, 0.0
     for cells in proposals:
         best = leader and only(leader, replicates)
@@ -75,13 +75,13 @@ def replay(proposals, rng):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keep", type=Path, help="a file that keeps the fits for the next run")
-    keep = parser.parse_known_args()[0].keep
+    parser.add_argument("--fits", type=Path, help="a file that keeps the fits for the next run")
+    keep = parser.parse_known_args()[0].fits
     torch.set_num_threads(1)
     fitted = pickle.loads(keep.read_bytes()) if keep and keep.exists() else fit_proposals()
     if keep:
         keep.write_bytes(pickle.dumps(fitted))
-    columns = "space", "regime", "fitting time", "same winner", "its nMSE", "in the worst tenth"
+    columns = "space", "regime", "work", "same winner", "its nMSE", "in the worst tenth"
     heading(f"Racing against a full search, over {REPLAYS} replays", *columns)
     for name, proposals in fitted.items():
         rng = np.random.default_rng(0)

@@ -17,6 +17,7 @@ from studyrun.tasks.base import Array
 # A test alone would pass anything that a small search is too noisy to fault.
 AS_GOOD_FACTOR = 2
 _FEWEST_SPARE_TRIALS = 3
+_FEWEST_REPLICATES = 4  # for a dropped proposal to count as good
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,11 @@ def points(trials: Sequence[Trial]) -> list[Point]:
     def point(trial: Trial) -> Point:
         errors = relative_errors(trial.measurements)
         ratio = nmse_ratio(errors, best[:, : errors.shape[1]], level)
+        tested = errors.shape[1] >= _FEWEST_REPLICATES or not trial.dropped
         return Point(
             recipe=trial.job.recipe,
             nmse=math.exp(trial.objective),
-            as_good_as_best=ratio.value <= AS_GOOD_FACTOR and ratio.low <= 1,
+            as_good_as_best=tested and ratio.value <= AS_GOOD_FACTOR and ratio.low <= 1,
             diverged=any(cell.diverged.any() for cell in trial.measurements),
             seconds=trial.cost,
             dropped=trial.dropped,

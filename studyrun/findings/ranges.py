@@ -39,7 +39,7 @@ def knob_levels(regimes: Sequence[Proposals], knobs: Sequence[str]) -> dict[str,
     recipes = [own["recipe"] for regime in regimes for own in regime]
     members = {knob: _members([recipe.get(knob) for recipe in recipes]) for knob in knobs}
     of_regime = np.repeat(np.eye(len(regimes)), list(map(len, regimes)), 0)
-    columns = [rows for own in members.values() for rows in own.values()]
+    columns = [column for own in members.values() for column in _centred(list(own.values()))]
     design = np.column_stack([*columns, of_regime]).astype(float)
     effects, covariance, freedom = _least_squares(design, np.concatenate([*map(_logs, regimes)]))
 
@@ -59,6 +59,12 @@ def knob_levels(regimes: Sequence[Proposals], knobs: Sequence[str]) -> dict[str,
             for place, ends in zip(places, own, strict=True)
         ]
     return found
+
+
+def _centred(levels: Sequence[list[bool]]) -> list[Array]:
+    """Among the proposals that use the knob, or τ's levels would share out SMILE's own effect."""
+    used = np.any(levels, 0)
+    return [np.subtract(rows, used * sum(rows) / used.sum()) for rows in levels]
 
 
 def _logs(regime: Proposals) -> Array:

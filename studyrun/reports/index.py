@@ -62,6 +62,9 @@ def write_index(folder: Path) -> Path:
         wide=wide,
         tuned=tuned,
         figure=FIGURE,
+        noises=listing(
+            [plain(n) for n in sorted({n for e in tuned for n in e["unseen"]["noise"]})]
+        ),
         any_data=_any_data(auto),
         learners=_learners(wide),
         variants=_variants(tuned),
@@ -72,7 +75,10 @@ def write_index(folder: Path) -> Path:
         wanted_error=_WANTED_ERROR,
         seen_failing=_seen_failing(wide),
         claims={verdict: _claims(claims, verdict) for verdict in ("fails", "undecided", "holds")},
-        verdicts=Counter(own["verdict"] for own in tuned),
+        against_paper=_tally(tuned, "paper"),
+        against_honest_paper=_tally(tuned, "honest_paper"),
+        lucky=[" at M = ".join(_subject(own)) for own in wide if own["times_floor"]["high"] < 1],
+        worst_searched=_worst(auto["confirmation"]["finalist"]["seen_cells"]),
         studies=_studies(studies),
     )
     (folder / FIGURE).write_bytes(_errors_picture(wide).svg)
@@ -87,6 +93,26 @@ def _percent(share: float) -> str:
 def _error(result: Entry) -> str:
     """Root-mean-square, as a share of the truth."""
     return _percent(math.sqrt(result["accuracy"]["nmse"]))
+
+
+def _worst(cells: Sequence[Entry]) -> str:
+    return _error(max(cells, key=lambda cell: cell["accuracy"]["nmse"]))
+
+
+def _verdict(entry: Entry, baseline: str) -> str:
+    ratio = entry["confirmation"]["finalist"][f"ratio_to_{baseline}"]
+    return "better" if ratio["high"] < 1 else "worse" if ratio["low"] > 1 else "not shown"
+
+
+def _tally(tuned: Sequence[Entry], baseline: str) -> str:
+    """For example "better in 3 (MI 1, CMI 2) and worse in 0"."""
+
+    def count(verdict: str) -> str:
+        found = Counter(_subject(own)[0] for own in tuned if _verdict(own, baseline) == verdict)
+        parts = ", ".join(f"{quantity} {number}" for quantity, number in found.items())
+        return f"{verdict} in {found.total()}" + f" ({parts})" * bool(found)
+
+    return f"{count('better')} and {count('worse')}"
 
 
 def _error_with_interval(nmse: Entry) -> str:
@@ -120,7 +146,7 @@ def _any_data(auto: Entry) -> Table:
         [
             "auto" if title == "recommended" else title,
             _error_with_interval(own["nmse"]),
-            _error(max(own["cells"], key=lambda cell: cell["accuracy"]["nmse"])),
+            _worst(own["cells"]),
         ]
         for title, own in _compared(auto).items()
     ]
@@ -133,9 +159,12 @@ def _learners(wide: Sequence[Entry]) -> Table:
         words = f"{variant_title(recipe['variant'])}, {recipe['critic']} critic"
         errors = [_error(cells[n]) if n in cells else "–" for n in _sizes(wide)]
         floor = with_interval(Interval(**entry["times_floor"]))
-        return [*_subject(entry), words, *errors, floor]
+        [formula] = (p for p in entry["confirmation"]["plain"] if p["result"]["label"] == "cca")
+        simpler = with_interval(Interval(**formula["ratio_to_finalist"]))
+        return [*_subject(entry), words, *errors, floor, simpler]
 
-    columns = ["quantity", "M", "use", *(f"N = {n}" for n in _sizes(wide)), "MSE / floor"]
+    sizes = (f"N = {n}" for n in _sizes(wide))
+    columns = ["quantity", "M", "recipe", *sizes, "its MSE / floor", "Gaussian formula's MSE / its"]
     return Table(columns, list(map(row, wide)), text_columns=(0, 2))
 
 
@@ -162,13 +191,15 @@ def _variants(tuned: Sequence[Entry]) -> Table:
     def row(entry: Entry) -> list[str]:
         found, settings = entry["confirmation"], entry["settings"]
         words = describe_recipe(entry["recipe"], settings["samples"])
-        if entry["nmse"]["high"] >= 1:
-            words = "none is shown to beat answering 0"
+        if any(own["accuracy"]["floor_nmse"] >= 1 for own in found["paper"]["cells"]):
+            words = "more samples: at some truths even the floor is worse than answering 0"
+        elif entry["nmse"]["high"] >= 1:
+            words = "more samples: no recipe is shown to beat answering 0"
         errors = (_error_with_interval(own) for own in (entry["nmse"], found["paper"]["nmse"]))
         sizes = map(plain, (settings["n"], found["proposals"]))
-        return [*_subject(entry), *sizes, words, *errors, entry["verdict"]]
+        return [*_subject(entry), *sizes, words, *errors, _verdict(entry, "honest_paper")]
 
-    columns = ["quantity", "M", "N", "proposals", "use", "its error", "paper's", "the search was"]
+    columns = ["quantity", "M", "N", "proposals", "use", "error", "paper's", "tuning did"]
     rows = [row(entry) for own in _by_quantity_and_m(tuned) for entry in own]
     return Table(columns, rows, text_columns=(0, 4, 7), folded="The guideline at each N and M")
 
@@ -196,7 +227,7 @@ def _good(levels: Sequence[ranges.Level]) -> str:
     worse = [level for level in levels if level.shown_worse]
     if not worse:
         return "not shown" if len(levels) > 1 else "–"
-    cost = f"({figure(max(level.times_best for level in worse))}×)"
+    cost = f"[{figure(max(level.times_best for level in worse))}×]"
     if isinstance(worse[0].low, str):
         return f"not {', '.join(variant_title(level.low) for level in worse)} {cost}"
     spans: list[list[float]] = []
@@ -214,13 +245,16 @@ def _largest_m(wide: Sequence[Entry]) -> list[Entry]:
 
 
 def _samples(auto: Entry, wide: Sequence[Entry]) -> Table:
+    def rounded(needed: Entry) -> str:
+        return (plain if needed["basis"] == "at most" else figure)(needed["samples"])
+
     def row(name: str, entry: Entry) -> list[str]:
         needed = (own["needed"] for own in entry["confirmation"]["budget"]["wanted"])
-        return [name, *(f"{own['basis']} {figure(own['samples'])}" for own in needed)]
+        return [name, *(f"{own['basis']} {rounded(own)}" for own in needed)]
 
     errors = (f"{own['error']:.0%}" for own in auto["confirmation"]["budget"]["wanted"])
     rows = [row(_subject(entry)[0], entry) for entry in _largest_m(wide)]
-    return Table(["M for an error of", *errors], [row("auto, on any data", auto), *rows])
+    return Table(["M for an error of", *errors], [row("auto, on those families", auto), *rows])
 
 
 def _samples_by_n(wide: Sequence[Entry]) -> Table:
@@ -262,7 +296,7 @@ def _studies(studies: Mapping[str, Entry]) -> dict[str, str]:
             counts = [entry["confirmation"]["proposals"] for entry in entries]
             proposals = " to ".join(map(plain, sorted({min(counts), max(counts)})))
             parts.append(
-                f"{counted(len(entries), 'regime')} with {proposals} proposals each, confirmed on "
+                f"{counted(len(entries), 'regime')} of {proposals} proposals, confirmed on "
                 f"{entries[0]['confirmation']['replicates']} replicates a cell"
             )
         if rows := sum(map(len, table["grids"].values())):

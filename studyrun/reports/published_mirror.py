@@ -10,6 +10,7 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
+from studyrun.errors import UsageError
 from studyrun.findings.published import opened
 from studyrun.findings.wording import describe_recipe
 from studyrun.reports.blocks import Picture
@@ -29,22 +30,27 @@ def mirror_published(tracking: Tracking, guidelines: Path) -> None:
         name, entries = f"{table['study']} (published)", table["guidelines"]
         runs = [(entry["regime"], run) for entry in entries for run in _regime_runs(entry)]
         runs += [(grid, _grid_run(row)) for grid, rows in table["grids"].items() for row in rows]
-        page = _page(guidelines.parent, name)
+        described = [*entries, *table.get("lower_bounds", [])]
+    if not guidelines.with_name(PAGE).is_file():
+        raise UsageError(f"{guidelines.parent} has no {PAGE}. `studyrun publish` writes both files")
+    page = _page(guidelines.parent, name)
 
     experiment = Experiment(tracking, name, hashlib.md5(page.encode()).hexdigest())
     for number, (group, run) in enumerate(runs):
         if number not in experiment:
             experiment.add(number, group, run, now, now)
-    for entry in entries:
+    for entry in described:
         tags = {DESCRIPTION: description([entry["advice"], *entry["caveats"]])}
-        metrics = {"nmse": entry["nmse"]["value"], "times_floor": entry["times_floor"]["value"]}
+        metrics = {
+            key: entry[key]["value"] for key in ("nmse", "times_floor", "nats") if key in entry
+        }
         run_id = experiment.group_run(entry["regime"])
         experiment.log(run_id, entry["settings"], _known(metrics), now, tags=tags)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, REPORT).write_text(page, encoding="utf-8")
-        for group in dict(runs):
+        for group in [*(entry["regime"] for entry in described), *table["grids"]]:
             experiment.conclude(group, [Path(folder, REPORT), guidelines])
-    experiment.present(f"{entry['regime']}. {entry['advice']}" for entry in entries)
+    experiment.present(f"{entry['regime']}. {entry['advice']}" for entry in described)
 
 
 def _regime_runs(entry: Entry) -> Iterator[TrialRun]:

@@ -118,7 +118,9 @@ class RegimeQueue(Queue):
             chosen: dict[str, dict[str, Any]] = {}
             # The baselines are recorded last, so with them a confirmation is all there.
             if (HONEST_PAPER, self.proposals) not in self._begun:
-                for job in (trial.job for trial in self._confirming() + ranked):
+                begun = [trial.job for trial in self._confirming()]
+                alone = any(len(job.cells) == len(self.regime.unseen) for job in begun)
+                for job in begun + [trial.job for trial in ranked if not alone]:
                     distinct = job.label not in COMPARISONS and job.recipe not in chosen.values()
                     if distinct and len(chosen) < self.study.budget.finalists:
                         chosen[job.label] = job.recipe

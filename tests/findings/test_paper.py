@@ -100,8 +100,8 @@ def test_claims_fail_in_a_world_where_it_is_wrong():
         "M₀ = 1 is biased",
         "M₀ = M underfits",
         "At σ_ε = 0, CMI estimates level off",
-        "They do so near 4 nats",
-        "ISMI then reaches a plateau",
+        "At σ_ε = 0, CMI estimates stop near 4 nats",
+        "ISMI's error reaches a plateau",
         "SMILE's bias stops falling",
     }
 

@@ -40,3 +40,9 @@ def test_an_idle_knob_is_blamed_about_once_in_twenty():
     for knob in KNOBS:
         blamed = np.mean([any(level.shown_worse for level in own[knob]) for own in trials])
         assert 0.01 < blamed < 0.08
+
+
+def test_a_variants_effect_is_not_shared_with_the_knob_that_only_it_has():
+    worse = regimes(np.random.default_rng(0), lambda own: 1 + 2 * (own["variant"] == "smile"))
+    mine, smile = knob_levels(worse, KNOBS)["variant"]
+    assert (mine.times_best, smile.times_best) == (1, pytest.approx(3, rel=0.15))

@@ -84,7 +84,7 @@ def _grows(whole: Experiment) -> Statistic:
 
 @claim(
     CEILING,
-    "It grows as log M",
+    "With I(W;S) infinite, the estimate grows as log M",
     "that slope in the upper half of the range of M, over that in the lower",
     Region(0.5, 2),
 )
@@ -95,7 +95,7 @@ def _grows_steadily(whole: Experiment) -> Statistic:
 
 @claim(
     CEILING,
-    "A larger N shifts it along M",
+    "A larger N shifts that growth along M",
     "the factor in M by which the largest N trails the smallest",
     Region(1),
     logarithmic=True,
@@ -188,7 +188,7 @@ _FLAT = Region(-0.25, 0.25)
 
 
 @claim(
-    ERRORS, "ISMI then reaches a plateau", "log-log slope of nMSE in the last decade of M", _FLAT
+    ERRORS, "ISMI's error reaches a plateau", "log-log slope of nMSE in the last decade of M", _FLAT
 )
 def _ismi_plateau(whole: Experiment) -> Statistic:
     return _decay(PAPER, "ismi", nmse, _last_decade(whole))
@@ -328,7 +328,12 @@ def _levels_off(whole: Experiment) -> Statistic:
     return lambda e: slope(list(_heights(e)), list(_heights(e).values())) / math.log(2)
 
 
-@claim(DETERMINISTIC, "They do so near 4 nats", f"their mean at {_WORKING}", Region(3.5, 4.5))
+@claim(
+    DETERMINISTIC,
+    "At σ_ε = 0, CMI estimates stop near 4 nats",
+    f"their mean at {_WORKING}",
+    Region(3.5, 4.5),
+)
 def _near_four(whole: Experiment) -> Statistic:
     return lambda e: mean(_heights(e).values())
 
