@@ -1,4 +1,4 @@
-"""Work from breadth.py through the other interfaces, at a usual size and at ten times it, in seconds.
+"""Work through the other interfaces, at a usual size and at ten times it, in seconds.
 
 python benchmarks/interfaces.py
 """
