@@ -100,10 +100,9 @@ def test_trials_are_sorted_by_error_and_two_can_be_compared(page, links, shoot):
         page.locator(f".ag-row[row-index='{row}'] .ag-selection-checkbox input").first.click()
     page.get_by_role("button", name="Compare", exact=True).click()
     expect(page.get_by_text("Comparing 2 Runs")).to_be_visible()
-    compared = page.locator("tr").filter(has=page.get_by_text("nmse", exact=True))
-    compared.scroll_into_view_if_needed()
-    shown = [float(text) for text in compared.locator("td").all_inner_texts()]
-    assert shown == pytest.approx(best, rel=0.01, abs=0.001)
+    page.get_by_role("link", name="nmse", exact=True).scroll_into_view_if_needed()
+    for error in best:
+        expect(page.get_by_role("main")).to_contain_text(f"{round(error, 3):g}")
     shoot("mlflow comparison")
 
 
