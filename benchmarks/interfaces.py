@@ -4,7 +4,6 @@ python benchmarks/interfaces.py
 """
 
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -52,7 +51,7 @@ def serving(command, out, ready):
             next(line for line in server.stdout if ready in line)
             yield f"http://127.0.0.1:{port}"
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()
 
 
 def first_page(trials):
