@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from matplotlib.axes import Axes
 
-from studyrun.data.result import Estimate
+from studyrun.data.result import Estimate, Verdict
 from studyrun.findings.intervals import Interval
 from studyrun.findings.wording import figure, span
 from studyrun.reports.blocks import Section, Table
@@ -49,13 +49,15 @@ def render(found: Estimate, source: str, facts: Mapping[str, str]) -> str:
         folded="The figure's values",
     )
     quantity = "Conditional mutual information" if "given" in facts else "Mutual information"
+    # Any other verdict opens the first warning.
+    verdict = [f"Verdict: {found.verdict}."] if found.verdict is Verdict.DEPENDENT else []
     return render_page(
         f"{quantity} in {source}",
         "",
         [
             Section(
                 found.amount[0].upper() + found.amount[1:],
-                [f"Verdict: {found.verdict}.", *found.warnings, growth, points],
+                [*verdict, *found.warnings, growth, points],
             ),
             Section(
                 "What it rests on",

@@ -1,6 +1,7 @@
 """A guideline in words: one sentence, then whatever a reader must know before following it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from studyrun.findings.budget import BudgetGuideline
 from studyrun.findings.guideline import FEWEST_REPLICATES, Guideline
@@ -39,6 +40,17 @@ def advice(guideline: Guideline, samples: int | None) -> str:
         f"The best searched recipe, {searched}, is not distinguishable from the paper recipe: "
         f"{score}."
     )
+
+
+def in_short(
+    recipe: Mapping[str, Any], samples: int | None, nmse: Interval, floors: Sequence[float]
+) -> str:
+    """What to use, for a table that has no room for caveats."""
+    if any(floor >= 1 for floor in floors):
+        return "more samples: at some truths even the floor is worse than answering 0"
+    if nmse.high >= 1:
+        return "more samples: no recipe is shown to beat answering 0"
+    return describe_recipe(recipe, samples)
 
 
 def caveats(guideline: Guideline) -> Iterator[str]:

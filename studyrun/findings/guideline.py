@@ -26,6 +26,13 @@ Verdict = Literal["better", "not distinguishable", "worse"]
 FEWEST_REPLICATES = 8
 
 
+def judge(ratio: Interval, replicates: int) -> Verdict:
+    """Of one recipe's error over another's."""
+    if replicates < FEWEST_REPLICATES or ratio.low <= 1 <= ratio.high:
+        return "not distinguishable"
+    return "better" if ratio.high < 1 else "worse"
+
+
 @dataclass(frozen=True)
 class Confirmed:
     """One recipe's results. All but `seen_cells` are on the unseen truths."""
@@ -66,9 +73,7 @@ class Guideline:
     budget: BudgetGuideline | None
 
     def judge(self, ratio: Interval) -> Verdict:
-        if self.replicates < FEWEST_REPLICATES or ratio.low <= 1 <= ratio.high:
-            return "not distinguishable"
-        return "better" if ratio.high < 1 else "worse"
+        return judge(ratio, self.replicates)
 
     @property
     def verdict(self) -> Verdict:

@@ -39,8 +39,6 @@ class Studied:
     @classmethod
     def of(cls, study: str, entry: Mapping[str, Any]) -> "Studied":
         confirmation = entry["confirmation"]
-        confirmed = (own for own in confirmation.values() if isinstance(own, dict))
-        cells = next(own["cells"] for own in confirmed if own.get("nmse") == entry["nmse"])
         # Other budgets are measured for the finalist, which a baseline may have beaten.
         won = confirmation["finalist"]["recipe"] == entry["recipe"]
         budget = (won and confirmation.get("budget")) or {"levels": [], "wanted": []}
@@ -49,7 +47,7 @@ class Studied:
             entry["regime"],
             entry["recipe"],
             entry["nmse"],
-            cells,
+            recommended(entry)["cells"],
             confirmation["replicates"],
             entry["advice"],
             entry["caveats"],
@@ -70,6 +68,12 @@ class Studied:
         """The values of M, N and the dimension among its cells."""
         cells = [{**own["cell"], "dimension": dimension_of(own["cell"])} for own in self.cells]
         return {key: sorted({cell[key] for cell in cells if cell.get(key)}) for key in SIZES}
+
+
+def recommended(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """The confirmed results of the recipe that a guideline recommends."""
+    confirmed = (own for own in entry["confirmation"].values() if isinstance(own, dict))
+    return next(own for own in confirmed if own.get("nmse") == entry["nmse"])
 
 
 def dimension_of(cell: Mapping[str, Any]) -> int | None:

@@ -71,12 +71,20 @@ def picture(
 
 
 def compact(svg: bytes) -> bytes:
-    """Places to a tenth of a point, where Matplotlib gives a millionth, and no indents."""
+    """Matplotlib gives places to a millionth of a point, and each mark a name and a style."""
+    styles: dict[bytes, int] = {}
 
-    def rounded(place: re.Match[bytes]) -> bytes:
-        return re.sub(rb"-?\d+\.\d+", lambda n: b"%g" % round(float(n[0]), 1), place[0])
+    def shortened(attribute: re.Match[bytes]) -> bytes:
+        name, value = attribute.groups()
+        if name == b"style":
+            return b' class="s%d"' % styles.setdefault(value, len(styles))
+        value = re.sub(rb"-?\d+\.\d+", lambda n: b"%g" % round(float(n[0]), 1), value)
+        return b' %s="%s"' % (name, b" ".join(value.split()))
 
-    return re.sub(rb"\s*\n\s*", b"\n", re.sub(rb' [dxy]="[^"<>]*"(?=[^<>]*>)', rounded, svg))
+    svg = re.sub(rb' (style|d|x|y)="([^"<>]*)"(?=[^<>]*>)', shortened, svg)
+    svg = re.sub(rb">\s*\n\s*<", b"><", re.sub(rb'<g id="\w[\w.]*"', b"<g", svg))
+    sheet = b"".join(b".s%d{%s}" % (number, style) for style, number in styles.items())
+    return svg.replace(b"</style>", sheet + b"</style>", 1)
 
 
 def series(index: int) -> dict[str, Any]:

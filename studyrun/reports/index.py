@@ -6,17 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 
 from studyrun.errors import UsageError
 from studyrun.findings import ranges
+from studyrun.findings.advice import in_short
+from studyrun.findings.guideline import judge
 from studyrun.findings.intervals import Interval
-from studyrun.findings.published import findings_in, opened
+from studyrun.findings.published import findings_in, opened, recommended
 from studyrun.findings.wording import (
     counted,
-    describe_recipe,
-    describe_settings,
     figure,
     knob_name,
     listing,
@@ -28,6 +27,7 @@ from studyrun.findings.wording import (
 from studyrun.reports.blocks import Picture, Table
 from studyrun.reports.drawing import GREY, picture, series
 from studyrun.reports.markdown import PAGE, as_markdown
+from studyrun.reports.plain_page import templates
 
 Entry = Mapping[str, Any]  # of guidelines.json
 
@@ -52,12 +52,9 @@ def write_index(folder: Path) -> Path:
 
     [auto], wide, tuned = (studies[name]["guidelines"] for name in _STUDIES[:3])
     claims = studies["paper"]["claims"]
-    templates = Environment(
-        loader=PackageLoader("studyrun.reports"), undefined=StrictUndefined, trim_blocks=True
-    )
-    templates.filters |= {"figure": figure, "plain": plain, "percent": _percent}
-    templates.filters |= {"settings": describe_settings, "markdown": as_markdown}
-    text = templates.get_template("index.md").render(
+    pages = templates()
+    pages.filters |= {"plain": plain, "percent": _percent, "markdown": as_markdown}
+    text = pages.get_template("index.md").render(
         auto=auto,
         wide=wide,
         tuned=tuned,
@@ -100,8 +97,9 @@ def _worst(cells: Sequence[Entry]) -> str:
 
 
 def _verdict(entry: Entry, baseline: str) -> str:
-    ratio = entry["confirmation"]["finalist"][f"ratio_to_{baseline}"]
-    return "better" if ratio["high"] < 1 else "worse" if ratio["low"] > 1 else "not shown"
+    found = entry["confirmation"]
+    verdict = judge(Interval(**found["finalist"][f"ratio_to_{baseline}"]), found["replicates"])
+    return verdict.replace("not distinguishable", "not shown")
 
 
 def _tally(tuned: Sequence[Entry], baseline: str) -> str:
@@ -123,10 +121,8 @@ def _error_with_interval(nmse: Entry) -> str:
 def _compared(entry: Entry) -> dict[str, Entry]:
     """The recommended recipe's results, then its rivals', by title."""
     found = entry["confirmation"]
-    neural = found["finalist"], found["paper"], found["honest_paper"]
-    by_label = {own["label"]: own for own in (*neural, *(p["result"] for p in found["plain"]))}
-    recommended = next(own for own in neural if own["recipe"] == entry["recipe"])
-    return {"recommended": recommended} | {t: by_label[label] for label, t in _RIVALS.items()}
+    rivals = [found["paper"], *(own["result"] for own in found["plain"])]
+    return {"recommended": recommended(entry)} | {_RIVALS[own["label"]]: own for own in rivals}
 
 
 def _subject(entry: Entry) -> list[str]:
@@ -155,7 +151,7 @@ def _any_data(auto: Entry) -> Table:
 
 def _learners(wide: Sequence[Entry]) -> Table:
     def row(entry: Entry) -> list[str]:
-        recipe, cells = entry["recipe"], _by_n(_compared(entry)["recommended"])
+        recipe, cells = entry["recipe"], _by_n(recommended(entry))
         words = f"{variant_title(recipe['variant'])}, {recipe['critic']} critic"
         errors = [_error(cells[n]) if n in cells else "–" for n in _sizes(wide)]
         floor = with_interval(Interval(**entry["times_floor"]))
@@ -169,8 +165,7 @@ def _learners(wide: Sequence[Entry]) -> Table:
 
 
 def _errors_picture(wide: Sequence[Entry]) -> Picture:
-    most = max(entry["settings"]["samples"] for entry in wide)
-    entries = [entry for entry in wide if entry["settings"]["samples"] == most]
+    entries = _largest_m(wide)
 
     def draw(panels: list[Axes]) -> None:
         for axes, entry in zip(panels, entries, strict=True):
@@ -190,11 +185,8 @@ def _errors_picture(wide: Sequence[Entry]) -> Picture:
 def _variants(tuned: Sequence[Entry]) -> Table:
     def row(entry: Entry) -> list[str]:
         found, settings = entry["confirmation"], entry["settings"]
-        words = describe_recipe(entry["recipe"], settings["samples"])
-        if any(own["accuracy"]["floor_nmse"] >= 1 for own in found["paper"]["cells"]):
-            words = "more samples: at some truths even the floor is worse than answering 0"
-        elif entry["nmse"]["high"] >= 1:
-            words = "more samples: no recipe is shown to beat answering 0"
+        floors = [own["accuracy"]["floor_nmse"] for own in found["paper"]["cells"]]
+        words = in_short(entry["recipe"], settings["samples"], Interval(**entry["nmse"]), floors)
         errors = (_error_with_interval(own) for own in (entry["nmse"], found["paper"]["nmse"]))
         sizes = map(plain, (settings["n"], found["proposals"]))
         return [*_subject(entry), *sizes, words, *errors, _verdict(entry, "honest_paper")]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from studyrun.findings.study import Findings
 from studyrun.reports.blocks import Block, Code, Heading, Picture, Table
-from studyrun.reports.page import study_sections
+from studyrun.reports.page import leading, study_sections
 from studyrun.reports.sections import provenance_section
 from studyrun.reports.views import write_guidelines
 
@@ -26,7 +26,7 @@ def publish(findings: Findings, folder: Path) -> None:
         old.unlink()
     study, figures = findings.header["study"], list[Picture]()
     parts = [f"# {escaped(study['title'])}", escaped(study["description"])]
-    for regime in findings.regimes:
+    for regime in leading(findings):
         parts.append(f"**{escaped(regime.subject)}.** {escaped(regime.advice)}")
         parts.append("\n".join(f"- {escaped(caveat)}" for caveat in regime.caveats))
     for section in [*study_sections(findings), provenance_section(findings)]:

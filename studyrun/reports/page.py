@@ -1,13 +1,15 @@
 """A study's report."""
 
 from studyrun.estimators.measurement import DIVERGED_NATS
-from studyrun.findings.study import Findings
+from studyrun.findings.study import Findings, RegimeFindings
 from studyrun.reports import sections
 from studyrun.reports.blocks import Section
+from studyrun.reports.overview import overview_section
 from studyrun.reports.paper import paper_sections
 from studyrun.reports.plain_page import render_page
 from studyrun.reports.staircase import staircase_sections
 
+_MOST_LEADING = 6
 _GRID_REPORTS = {
     "standard": sections.grid_sections,
     "paper": paper_sections,
@@ -15,8 +17,15 @@ _GRID_REPORTS = {
 }
 
 
+def leading(findings: Findings) -> list[RegimeFindings]:
+    """The regimes whose advice opens the page. Too many to read through get a table instead."""
+    return findings.regimes if len(findings.regimes) <= _MOST_LEADING else []
+
+
 def study_sections(findings: Findings) -> list[Section]:
-    body = [sections.regime_section(regime) for regime in findings.regimes]
+    tabled = len(leading(findings)) < len(findings.regimes)
+    body = [overview_section(findings.regimes)] if tabled else []
+    body += [sections.regime_section(regime, with_caveats=tabled) for regime in findings.regimes]
     body += _GRID_REPORTS[findings.header["study"]["report"]](findings.grids)
     if findings.failures:
         body.append(sections.failure_section(findings))
@@ -30,6 +39,7 @@ def render(findings: Findings) -> str:
         study_sections(findings),
         "report.html",
         findings=findings,
+        leading=leading(findings),
         provenance=sections.provenance_section(findings),
         diverged_nats=DIVERGED_NATS,
     )

@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from studyrun.reports.blocks import Section
+
+
+def templates() -> Environment:
+    return Environment(
+        loader=PackageLoader("studyrun.reports"),
+        autoescape=select_autoescape(disabled_extensions=["md"], default=True),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def render_page(
     title: str, intro: str, sections: Sequence[Section], template: str = "page.html", **more: Any
 ) -> str:
-    templates = Environment(
-        loader=PackageLoader("studyrun.reports"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return templates.get_template(template).render(
-        title=title, intro=intro, sections=sections, **more
-    )
+    page = templates().get_template(template)
+    return page.render(title=title, intro=intro, sections=sections, **more)

@@ -38,8 +38,8 @@ _CELL_COLUMNS = [
 _MOST_ROWS = 2000  # of one table
 
 
-def regime_section(regime: RegimeFindings) -> Section:
-    blocks: list[Block] = [regime.advice]
+def regime_section(regime: RegimeFindings, with_caveats: bool) -> Section:
+    blocks: list[Block] = [regime.advice, *(regime.caveats if with_caveats else [])]
     if regime.guideline:
         blocks += _confirmation(regime, regime.guideline)
         if len(regime.guideline.path) > 2:
@@ -234,13 +234,15 @@ def provenance_section(findings: Findings) -> Section:
         for place in places
     )
     replicates = sum(len(c.estimates) for trial in findings.trials for c in trial.measurements)
+    overrides = study.get("overrides", {})
+    proposals = max((trial.job.after for trial in findings.trials), default=0)
     flags = {
-        "--trials": max((trial.job.after for trial in findings.trials), default=0),
+        "--trials": None if proposals == overrides.get("trials") else proposals,
         "--replicates": study.get("most_replicates"),
     }
     command = ["studyrun", "run", f"{study['name']}.toml"]
     command += [f"{flag}={value}" for flag, value in flags.items() if value]
-    for key, value in study.get("overrides", {}).items():
+    for key, value in overrides.items():
         command += ["--set", f"{key}={json.dumps(value)}"]
     rows = [
         ["command", shlex.join(command)],

@@ -8,8 +8,9 @@ from synthetic import measurement, trial
 from studyrun.findings.accuracy import Accuracy
 from studyrun.findings.intervals import nmse_interval, nmse_ratio
 from studyrun.findings.knobs import knobs, points
-from studyrun.findings.study import RegimeFindings
+from studyrun.findings.study import Findings, RegimeFindings
 from studyrun.findings.wording import figure
+from studyrun.reports.page import leading, study_sections
 from studyrun.search.trial import Outcome
 
 SEEN, UNSEEN = [0.1, 0.4], [0.2, 0.3]
@@ -117,6 +118,22 @@ def test_what_would_mislead_is_said(spreads, shape, words):
     labelled = dict(zip(["proposal 1", "paper", "paper-honest"], spreads, strict=True))
     found = regime(confirmation(np.random.default_rng(2), labelled, **shape))
     assert words in " ".join([found.advice, *found.caveats])
+
+
+def test_many_regimes_open_with_a_table_and_keep_their_caveats():
+    def confirmed(*spreads):
+        labelled = dict(zip(["proposal 1", "paper", "paper-honest"], spreads, strict=True))
+        return regime(confirmation(np.random.default_rng(2), labelled))
+
+    regimes = [confirmed(0.03, 0.1, 0.1), confirmed(2, 4, 4), *[regime([])] * 5]
+    findings = Findings({"study": {"report": "standard"}}, [], regimes, [])
+    overview, first, *_ = study_sections(findings)
+    good, hopeless, unfinished, *_ = overview.blocks[0].rows
+    assert float(good[2].split()[0]) == pytest.approx(0.03**2, rel=0.4)
+    assert hopeless[1].startswith("more samples")
+    assert unfinished[1].startswith("No guideline")
+    assert not leading(findings)
+    assert regimes[0].caveats[0] in first.blocks
 
 
 def test_the_latest_finished_confirmation_is_the_one_published():

@@ -69,10 +69,9 @@ def test_the_python_examples_run(tmp_path):
     assert float(truth) == pytest.approx(0.58503563)
     (tmp_path / "parts.py").write_text(parts)
     (tmp_path / "critic.py").write_text(critic)
-    # The second critic cannot learn its own scale, so its bound is a little loose.
-    for command, slack in zip(examples("architecture.md", "sh"), (0.1, 0.15), strict=True):
+    for command in examples("architecture.md", "sh"):
         printed = studyrun(tmp_path, *shlex.split(command)[1:]).stdout
-        assert float(re.search(r"mean +(\S+)", printed)[1]) == pytest.approx(0.805, abs=slack)
+        assert float(re.search(r"mean +(\S+)", printed)[1]) == pytest.approx(0.805, abs=0.1)
 
 
 def test_a_first_study_goes_as_told(tmp_path):

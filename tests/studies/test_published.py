@@ -41,5 +41,8 @@ def test_loading_twice_puts_each_result_in_mlflow_once(tmp_path):
 
 
 def test_a_compact_figure_keeps_its_text():
-    svg = b'<g>\n  <text x="1.23456" y="-7.00001">x="0.00123"</text>\n</g>'
-    assert compact(svg) == b'<g>\n<text x="1.2" y="-7">x="0.00123"</text>\n</g>'
+    words = b'a x="0.00123" style="bold"'
+    text = b'<text x="1.23456" style="opacity: 0.25">%s</text>' % words
+    short = b'<text x="1.2" class="s0">%s</text>' % words
+    svg = b'<style></style>\n<g id="text_1">\n  %s\n  %s\n</g>' % (text, text)
+    assert compact(svg) == b"<style>.s0{opacity: 0.25}</style><g>%s%s</g>" % (short, short)
