@@ -2,6 +2,8 @@
 
 import argparse
 
+from tables import heading, row
+
 from studyrun.generalization.shipped import Mlp
 from studyrun.generalization.supersamples import Design, run_fits
 from studyrun.learning.assessment import assess
@@ -10,8 +12,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--n", type=int, nargs="+", default=[75, 250, 800])
 learner = Mlp().learner()
 
-print("| N | Supersamples × masks | Measured gap | Quoted | × gap | Authors' plug-in | × gap |")
-print("|---" * 7 + "|")
+columns = "Measured gap", "Quoted", "× gap", "Authors' plug-in", "× gap"
+heading(__doc__, "N", "Supersamples × masks", *columns)
 for n in parser.parse_args().n:
     for masks in 1, 30:
         result = assess(learner, run_fits(learner, Design(n, masks), 150), indices=0)
@@ -19,4 +21,4 @@ for n in parser.parse_args().n:
         cells += [f"{gap:.4f}", f"{result.quoted:.4f}", f"{result.quoted / gap:.2f}"]
         theirs = result.get("f-CMI, authors' plug-in")
         cells += [f"{theirs.value:.4f}", f"{theirs.value / gap:.2f}"] if theirs else ["–", "–"]
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+        row(*cells)

@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 
 import numpy as np
+from tables import heading, row
 
 from studyrun.generalization import Learner
 from studyrun.generalization.shipped import Mean, Ridge
@@ -46,8 +47,8 @@ parser.add_argument("--repeats", type=int, default=200)
 parser.add_argument("--fits", type=int, default=100)
 options = parser.parse_args()
 
-print("| Learner | N | Gap | Median quoted | Quoted covers | Distribution-free covers |")
-print("|---" * 6 + "|")
+columns = "Gap", "Median quoted", "Quoted covers", "Distribution-free covers"
+heading(__doc__, "Learner", "N", *columns)
 for name, (learner, n, masks, gap) in CASES.items():
     results = [
         assess(learner, run_fits(learner, Design(n, masks, seed), options.fits), indices=0)
@@ -57,5 +58,4 @@ for name, (learner, n, masks, gap) in CASES.items():
     free = "–"
     if learner.bounded:
         free = f"{np.mean([result.distribution_free >= gap for result in results]):.1%}"
-    cells = name, n, f"{gap:.3g}", f"{np.median(quoted):.3g}", f"{np.mean(quoted >= gap):.1%}", free
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    row(name, n, f"{gap:.3g}", f"{np.median(quoted):.3g}", f"{np.mean(quoted >= gap):.1%}", free)

@@ -4,6 +4,7 @@ import argparse
 import math
 
 import numpy as np
+from tables import heading, row
 
 from studyrun.generalization.gaussian_mean import loss_difference_moment, printed_bound
 from studyrun.generalization.shipped import Mean
@@ -38,18 +39,16 @@ results = [
     for seed in range(repeats)
 ]
 
-print("| Bound | True | Seed 0 | Mean of the seeds | Intervals that cover |")
-print("|---" * 5 + "|")
+heading("Bounds", "Bound", "True", "Seed 0", "Mean of the seeds", "Intervals that cover")
 for name, truth in truths.items():
     found = [result[name] for result in results if result[name].value is not None]
     first = f"{found[0].value:.3f} ({found[0].low:.3f} to {found[0].high:.3f})"
     covering = sum(bound.low <= truth <= bound.high for bound in found)
     mean = np.mean([bound.value for bound in found])
-    print(f"| {name} | {truth:.4f} | {first} | {mean:.3f} | {covering} of {repeats} |")
+    row(name, f"{truth:.4f}", first, f"{mean:.3f}", f"{covering} of {repeats}")
 
-print("\n| Information | True | Seed 0 | Mean of the seeds |")
-print("|---" * 4 + "|")
+heading("Their informations", "Information", "True", "Seed 0", "Mean of the seeds")
 for name in "loss difference", "e-CMI", "f-CMI", "ICIMI", "ISMI", "CMI", "MI":
     values = [result[name].information.value for result in results]
     truth = f"{informations[name]:.4g}" if name in informations else "–"
-    print(f"| {name} | {truth} | {values[0]:.4g} | {np.mean(values):.4g} |")
+    row(name, truth, f"{values[0]:.4g}", f"{np.mean(values):.4g}")

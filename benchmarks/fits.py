@@ -107,12 +107,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--precision", action="store_true", help="compare the two precisions")
-    arguments = parser.parse_args()
+    arguments = parser.parse_known_args()[0]
     torch.set_num_threads(1)
-    (
-        precision
-        if arguments.precision
-        else on_a_gpu
-        if arguments.device == "cuda"
-        else on_one_core
-    )()
+    if arguments.precision:
+        precision()
+    elif arguments.device == "cuda":
+        on_a_gpu()
+    else:
+        on_one_core()

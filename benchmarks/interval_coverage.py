@@ -1,6 +1,7 @@
 """How often the 95% interval on nMSE covers the true value, for several shapes of error."""
 
 import numpy as np
+from tables import heading, row
 
 from studyrun.findings.intervals import nmse_interval
 
@@ -16,9 +17,8 @@ SHAPES = {  # how to draw errors, and their mean square
     ),
 }
 
-print("| Errors |", *(f"{count} replicates |" for count in REPLICATES))
-print("|---" * (1 + len(REPLICATES)) + "|")
+heading(__doc__, "Errors", *(f"{count} replicates" for count in REPLICATES))
 for name, (draw, truth) in SHAPES.items():
     found = ([nmse_interval(draw((2, count))) for _ in range(2000)] for count in REPLICATES)
     shares = (np.mean([own.low < truth < own.high for own in intervals]) for intervals in found)
-    print(f"| {name} |", *(f"{share:.0%} |" for share in shares))
+    row(name, *(f"{share:.0%}" for share in shares))

@@ -19,10 +19,17 @@ import pandas as pd
 from studyrun.reports.tracking import Tracking
 from studyrun.search.folder import DATABASE, REPLICATES
 from studyrun.search.record import Record
+from studyrun.search.trial import COMPARISONS
 
 STUDY = """
-budget = { trials = 20, replicates = 2, confirmation_replicates = 16, finalists = 4 }
-space = { variant = ["mine", "smile"], clip = { low = 1, high = 5 } }
+space = { variant = ["mine", "smile"], batch_fraction = { low = 0.1, high = 0.3 } }
+
+[budget]
+trials = 20
+replicates = 2
+confirmation_replicates = 16
+finalists = 4
+follow_ups = false  # their number depends on the winner
 
 [[regime]]
 name = "mi"
@@ -43,7 +50,7 @@ samples = [100, 200]
 replicates = 4
 recipes = ["paper", "smile"]
 """
-TRIALS = 2 + 20 + 4 + 2 + 24
+TRIALS = 1 + 20 + 4 + len(COMPARISONS) + 24  # the search, its confirmation, and the grid
 
 
 def start(folder):
@@ -78,7 +85,7 @@ def kill_once(folder, share, rng):
     elif share < 0.6:
         target, delay = before + rng.randint(1, 3), rng.uniform(0, 0.2)
     elif share < 0.8:
-        target, delay = min(max(before + 1, TRIALS - 6), TRIALS), rng.uniform(0, 0.2)
+        target, delay = min(max(before + 1, TRIALS - 8), TRIALS), rng.uniform(0, 0.2)
     else:
         target, delay = TRIALS, rng.uniform(0.3, 3)
     while len(finished(folder)) < target and process.poll() is None:

@@ -81,7 +81,7 @@ if __name__ == "__main__":
     fitted = pickle.loads(keep.read_bytes()) if keep and keep.exists() else fit_proposals()
     if keep:
         keep.write_bytes(pickle.dumps(fitted))
-    columns = "space", "regime", "work", "same winner", "its nMSE", "in the worst tenth"
+    columns = "space", "regime", "work", "same winner", "its nMSE", "its 90th percentile"
     heading(f"Racing against a full search, over {REPLAYS} replays", *columns)
     for name, proposals in fitted.items():
         rng = np.random.default_rng(0)

@@ -70,12 +70,19 @@ def advise(
 
 
 def _describe(found: Advice) -> None:
-    from studyrun.findings.wording import counted, describe_recipe, figure, listing, with_interval
+    from studyrun.findings.wording import (
+        counted,
+        describe_recipe,
+        figure,
+        listing,
+        samples_needed,
+        with_interval,
+    )
 
     percent = with_interval(found.relative_error / 0.01)
     worst = max(own.rmse / own.truth for own in found.evidence)
     budgets = [
-        f"{own['error']:.0%} takes {own['basis']} {figure(own['samples'])} rows"
+        f"{own['error']:.0%} takes {samples_needed(own['basis'], own['samples'])} rows"
         for own in found.budgets
     ]
     lines = [

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import contextlib
 import os
-import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from studyrun.cli.submit import run_as_job
-from studyrun.cli.terminal import DEFAULT_OUT, Out, paragraph, say
+from studyrun.cli.terminal import DEFAULT_OUT, Out, paragraph, say, ui_command
 from studyrun.errors import require
 from studyrun.files import strict_json
 from studyrun.learning.folder import FITS, RESULTS, folder_name
@@ -122,8 +121,7 @@ def bounds(
         _print(result)
     print(f"\nReport: {finished.folder / REPORT}")
     if finished.mirrored:
-        out = finished.folder.parent
-        print(f"MLflow: studyrun ui{f' --out {shlex.quote(str(out))}' * (out != DEFAULT_OUT)}")
+        print(f"MLflow: {ui_command(finished.folder.parent)}")
 
 
 @contextlib.contextmanager

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from studyrun.cli.terminal import paragraph, say
+from studyrun.cli.terminal import paragraph, progress, say
 from studyrun.files import strict_json
 
 if TYPE_CHECKING:
     from studyrun.data.result import Estimate
 
-_SECONDS_BETWEEN_LINES = 10
 _MOST_NAMES = 10
 
 
@@ -64,7 +60,7 @@ def estimate(
     if report:
         check_writable(report, "--report", ".html")
     patterns = {"x": x, "y": y, "given": given} if given else {"x": x, "y": y}
-    with _progress() as on_progress:
+    with progress("estimating") as on_progress:
         variables = read_variables(
             file,
             *patterns.values(),
@@ -122,23 +118,3 @@ def _facts(found: Estimate, columns: dict[str, tuple[str, ...]], recipe: str) ->
         "null": f"p = {figure(found.p_value)}, from {SHUFFLES} shuffles",
         "recipe": recipe,
     }
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[float], None]]:
-    """A bar on a terminal, and a line now and then in a log."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console, said = Console(stderr=True), time.monotonic()
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        job = bar.add_task("estimating", total=1)
-
-        def update(share: float) -> None:
-            nonlocal said
-            bar.update(job, completed=share)
-            if not console.is_terminal and time.monotonic() - said > _SECONDS_BETWEEN_LINES:
-                said = time.monotonic()
-                say(f"estimating: {share:.0%}")
-
-        yield update

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from studyrun.cli.terminal import Device, assignments
+from studyrun.cli.terminal import Device, assignments, progress
 from studyrun.errors import UsageError
 from studyrun.files import strict_json
 
@@ -68,22 +68,10 @@ def measure(
     REPLICATES.check("replicates", replicates)
     SEED.check("seed", seed)
 
-    from rich.console import Console
-    from rich.progress import Progress
-
     from studyrun.estimators import replicates as fitting
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        job = bar.add_task("fitting", total=1)
-        found = fitting.measure(
-            cell,
-            chosen,
-            replicates,
-            seed,
-            device=device,
-            on_progress=lambda share: bar.update(job, completed=share),
-        )
+    with progress("fitting") as update:
+        found = fitting.measure(cell, chosen, replicates, seed, device=device, on_progress=update)
     table = chosen.table_on(cell.task)
     print(strict_json(_summary(found, table)) if as_json else describe(found, table))
 

@@ -32,7 +32,9 @@ def rerun(
         raise UsageError(
             f"{record.folder.name} has no trial {trial}: it has {len(record.trials):,}"
         )
-    registry.search_path += [Path(study).parent, Path(record.header["study"]["path"]).parent]
+    # Another study's files can have the same names, so the current folder comes last.
+    given = [Path(study).parent] if Path(study).is_file() else []
+    registry.search_path[:] = [*given, Path(record.header["study"]["path"]).parent, Path()]
 
     import numpy as np
 

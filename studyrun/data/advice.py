@@ -6,7 +6,7 @@ from typing import Any
 
 from studyrun.data.guidelines import Match
 from studyrun.findings.intervals import Interval
-from studyrun.findings.published import dimension_of
+from studyrun.findings.published import dimension_of, to_plan_for
 from studyrun.findings.wording import describe_cell
 from studyrun.settings import as_toml
 
@@ -55,7 +55,7 @@ class Advice:
                 )
                 for own in studied.cells
             ],
-            budgets=[{"error": own["error"], **own["needed"]} for own in studied.wanted],
+            budgets=[{"error": own["error"], **to_plan_for(own)} for own in studied.wanted],
             guideline=studied.advice,
             outside=bool(outside),
             warnings=[*outside, *match.between, *studied.caveats],

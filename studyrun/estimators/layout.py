@@ -67,8 +67,10 @@ def lay_out(cell: Cell, recipe: Recipe) -> Layout:
 
 def ceiling(recipe: Recipe, layout: Layout) -> float:
     """No estimate that works across distributions shows much more than log M nats."""
-    negatives, own = layout.report_negatives, math.inf
+    negatives, own = layout.negatives, math.inf
     if recipe.method == NEURAL:
+        if recipe.honest:
+            negatives = min(layout.report_negatives, layout.rows // recipe.folds - 1)
         readout = recipe.effective().readout
         caps = {"own": recipe.formulas.ceiling(recipe, negatives)}
         caps |= {name: math.log1p(negatives / weight) for name, weight in OWN_WEIGHTS.items()}

@@ -128,7 +128,8 @@ class Recipe(Settings):
             used = knob == "method" or knob in _METHOD_KNOBS.get(self.method, ())
             return None if used else f"method = {self.method!r}"
         variant = self.formulas
-        if knob == ("embedding" if self.critic == "joint" else "precision"):
+        joint = self.critic == "joint"
+        if (knob == "embedding" and joint) or (knob == "precision" and not joint):
             return f"critic = {self.critic!r}"
         if knob == "patience" and self.stopping == "fixed" and self.honest:
             return f"stopping = {self.stopping!r}"
@@ -187,6 +188,10 @@ RECIPES = {
     **{name: Recipe(method=name) for name in PLAIN_METHODS},
     **{name: Recipe(variant=name) for name in VARIANTS},
 }
+
+
+def without_defaults(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {knob: value for knob, value in table.items() if value != getattr(Recipe, knob)}
 
 
 def named_recipe(name: str) -> Recipe:

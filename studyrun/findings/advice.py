@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from studyrun.estimators.recipe import NEURAL
 from studyrun.findings.budget import BudgetGuideline
 from studyrun.findings.guideline import FEWEST_REPLICATES, Guideline
 from studyrun.findings.intervals import Interval
-from studyrun.findings.wording import METHOD_TITLES, describe_recipe, figure, span
+from studyrun.findings.wording import METHOD_TITLES, describe_recipe, figure, samples_needed, span
 
 # Above this share of underfitted replicates, a reader is told.
 _NOTABLE_UNDERFIT = 0.1
@@ -28,7 +29,7 @@ def advice(guideline: Guideline, samples: int | None) -> str:
             f"{describe_recipe(chosen.recipe, samples)} has {score}."
         )
     if chosen is guideline.paper:
-        behind = _times(finalist.ratio_to_paper, "that error")
+        behind = _times(finalist.ratio_to_paper, "that nMSE")
         return (
             f"Keep the paper recipe: {score}; the best searched recipe, {searched}, has {behind}."
         )
@@ -100,7 +101,7 @@ def budget_advice(budget: BudgetGuideline) -> str:
     critical = budget.critical
     parts = [
         "M_crit, where half of the estimates are under half the truth, is "
-        f"{critical.basis} {figure(critical.samples)}."
+        f"{samples_needed(critical.basis, critical.samples)}."
     ]
     if budget.hopeless_under >= 2:
         parts.append(
@@ -120,7 +121,7 @@ def _simpler(guideline: Guideline) -> Iterator[str]:
         outcome = {"better": "does better", "not distinguishable": "may do as well"}
         if words := outcome.get(guideline.judge(ratio)):
             yield (
-                f"Something simpler {words}: {name} has {_times(ratio, 'the error')} of the best "
+                f"Something simpler {words}: {name} has {_times(ratio, 'the nMSE')} of the best "
                 f"searched recipe, at {figure(seconds)} s an estimate."
             )
 
@@ -131,12 +132,10 @@ def _times(ratio: Interval, other: str) -> str:
 
 def _knobs_or_protocol(guideline: Guideline) -> str:
     ratio = guideline.finalist.ratio_to_honest_paper
-    outcome = {
-        "better": "Tuning helped",
-        "not distinguishable": "Tuning is not shown to help",
-        "worse": "Tuning hurt",
-    }[guideline.judge(ratio)]
+    neural = guideline.finalist.recipe.get("method", NEURAL) == NEURAL
+    change = "Tuning" if neural else "The change of method"
+    outcome = {"better": "helped", "not distinguishable": "is not shown to help", "worse": "hurt"}
     return (
-        f"{outcome}: the best searched recipe has {_times(ratio, 'the error')} of the paper's "
-        "knob values under the honest protocol."
+        f"{change} {outcome[guideline.judge(ratio)]}: the best searched recipe has "
+        f"{_times(ratio, 'the nMSE')} of the paper's knob values under the honest protocol."
     )

@@ -22,7 +22,7 @@ _FEWEST_REPLICATES = 4  # for a dropped proposal to count as good
 
 @dataclass(frozen=True)
 class Point:
-    """One proposal."""
+    """One proposed recipe."""
 
     recipe: dict[str, Any]
     nmse: float
@@ -50,7 +50,9 @@ class Knob:
 
 
 def points(trials: Sequence[Trial]) -> list[Point]:
-    proposals = [trial for trial in trials if trial.job.proposed and trial.succeeded]
+    """One for each recipe. A repeat meets the same data, so it is no further evidence."""
+    scored = (trial for trial in trials if trial.job.proposed and trial.succeeded)
+    proposals = list({frozenset(trial.job.recipe.items()): trial for trial in scored}.values())
     if not proposals:
         return []
     leader = min(proposals, key=lambda trial: (trial.dropped, trial.objective))

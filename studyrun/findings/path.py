@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from studyrun.estimators.measurement import Measurement
-from studyrun.estimators.recipe import HONEST_PAPER, PAPER, Recipe
+from studyrun.estimators.recipe import HONEST_PAPER, PAPER, Recipe, without_defaults
 from studyrun.findings.accuracy import Accuracy, relative_errors
 from studyrun.findings.intervals import Interval, nmse_interval, nmse_ratio
 from studyrun.findings.wording import listing
@@ -27,11 +27,10 @@ class Step:
 def on_the_way(stops: Sequence[Stop], winner: dict[str, Any]) -> list[Stop]:
     """In order. A trial that was tried again comes late, and may even have changed the winner."""
 
-    def taken(stop: Stop) -> dict[str, Any]:
-        return {knob: value for knob, value in stop[0].items() if value != getattr(Recipe, knob)}
+    def leads_there(stop: Stop) -> bool:
+        return all(winner.get(k, v) == v for k, v in without_defaults(stop[0]).items())
 
-    own = [stop for stop in stops if all(winner.get(k, v) == v for k, v in taken(stop).items())]
-    return sorted(own, key=lambda stop: len(taken(stop)))
+    return sorted(filter(leads_there, stops), key=lambda stop: len(without_defaults(stop[0])))
 
 
 def steps(stops: Sequence[Stop]) -> list[Step]:

@@ -76,6 +76,14 @@ def recommended(entry: Mapping[str, Any]) -> dict[str, Any]:
     return next(own for own in confirmed if own.get("nmse") == entry["nmse"])
 
 
+def to_plan_for(wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """The `samples` that reach an error, and their `basis`. Only luck beats the floor's."""
+    needed, least = wanted["needed"], wanted["at_the_floor"] or 0
+    if needed["samples"] >= least:
+        return dict(needed)
+    return {"samples": least, "basis": needed["basis"].replace("at most", "about")}
+
+
 def dimension_of(cell: Mapping[str, Any]) -> int | None:
     """Of a learner's data point, or else of the wider side. A user's task is never loaded."""
     if isinstance(dimension := cell.get("dimension"), int):

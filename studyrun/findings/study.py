@@ -37,15 +37,26 @@ class RegimeFindings:
         try:
             if has_truth:
                 guideline = confirm(trials, searched)
-                words = advice(guideline, settings.get("samples")), list(caveats(guideline))
+                words, notes = advice(guideline, settings.get("samples")), list(caveats(guideline))
             else:
                 bound = LowerBound.of(trials)
-                words = bound.advice, bound.caveats
+                words, notes = bound.advice, bound.caveats
         except NoGuidelineError as reason:
-            words = f"No guideline: {reason}.", []
+            words, notes = f"No guideline: {reason}.", []
         found = points(trials) if has_truth else []
-        cells, effects = (settings, searched, unseen), knobs(found, space)
-        return cls(name, *cells, trials, guideline, *words, found, effects, bound)
+        return cls(
+            name,
+            settings,
+            searched,
+            unseen,
+            trials,
+            guideline,
+            advice=words,
+            caveats=notes,
+            points=found,
+            knobs=knobs(found, space),
+            lower_bound=bound,
+        )
 
     @property
     def answered(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from studyrun.estimators.recipe import KNOBS
 from studyrun.search.trial import Trial
 
 
@@ -47,4 +48,5 @@ def _cells(trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
                 **job.recipe,
                 "contexts": cell.contexts,
             }
-            yield own | {f"task_{key}" if key in own else key: v for key, v in cell.cell.items()}
+            taken = {*own, *KNOBS}
+            yield own | {f"task_{key}" if key in taken else key: v for key, v in cell.cell.items()}

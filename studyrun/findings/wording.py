@@ -53,6 +53,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
+def samples_needed(basis: str, samples: float) -> str:
+    """The smallest M that was run is exact, and the rest are rough."""
+    return f"{basis} {plain(round(samples)) if basis == 'at most' else figure(samples)}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

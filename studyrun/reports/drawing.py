@@ -98,7 +98,7 @@ def with_bars(
     along: Literal["x", "y"] = "y",
     **style: Any,
 ) -> None:
-    """Values with their intervals. The values set the axis's range: a wide interval runs off it."""
+    """Values with their intervals. On a log scale, an interval stops at a factor of 100."""
     value, low, high = np.array([(i.value, i.low, i.high) for i in intervals]).reshape(-1, 3).T
     scale = axes.get_yscale() if along == "y" else axes.get_xscale()
     if scale == "log":
@@ -118,7 +118,7 @@ def _plain_ticks(axes: Axes) -> None:
         if axis.get_scale() == "log":
             low, high = axis.get_view_interval()
             decades = np.log10(high / low)
-            steps = (1,) if decades > 1.8 else (1, 2, 5) if decades > 0.7 else (1, 1.5, 2, 3, 5, 7)
+            steps = (1,) if decades > 2.2 else (1, 2, 5) if decades > 0.7 else (1, 1.5, 2, 3, 5, 7)
             axis.set_major_locator(LogLocator(subs=steps, numticks=12))
             axis.set_major_formatter(FuncFormatter(_tick))
             axis.set_minor_formatter(NullFormatter())

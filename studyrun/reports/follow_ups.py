@@ -15,6 +15,7 @@ from studyrun.findings.wording import (
     figure,
     knob_name,
     plain,
+    samples_needed,
     with_interval,
 )
 from studyrun.reports.blocks import Block, Heading, Table
@@ -65,7 +66,7 @@ def budget_blocks(budget: BudgetGuideline) -> list[Block]:
     rows = [
         [
             f"{wanted.error:.0%}",
-            f"{wanted.needed.basis} {figure(wanted.needed.samples)}",
+            samples_needed(wanted.needed.basis, wanted.needed.samples),
             figure(wanted.at_the_floor),
         ]
         for wanted in budget.wanted

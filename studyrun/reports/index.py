@@ -1,8 +1,9 @@
 """The page that says which estimator to use. Each number is read from a published study."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,16 @@ from matplotlib.axes import Axes
 from studyrun.errors import UsageError
 from studyrun.findings import ranges
 from studyrun.findings.advice import in_short
-from studyrun.findings.guideline import judge
+from studyrun.findings.guideline import Verdict, judge
 from studyrun.findings.intervals import Interval
-from studyrun.findings.published import findings_in, opened, recommended
+from studyrun.findings.published import findings_in, opened, recommended, to_plan_for
 from studyrun.findings.wording import (
     counted,
     figure,
     knob_name,
     listing,
     plain,
+    samples_needed,
     span,
     variant_title,
     with_interval,
@@ -72,8 +74,9 @@ def write_index(folder: Path) -> Path:
         wanted_error=_WANTED_ERROR,
         seen_failing=_seen_failing(wide),
         claims={verdict: _claims(claims, verdict) for verdict in ("fails", "undecided", "holds")},
-        against_paper=_tally(tuned, "paper"),
-        against_honest_paper=_tally(tuned, "honest_paper"),
+        against_paper=_tally(tuned, partial(_verdict, "paper")),
+        against_honest_paper=_tally(tuned, partial(_verdict, "honest_paper")),
+        formula_against_winner=_tally(tuned, _verdict_on_the_formula),
         lucky=[" at M = ".join(_subject(own)) for own in wide if own["times_floor"]["high"] < 1],
         worst_searched=_worst(auto["confirmation"]["finalist"]["seen_cells"]),
         studies=_studies(studies),
@@ -96,17 +99,25 @@ def _worst(cells: Sequence[Entry]) -> str:
     return _error(max(cells, key=lambda cell: cell["accuracy"]["nmse"]))
 
 
-def _verdict(entry: Entry, baseline: str) -> str:
+def _verdict(baseline: str, entry: Entry) -> Verdict:
     found = entry["confirmation"]
-    verdict = judge(Interval(**found["finalist"][f"ratio_to_{baseline}"]), found["replicates"])
-    return verdict.replace("not distinguishable", "not shown")
+    return judge(Interval(**found["finalist"][f"ratio_to_{baseline}"]), found["replicates"])
 
 
-def _tally(tuned: Sequence[Entry], baseline: str) -> str:
+def _formula_over_finalist(entry: Entry) -> Interval:
+    [formula] = (own for own in entry["confirmation"]["plain"] if own["result"]["label"] == "cca")
+    return Interval(**formula["ratio_to_finalist"])
+
+
+def _verdict_on_the_formula(entry: Entry) -> Verdict:
+    return judge(_formula_over_finalist(entry), entry["confirmation"]["replicates"])
+
+
+def _tally(tuned: Sequence[Entry], verdict_on: Callable[[Entry], Verdict]) -> str:
     """For example "better in 3 (MI 1, CMI 2) and worse in 0"."""
 
     def count(verdict: str) -> str:
-        found = Counter(_subject(own)[0] for own in tuned if _verdict(own, baseline) == verdict)
+        found = Counter(_subject(own)[0] for own in tuned if verdict_on(own) == verdict)
         parts = ", ".join(f"{quantity} {number}" for quantity, number in found.items())
         return f"{verdict} in {found.total()}" + f" ({parts})" * bool(found)
 
@@ -146,7 +157,7 @@ def _any_data(auto: Entry) -> Table:
         ]
         for title, own in _compared(auto).items()
     ]
-    return Table(["estimator", "typical error", "on its worst family"], rows)
+    return Table(["estimator", "typical error", "on the worst one"], rows)
 
 
 def _learners(wide: Sequence[Entry]) -> Table:
@@ -155,9 +166,8 @@ def _learners(wide: Sequence[Entry]) -> Table:
         words = f"{variant_title(recipe['variant'])}, {recipe['critic']} critic"
         errors = [_error(cells[n]) if n in cells else "–" for n in _sizes(wide)]
         floor = with_interval(Interval(**entry["times_floor"]))
-        [formula] = (p for p in entry["confirmation"]["plain"] if p["result"]["label"] == "cca")
-        simpler = with_interval(Interval(**formula["ratio_to_finalist"]))
-        return [*_subject(entry), words, *errors, floor, simpler]
+        formula = with_interval(_formula_over_finalist(entry))
+        return [*_subject(entry), words, *errors, floor, formula]
 
     sizes = (f"N = {n}" for n in _sizes(wide))
     columns = ["quantity", "M", "recipe", *sizes, "its MSE / floor", "Gaussian formula's MSE / its"]
@@ -189,11 +199,14 @@ def _variants(tuned: Sequence[Entry]) -> Table:
         words = in_short(entry["recipe"], settings["samples"], Interval(**entry["nmse"]), floors)
         errors = (_error_with_interval(own) for own in (entry["nmse"], found["paper"]["nmse"]))
         sizes = map(plain, (settings["n"], found["proposals"]))
-        return [*_subject(entry), *sizes, words, *errors, _verdict(entry, "honest_paper")]
+        verdicts = (_verdict(baseline, entry) for baseline in ("paper", "honest_paper"))
+        ties = (verdict.replace("not distinguishable", "tie") for verdict in verdicts)
+        return [*_subject(entry), *sizes, words, *errors, *ties]
 
-    columns = ["quantity", "M", "N", "proposals", "use", "error", "paper's", "tuning did"]
+    columns = ["quantity", "M", "N", "proposals", "use", "error", "paper's"]
+    columns += ["winner against paper", "against untuned"]
     rows = [row(entry) for own in _by_quantity_and_m(tuned) for entry in own]
-    return Table(columns, rows, text_columns=(0, 4, 7), folded="The guideline at each N and M")
+    return Table(columns, rows, text_columns=(0, 4, 7, 8), folded="The guideline at each N and M")
 
 
 def _by_quantity_and_m(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
@@ -231,22 +244,29 @@ def _good(levels: Sequence[ranges.Level]) -> str:
     return f"{' or '.join(ends)} {cost}"
 
 
+def _by_m(entries: Sequence[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: entry["settings"]["samples"])
+
+
 def _largest_m(wide: Sequence[Entry]) -> list[Entry]:
-    ordered = sorted(wide, key=lambda entry: entry["settings"]["samples"])
-    return list({entry["settings"]["quantity"]: entry for entry in ordered}.values())
+    return list({entry["settings"]["quantity"]: entry for entry in _by_m(wide)}.values())
 
 
 def _samples(auto: Entry, wide: Sequence[Entry]) -> Table:
-    def rounded(needed: Entry) -> str:
-        return (plain if needed["basis"] == "at most" else figure)(needed["samples"])
+    def needed(*by_m: Entry) -> str:
+        """By the recipe of the smallest M whose runs reach that error."""
+        own = next((own for own in by_m if own["needed"]["basis"] != "perhaps"), by_m[-1])
+        return samples_needed(**to_plan_for(own))
 
-    def row(name: str, entry: Entry) -> list[str]:
-        needed = (own["needed"] for own in entry["confirmation"]["budget"]["wanted"])
-        return [name, *(f"{own['basis']} {rounded(own)}" for own in needed)]
+    budgets = defaultdict(list, {"auto, on those distributions": [_wanted(auto)]})
+    for entry in _by_m(wide):
+        budgets[_subject(entry)[0]].append(_wanted(entry))
+    rows = [[name, *map(needed, *own)] for name, own in budgets.items()]
+    return Table(["M for an error of", *(f"{own['error']:.0%}" for own in _wanted(auto))], rows)
 
-    errors = (f"{own['error']:.0%}" for own in auto["confirmation"]["budget"]["wanted"])
-    rows = [row(_subject(entry)[0], entry) for entry in _largest_m(wide)]
-    return Table(["M for an error of", *errors], [row("auto, on those families", auto), *rows])
+
+def _wanted(entry: Entry) -> list[Entry]:
+    return list(entry["confirmation"]["budget"]["wanted"])
 
 
 def _samples_by_n(wide: Sequence[Entry]) -> Table:
@@ -293,6 +313,7 @@ def _studies(studies: Mapping[str, Entry]) -> dict[str, str]:
             )
         if rows := sum(map(len, table["grids"].values())):
             parts.append(f"{rows} cells of fixed recipes")
-        return f"{listing(parts)}; seed {table['seed']}"
+        versions = listing(sorted({own["studyrun"] for own in table["software"]}))
+        return f"{listing(parts)}; seed {table['seed']}; studyrun {versions}"
 
     return {name: budget(table) for name, table in studies.items()}

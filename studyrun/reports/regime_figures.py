@@ -55,6 +55,9 @@ def _means(axes: Axes, guideline: Guideline) -> None:
         with_bars(axes, [c.truth for c in cells], means, **series(index), mfc="white")
         unseen = [(cell.truth, cell.mean.value / cell.truth) for cell in recipe.cells]
         axes.plot(*zip(*unseen, strict=True), ls="", label=recipe.label, **series(index))
+    # One diverged replicate would flatten all the rest.
+    low, high = axes.get_ylim()
+    axes.set_ylim(max(low, -1), min(high, 4))
 
 
 def knob_picture(points: Sequence[Point], knobs: Sequence[Knob]) -> Picture:
@@ -82,11 +85,14 @@ def _against_knob(axes: Axes, points: Sequence[Point], knob: Knob) -> None:
     values = [point.recipe[knob.name] for point in points]
     axes.set(xlabel=knob_name(knob.name), xscale="log" if knob.logarithmic else "linear")
     if knob.numeric:
+        if not knob.logarithmic and all(isinstance(value, int) for value in values):
+            axes.locator_params("x", integer=True)
         bands = [(knob.good[0], knob.good[-1])] if len(knob.good) > 1 else []
     else:
         axes.set_xticks(range(len(knob.tried)), map(plain, knob.tried), rotation=30, ha="right")
         values = [knob.tried.index(value) for value in values]
         bands = [(place - 0.3, place + 0.3) for place in map(knob.tried.index, knob.good)]
+        axes.set_xlim(-0.5, len(knob.tried) - 0.5)
     for low, high in bands:
         axes.axvspan(low, high, color=COLOURS[0], alpha=0.1, linewidth=0)
     _scatter(axes, values, points)

@@ -142,7 +142,7 @@ def _search(regime: RegimeFindings) -> list[Block]:
     good = sum(point.as_good_as_best for point in regime.points)
     return [
         Heading("The knobs"),
-        f"The search scored {counted(len(proposals), 'proposal')} at "
+        f"The search scored {counted(len(regime.points), 'different proposal')} at "
         f"{describe_settings(regime.searched)}, with up to {proposals[0].job.replicates} "
         f"replicates each. {dropped:,} fell behind, and were dropped early. "
         + f"{costly:,} more ran out of proposal_seconds and have no score. "

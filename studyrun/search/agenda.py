@@ -79,8 +79,9 @@ class Agenda:
         work = [(trial.job.group, trial.job.work / 2) for trial in self.running.values()]
         work += [(trial.job.group, trial.job.work) for trial in self._interrupted]
         for name, queue in self.queues.items():
-            to_come = queue.to_come()[1:2] if closing_only else queue.to_come()
-            work += [(name, count * each) for count, each in to_come]
+            for stage, owed in queue.to_come().items():
+                if stage == "confirmation" or not closing_only:
+                    work.append((name, owed.trials * owed.work))
         return sum(paces.get(name, usual) * amount for name, amount in work) / workers
 
     def keep_time(self, seconds_spent: float, workers: int) -> None:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from studyrun.estimators.recipe import Recipe
 from studyrun.search.record import Record
@@ -15,6 +16,11 @@ GIVE_UP_AFTER = 5
 
 # Gives the number of a new Optuna trial in the regime's search, and its recipe.
 Propose = Callable[[Regime, str], tuple[int, Recipe]]
+
+
+class Owed(NamedTuple):
+    trials: int
+    work: int  # of each
 
 
 class Queue(ABC):
@@ -33,8 +39,8 @@ class Queue(ABC):
                 self._count(trial)
 
     @abstractmethod
-    def to_come(self) -> list[tuple[int, int]]:
-        """(trials, work of each) not yet in the record: the main run, then its confirmation."""
+    def to_come(self) -> dict[str, Owed]:
+        """What is not yet in the record, by stage."""
 
     @abstractmethod
     def start(self, propose: Propose) -> Trial | None:
@@ -50,7 +56,7 @@ class Queue(ABC):
 
     @property
     def left(self) -> int:
-        return self.open + sum(count for count, _ in self.to_come())
+        return self.open + sum(owed.trials for owed in self.to_come().values())
 
     def finished(self, trial: Trial) -> None:
         self.open -= 1
@@ -97,10 +103,10 @@ class GridQueue(Queue):
         self._jobs.rotate(0 if begun else 1)
         self._work = sum(job.work for job in self._jobs)
 
-    def to_come(self) -> list[tuple[int, int]]:
+    def to_come(self) -> dict[str, Owed]:
         if self.given_up or self.hurried or not self._jobs:
-            return []
-        return [(len(self._jobs), self._work // len(self._jobs))]
+            return {}
+        return {"grid": Owed(len(self._jobs), self._work // len(self._jobs))}
 
     def start(self, propose: Propose) -> Trial | None:
         if not self.to_come():

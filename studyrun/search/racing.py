@@ -23,11 +23,15 @@ def rounds(replicates: int) -> Iterator[range]:
         done = end
 
 
+def rival_objective(rival: Rival, replicates: int | None = None) -> float:
+    """Over its first replicates, or all."""
+    nmses = (fmean(error**2 for error in own[:replicates]) for own in rival)
+    return fmean(math.log(max(nmse, SMALLEST_NMSE)) for nmse in nmses)
+
+
 def log_ratio(cells: Sequence[Measurement], rival: Rival) -> float:
     """Of the errors, over the replicates that these cells have."""
-    count = len(cells[0].estimates)
-    theirs = (max(fmean(error**2 for error in own[:count]), SMALLEST_NMSE) for own in rival)
-    return objective(cells) - fmean(map(math.log, theirs))
+    return objective(cells) - rival_objective(rival, len(cells[0].estimates))
 
 
 def has_lost(cells: Sequence[Measurement], rival: Rival) -> bool:

@@ -21,7 +21,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from studyrun.errors import UsageError
-from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.recipe import without_defaults
 from studyrun.files import replacing, sqlite_url
 from studyrun.registry import find_file
 from studyrun.search.folder import DATABASE, require_record
@@ -152,7 +152,7 @@ class Record:
 
     def _check_same_meaning(self, study: Study) -> None:
         meaning = json.loads(json.dumps(study.meaning()))
-        found = differences(_without_defaults(self.header["meaning"]), _without_defaults(meaning))
+        found = differences(_comparable(self.header["meaning"]), _comparable(meaning))
         # Code that has yet to give a result may still be mended.
         if any(trial.succeeded and trial.job.uses_files for trial in self.trials):
             now = _digests(study)
@@ -167,14 +167,10 @@ class Record:
             )
 
 
-def _without_defaults(meaning: dict[str, Any]) -> dict[str, Any]:
+def _comparable(meaning: dict[str, Any]) -> dict[str, Any]:
     """So that a record still matches its file when a later version adds a knob."""
-
-    def chosen(recipe: dict[str, Any]) -> dict[str, Any]:
-        return {knob: value for knob, value in recipe.items() if value != getattr(Recipe, knob)}
-
     grids = {
-        name: {**grid, "recipes": {label: chosen(own) for label, own in grid["recipes"].items()}}
+        name: {**grid, "recipes": {k: without_defaults(own) for k, own in grid["recipes"].items()}}
         for name, grid in meaning["grid"].items()
     }
     return {**meaning, "grid": grids}

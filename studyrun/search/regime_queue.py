@@ -6,7 +6,7 @@ from typing import Any
 
 from studyrun.estimators.recipe import HONEST_PAPER, PLAIN_METHODS, Recipe
 from studyrun.search import follow_ups
-from studyrun.search.queues import Propose, Queue
+from studyrun.search.queues import Owed, Propose, Queue
 from studyrun.search.record import Record
 from studyrun.search.study import Regime, Study
 from studyrun.search.trial import COMPARISONS, Job, Stage, Trial, finalists_in_order
@@ -33,7 +33,7 @@ class RegimeQueue(Queue):
         self._confirmations: dict[int, list[Job]] = {}
         self._follow_ups: dict[int, list[Job]] = {}
 
-    def to_come(self) -> list[tuple[int, int]]:
+    def to_come(self) -> dict[str, Owed]:
         budget, work = self.study.budget, self._baseline.work
         searches = len(self._missing([self._baseline])) + self._proposals_left
         each = budget.confirmation_replicates * self.regime.seen[0].samples
@@ -48,7 +48,11 @@ class RegimeQueue(Queue):
         cells = sum(self.regime.confirmed_cells(budget.finalists))
         confirming = each * cells // (budget.finalists + len(self._comparisons))
         following = each * len(self.regime.unseen)
-        return [(searches, work), (confirmations, confirming), (later, following)]
+        return {
+            "search": Owed(searches, work),
+            "confirmation": Owed(confirmations, confirming),
+            "follow-ups": Owed(later, following),
+        }
 
     def start(self, propose: Propose) -> Trial | None:
         jobs = self._missing([self._baseline])
@@ -89,7 +93,8 @@ class RegimeQueue(Queue):
             most_seconds=budget.proposal_seconds,
         )
         if borrowed:
-            return self._opened(self.record.add(replace(job, recipe=borrowed.job.recipe), borrowed))
+            job = replace(job, recipe=self._on_this_task(borrowed))
+            return self._opened(self.record.add(job, borrowed))
         number, recipe = propose(self.regime, job.series)
         job = replace(job, recipe=recipe.table_on(self._task))
         return self._opened(self.record.adopt(number, job))
@@ -104,33 +109,43 @@ class RegimeQueue(Queue):
         for other in sorted(kin, key=lambda other: -len(other.settings.items() & own)):
             proposals = self.record.series(f"{other.name}/search")
             best = min(proposals, key=lambda trial: trial.objective, default=None)
-            if best and best.succeeded and best.job.recipe not in tried:
+            if best and best.succeeded and self._on_this_task(best) not in tried:
                 return best
         return None
 
+    def _on_this_task(self, trial: Trial) -> dict[str, Any]:
+        return Recipe.from_table(trial.job.recipe).table_on(self._task)
+
     def _confirmation(self) -> list[Job]:
-        """Once begun, a confirmation keeps its finalists, whatever is tried again later."""
         if self.proposals not in self._confirmations:
-            ranked = sorted(
-                (trial for trial in self.trials if trial.job.proposed and trial.succeeded),
-                key=lambda trial: trial.objective,
-            )
-            chosen: dict[str, dict[str, Any]] = {}
-            # The baselines are recorded last, so with them a confirmation is all there.
-            if (HONEST_PAPER, self.proposals) not in self._begun:
-                begun = [trial.job for trial in self._confirming()]
-                alone = any(len(job.cells) == len(self.regime.unseen) for job in begun)
-                for job in begun + [trial.job for trial in ranked if not alone]:
-                    distinct = job.label not in COMPARISONS and job.recipe not in chosen.values()
-                    if distinct and len(chosen) < self.study.budget.finalists:
-                        chosen[job.label] = job.recipe
-            # The search's truths serve only to choose among finalists.
-            seen, unseen = self.regime.seen * (len(chosen) > 1), self.regime.unseen
-            self._confirmations[self.proposals] = [
-                self._job("confirmation", label, recipe, seen * (label in chosen) + unseen)
-                for label, recipe in (chosen and chosen | self._comparisons).items()
-            ]
+            self._confirmations[self.proposals] = self._plan_confirmation()
         return self._confirmations[self.proposals]
+
+    def _plan_confirmation(self) -> list[Job]:
+        # The baselines are recorded last, so with them a confirmation is all there.
+        if (HONEST_PAPER, self.proposals) in self._begun or not (finalists := self._finalists()):
+            return []
+        # The search's truths serve only to choose among finalists.
+        seen, unseen = self.regime.seen if len(finalists) > 1 else [], self.regime.unseen
+        return [
+            self._job("confirmation", label, recipe, cells)
+            for recipes, cells in ((finalists, seen + unseen), (self._comparisons, unseen))
+            for label, recipe in recipes.items()
+        ]
+
+    def _finalists(self) -> dict[str, dict[str, Any]]:
+        """Once begun, a confirmation keeps its finalists, whatever is tried again later."""
+        candidates = [trial.job for trial in self._confirming()]
+        # One that was begun on the unseen truths alone cannot be compared with a latecomer.
+        if not any(len(job.cells) == len(self.regime.unseen) for job in candidates):
+            scored = (trial for trial in self.trials if trial.job.proposed and trial.succeeded)
+            candidates += [trial.job for trial in sorted(scored, key=lambda own: own.objective)]
+        chosen: dict[str, dict[str, Any]] = {}
+        for job in candidates:
+            distinct = job.label not in COMPARISONS and job.recipe not in chosen.values()
+            if distinct and len(chosen) < self.study.budget.finalists:
+                chosen[job.label] = job.recipe
+        return chosen
 
     def _following(self) -> list[Job]:
         if not self._follows_up:

@@ -135,9 +135,10 @@ class Study:
 
 
 def _varying(cells: list[Cell], shared: dict[str, Any]) -> dict[str, list[Any]]:
-    """The values of each setting. Cells are always their full product."""
+    """The values of each setting that all the cells have. Cells are always their full product."""
     tables = [cell.table() for cell in cells]
-    return {key: sorted({table[key] for table in tables}) for key in tables[0] if key not in shared}
+    keys = [key for key in tables[0] if key not in shared and all(key in own for own in tables)]
+    return {key: sorted({table[key] for table in tables}) for key in keys}
 
 
 def differences(old: Any, new: Any, path: str = "") -> list[str]:

@@ -133,7 +133,7 @@ def _regimes(name: str, entry: dict[str, Any], study_space: Mapping[str, Any]) -
             raise unknown("key", key, ["search", "confirm", "space"])
     if entry.get("task") == TABLE_TASK:
         entry = _in_halves(entry, study_space)
-    check_keys(entry, entry, required=["search", "confirm"])
+    check_keys(entry, entry, required=["task", "search", "confirm"])
     search, confirm = (TABLE.check(key, entry.pop(key)) for key in ("search", "confirm"))
     with located("space"):
         space = Space.from_table({**study_space, **TABLE.check("it", entry.pop("space", {}))})

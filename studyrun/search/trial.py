@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal
 
-from studyrun.estimators.measurement import SMALLEST_NMSE, Measurement, objective
+from studyrun.estimators.measurement import Measurement, objective
 from studyrun.estimators.recipe import HONEST_PAPER, PAPER, PLAIN_METHODS
 from studyrun.registry import files_named
-from studyrun.search.racing import CLEAR_FACTOR, log_ratio
+from studyrun.search.racing import CLEAR_FACTOR, log_ratio, rival_objective
 from studyrun.tasks import TABLE_TASK
 
 Stage = Literal["search", "confirmation", "path", "budget", "grid"]
@@ -119,8 +119,7 @@ class Trial:
         value = objective(self.measurements) if self.succeeded else math.inf
         if self.dropped and (rival := self.job.rival):
             # The rival's score times their ratio, which cancels the luck of the first replicates.
-            value = fmean(math.log(max(fmean(e**2 for e in own), SMALLEST_NMSE)) for own in rival)
-            value += log_ratio(self.measurements, rival)
+            value = rival_objective(rival) + log_ratio(self.measurements, rival)
         return math.inf if math.isnan(value) else value
 
     def __str__(self) -> str:

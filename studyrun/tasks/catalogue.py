@@ -31,7 +31,7 @@ SEARCHED: dict[str, Task] = {
     "warped-rotated": Mapped(SparseGaussian(4, 0.75, 3), "warp+rotate"),
 }
 
-# Families and maps that neither the design nor the search met.
+# Cases that neither the design nor the search met.
 KEPT_OUT: dict[str, Task] = {
     "vector-mean": VectorMean("mi", 6, 0.3, 3),
     "ridge": Ridge("mi", 20, 0.2, 4),

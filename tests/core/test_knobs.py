@@ -15,6 +15,7 @@ from studyrun.estimators.preprocessing import PREPROCESSING
 from studyrun.estimators.readouts import READOUTS
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure, replicate_fits
+from studyrun.estimators.single import estimate_information
 from studyrun.estimators.stack import Stack
 from studyrun.estimators.variants import Scores
 from studyrun.seeds import generator
@@ -120,3 +121,11 @@ def test_preprocessing():
 def test_a_knob_of_another_method_is_refused(name, change):
     with pytest.raises(UsageError, match="has no effect"):
         RECIPES[name].override(change)
+
+
+def test_few_held_out_rows_lower_the_ceiling():
+    x = np.random.default_rng(0).normal(size=(100, 1))
+    recipe = Recipe(variant="infonce", critic="quadratic", report_negatives=127, folds=5)
+    found = estimate_information(x, x, replace(recipe, max_epochs=5))
+    assert found.value <= found.ceiling == pytest.approx(math.log(100 / 5))
+    assert found.at_ceiling

@@ -179,6 +179,13 @@ def test_the_knob_that_matters_is_found_with_its_good_range():
     assert 0.1 < penalty.good[0] < 0.2 < penalty.good[-1] < 0.4
 
 
+def test_repeating_a_proposal_does_not_make_its_knob_matter():
+    rng, variants = np.random.default_rng(0), ["mine", "mine-ema"]
+    alike = [trial("proposal", cells(rng, SEEN, 0.1), variant=variant) for variant in variants]
+    [variant] = knobs(points(alike * 15), {"variant": variants})
+    assert not variant.matters
+
+
 def test_knobs_that_do_nothing_are_seldom_said_to_matter():
     rng = np.random.default_rng(0)
     searches = (knobs(search(rng, lambda _: 0.1, count=20), SPACE) for _ in range(100))

@@ -99,6 +99,14 @@ def test_a_search_tries_the_best_of_its_kin(tmp_path):
     assert record.storage.get_trial(first[10].id).params
 
 
+def test_a_borrowed_recipe_has_contexts_only_on_cmi(tmp_path):
+    text = TINY.replace('quantity = "mi"', 'quantity = ["mi", "cmi"]')
+    record = drive(study_in(tmp_path, text, trials=11, follow_ups=False), tmp_path, [])
+    for quantity in "mi", "cmi":
+        borrowed = record.series(f"mi quantity={quantity}/search")[10]
+        assert ("contexts" in borrowed.job.recipe) == (quantity == "cmi")
+
+
 def test_a_long_search_remembers_its_best_and_its_latest(tmp_path, monkeypatch):
     monkeypatch.setattr(proposals, "_RECENT", 4)
     monkeypatch.setattr(proposals, "_BEST", 2)

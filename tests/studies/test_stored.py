@@ -1,6 +1,7 @@
 """A tiny study of each released format. Its database is kept as SQL, which a diff can show."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -30,10 +31,16 @@ def stored(request, tmp_path):
     return source
 
 
+def numbers(words):
+    return re.findall(r"\d[\d.]*\d|\d", str(words))
+
+
 def assert_within(old, new):
     if isinstance(old, dict):
         for key in old:
-            assert_within(old[key], new[key])
+            # Advice may be reworded, but keeps its numbers.
+            kept = numbers if key in ("advice", "caveats") else lambda value: value
+            assert_within(kept(old[key]), kept(new[key]))
     elif isinstance(old, list):
         for pair in zip(old, new, strict=True):
             assert_within(*pair)

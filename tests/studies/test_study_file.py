@@ -90,6 +90,15 @@ def test_a_grid_shares_knobs_but_refuses_one_that_a_recipe_ignores(tmp_path):
         load(tmp_path, text.replace('"smile"', '"smile", penalty = 1'))
 
 
+def test_a_grid_takes_tasks_with_different_settings_in_any_order(tmp_path):
+    def meaning(tasks):
+        grid = f'name = "g", task = {tasks}, dimension = 2, correlation = 0.5, samples = 100'
+        return load(tmp_path, f'grid = [{{ {grid}, recipes = "cca" }}]').meaning()
+
+    tasks = ["sparse-gaussian", "dense-gaussian"]
+    assert meaning(tasks) == meaning(tasks[::-1])
+
+
 def test_rescaling_does_not_make_a_truth_unseen(tmp_path):
     scaled = CMI_REGIME.replace("0.6] }", "0.6], sigma = 1 }").replace("0.4 }", "1.2, sigma = 2 }")
     with pytest.raises(UsageError, match="confirm must be on truths not in search"):

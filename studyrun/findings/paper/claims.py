@@ -44,7 +44,7 @@ CLAIMS: list[Claim] = []
 
 
 def claim(
-    grid: str, text: str, measured_by: str, region: Region, logarithmic: bool = False
+    grid: str, text: str, measured_by: str, region: Region, *, logarithmic: bool = False
 ) -> Callable[[Prepare], Prepare]:
     def register(prepare: Prepare) -> Prepare:
         CLAIMS.append(Claim(grid, text, measured_by, region, prepare, logarithmic))
@@ -235,12 +235,12 @@ for _quantity in "mi", "ismi":
         f"DEMI is better on {_quantity.upper()}",
         f"its nMSE {_ABOVE}",
         Region(high=1),
-        True,
+        logarithmic=True,
     )(partial(_against_mine, "DEMI", [_quantity], nmse))
-claim(VARIANTS, "DEMI is dearer", f"its epochs {_ABOVE}", Region(1), True)(
+claim(VARIANTS, "DEMI is dearer", f"its epochs {_ABOVE}", Region(1), logarithmic=True)(
     partial(_against_mine, "DEMI", ["mi", "ismi"], lambda cell: cell.epochs.mean())
 )
-claim(VARIANTS, "ReMINE changes little", f"its nMSE {_ABOVE}", Region(0.8, 1.25), True)(
+claim(VARIANTS, "ReMINE changes little", f"its nMSE {_ABOVE}", Region(0.8, 1.25), logarithmic=True)(
     partial(_against_mine, "ReMINE", ["mi", "ismi"], nmse)
 )
 
@@ -258,7 +258,7 @@ for _label in "SMILE", "ReMINE", "SMILE+ReMINE", "DEMI":
         f"{_label} does not move M_crit",
         "its M_crit over MINE's",
         Region(0.67, 1.5),
-        True,
+        logarithmic=True,
     )(partial(_moves_critical, _label))
 
 
