@@ -3,11 +3,11 @@ OUT ?= results
 PYTHON ?= python3
 # Further flags for the command behind a target, as in: make study ARGS="--trials 40"
 ARGS ?=
-PUBLISHED ?= guidelines wide auto paper quick
+PUBLISHED ?= guidelines wide auto paper staircase quick
 PARTS ?= fits peers racing studies breadth interfaces
 
 # The published studies differ from the shipped ones by these flags, so they get their own folder.
-FLAGS_guidelines ?= --set minutes=50 --set trials=40 --set replicates=4 \
+FLAGS_guidelines ?= --set minutes=125 --set trials=40 --set replicates=4 \
   --set confirmation_replicates=8 --set finalists=1 --set follow_ups=false
 FLAGS_paper ?= --set seed=1
 RECORDS = $(OUT)/published

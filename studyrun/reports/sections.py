@@ -108,7 +108,7 @@ def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
             [
                 recipe.label,
                 describe_settings({key: cell.cell[key] for key in regime.searched}) + note,
-                *_cell_row(cell),
+                *_cell_row(cell, guideline.replicates),
             ]
             for recipe in guideline.compared
             for own, note in ((recipe.cells, ""), (recipe.seen_cells, " (seen)"))
@@ -195,7 +195,7 @@ def grid_table(grid: GridFindings, folded: bool = False) -> Table:
             [
                 trial.job.label,
                 *(plain(trial.job.cells[0][key]) for key in varying),
-                *_cell_row(CellResult.of(trial.measurements[0])),
+                *_cell_row(CellResult.of(trial.measurements[0]), trial.job.replicates),
             ]
             for trial in results[:_MOST_ROWS]
         ],
@@ -204,9 +204,11 @@ def grid_table(grid: GridFindings, folded: bool = False) -> Table:
     )
 
 
-def _cell_row(cell: CellResult) -> list[str]:
+def _cell_row(cell: CellResult, replicates: int) -> list[str]:
     accuracy = cell.accuracy
-    errors = accuracy.bias2, accuracy.variance, accuracy.nmse, accuracy.floor_nmse
+    # One replicate cannot tell bias from variance.
+    parts = (accuracy.bias2, accuracy.variance) if replicates > 1 else (math.nan, math.nan)
+    errors = *parts, accuracy.nmse, accuracy.floor_nmse
     return [
         figure(cell.truth, 3),
         with_interval(cell.mean, 3),

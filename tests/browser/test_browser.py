@@ -75,15 +75,18 @@ def visit(page, link):
     page.locator("[data-component-id='mlflow.assistant.chat_panel.close']").click()
 
 
-def test_the_printed_link_shows_the_report_and_its_run_has_the_guideline(page, links, shoot):
+# At a phone's width, MLflow's own sidebar leaves no room for an artifact.
+@pytest.mark.parametrize("width", [1500, 900])
+def test_the_printed_link_shows_the_report_and_its_run_has_the_guideline(page, links, shoot, width):
+    page.set_viewport_size({"width": width, "height": 950})
     visit(page, links["tiny"]["report"])
     advice = page.frame_locator("iframe").locator(".advice p").first
     expect(advice).to_contain_text("nMSE")
     words = advice.inner_text()
-    shoot("mlflow report")
+    shoot(f"mlflow report {width}")
     page.get_by_role("tab", name="Overview").click()
     expect(page.get_by_text(words[:60])).to_be_visible()
-    shoot("mlflow guideline")
+    shoot(f"mlflow guideline {width}")
 
 
 def test_trials_are_sorted_by_error_and_two_can_be_compared(page, links, shoot):
