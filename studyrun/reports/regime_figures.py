@@ -5,13 +5,15 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from studyrun.findings.guideline import Guideline
+from studyrun.findings.guideline import Confirmed, Guideline
 from studyrun.findings.knobs import Knob, Point
 from studyrun.findings.wording import knob_name, plain
 from studyrun.reports.blocks import Picture
 from studyrun.reports.drawing import COLOURS, GREY, INK, picture, series, with_bars
 
 _NMSE = "nMSE (MSE / truth²)"
+# Of a mean estimate to its truth. One diverged replicate would flatten all the rest.
+_LOWEST_RATIO, _HIGHEST_RATIO = -1, 4
 
 
 def confirmation_picture(guideline: Guideline) -> Picture:
@@ -24,7 +26,14 @@ def confirmation_picture(guideline: Guideline) -> Picture:
         "mean estimate over the truth, with its 95% interval. Hollow marks are truths that the "
         "search saw."
     )
+    cells = [cell for own in _drawn(guideline) for cell in own.cells + own.seen_cells]
+    if not all(_LOWEST_RATIO < cell.mean.value / cell.truth < _HIGHEST_RATIO for cell in cells):
+        caption += " Some means lie off the scale."
     return picture(draw, caption, panels=2)
+
+
+def _drawn(guideline: Guideline) -> list[Confirmed]:
+    return [guideline.finalist, guideline.paper, guideline.honest_paper]
 
 
 def _errors(axes: Axes, guideline: Guideline) -> None:
@@ -49,15 +58,14 @@ def _errors(axes: Axes, guideline: Guideline) -> None:
 def _means(axes: Axes, guideline: Guideline) -> None:
     axes.set(xlabel="truth (nats)", ylabel="mean estimate / truth")
     axes.axhline(1, color=GREY, linewidth=1)
-    for index, recipe in enumerate([guideline.finalist, guideline.paper, guideline.honest_paper]):
+    for index, recipe in enumerate(_drawn(guideline)):
         cells = sorted(recipe.cells + recipe.seen_cells, key=lambda cell: cell.truth)
         means = [cell.mean / cell.truth for cell in cells]
         with_bars(axes, [c.truth for c in cells], means, **series(index), mfc="white")
         unseen = [(cell.truth, cell.mean.value / cell.truth) for cell in recipe.cells]
         axes.plot(*zip(*unseen, strict=True), ls="", label=recipe.label, **series(index))
-    # One diverged replicate would flatten all the rest.
     low, high = axes.get_ylim()
-    axes.set_ylim(max(low, -1), min(high, 4))
+    axes.set_ylim(max(low, _LOWEST_RATIO), min(high, _HIGHEST_RATIO))
 
 
 def knob_picture(points: Sequence[Point], knobs: Sequence[Knob]) -> Picture:
