@@ -7,6 +7,7 @@ from studyrun.estimators.recipe import NEURAL
 from studyrun.findings.budget import BudgetGuideline
 from studyrun.findings.guideline import FEWEST_REPLICATES, Guideline
 from studyrun.findings.intervals import Interval
+from studyrun.findings.knobs import can_drift
 from studyrun.findings.wording import METHOD_TITLES, describe_recipe, figure, samples_needed, span
 
 # Above this share of underfitted replicates, a reader is told.
@@ -51,7 +52,7 @@ def in_short(
         return "more samples: at some truths even the floor is worse than answering 0"
     if nmse.high >= 1:
         return "more samples: no recipe is shown to beat answering 0"
-    return describe_recipe(recipe, samples)
+    return describe_recipe(recipe, samples) + ", which can drift" * can_drift(recipe)
 
 
 def caveats(guideline: Guideline) -> Iterator[str]:
@@ -69,6 +70,11 @@ def caveats(guideline: Guideline) -> Iterator[str]:
         yield (
             f"The {critic} critic starts from a Gaussian fit. Where that is nearly exact, short "
             "training wins, and such a recipe can fall far short on other data. There, use auto."
+        )
+    if can_drift(chosen.recipe):
+        yield (
+            "With λτ under ½ its estimate can drift upwards whatever the data, so do not carry "
+            "this recipe over to other data."
         )
     if critic and "contexts" in chosen.recipe:
         yield f"The best M₀ depends on the critic: this one holds for the {critic} critic only."

@@ -16,6 +16,7 @@ from studyrun.tasks.base import Array
 
 # A test alone would pass anything that a small search is too noisy to fault.
 AS_GOOD_FACTOR = 2
+DRIFTS_UNDER = 0.5  # λτ
 _FEWEST_SPARE_TRIALS = 3
 _FEWEST_REPLICATES = 4  # for a dropped proposal to count as good
 
@@ -47,6 +48,11 @@ class Knob:
     @property
     def matters(self) -> bool:
         return self.p_value < 1 - LEVEL
+
+
+def can_drift(recipe: Mapping[str, Any]) -> bool:
+    """Whether SMILE+ReMINE's penalty is too weak to hold its clipped critic in place."""
+    return bool(recipe.get("clip", math.inf) * recipe.get("penalty", math.inf) < DRIFTS_UNDER)
 
 
 def points(trials: Sequence[Trial]) -> list[Point]:

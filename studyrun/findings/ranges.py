@@ -15,7 +15,7 @@ from scipy import special
 from studyrun.findings.intervals import LEVEL
 from studyrun.tasks.base import Array
 
-_FURTHEST = 10  # times a regime's median error, so that a few divergences cannot decide
+FURTHEST = 10  # times a regime's median error, so that a few divergences cannot decide
 FEWEST_PROPOSALS = 40  # in all the regimes, for a model with about 20 terms
 _PARTS = 3
 _FEWEST_A_LEVEL = 3
@@ -61,6 +61,15 @@ def knob_levels(regimes: Sequence[Proposals], knobs: Sequence[str]) -> dict[str,
     return found
 
 
+def far_off(regimes: Sequence[Proposals]) -> list[tuple[Mapping[str, Any], bool]]:
+    """Each recipe, and whether its error lies above all that the model of the knobs takes in."""
+    return [
+        (own["recipe"], bool(log >= math.log(FURTHEST)))
+        for regime in regimes
+        for own, log in zip(regime, _logs(regime), strict=True)
+    ]
+
+
 def _centred(levels: Sequence[list[bool]]) -> list[Array]:
     """Among the proposals that use the knob, or τ's levels would share out SMILE's own effect."""
     used = np.any(levels, 0)
@@ -69,7 +78,7 @@ def _centred(levels: Sequence[list[bool]]) -> list[Array]:
 
 def _logs(regime: Proposals) -> Array:
     logs = np.log([own["search_nmse"] for own in regime])
-    return np.asarray((logs - np.median(logs)).clip(-math.log(_FURTHEST), math.log(_FURTHEST)))
+    return np.asarray((logs - np.median(logs)).clip(-math.log(FURTHEST), math.log(FURTHEST)))
 
 
 def _members(values: Sequence[Any]) -> dict[tuple[Any, Any], list[bool]]:

@@ -14,6 +14,7 @@ from studyrun.findings import ranges
 from studyrun.findings.advice import in_short
 from studyrun.findings.guideline import Verdict, judge
 from studyrun.findings.intervals import Interval
+from studyrun.findings.knobs import can_drift
 from studyrun.findings.published import findings_in, opened, recommended, to_plan_for
 from studyrun.findings.wording import (
     counted,
@@ -68,6 +69,8 @@ def write_index(folder: Path) -> Path:
         learners=_learners(wide),
         variants=_variants(tuned),
         knobs=_knobs(tuned),
+        drift=_drift(tuned),
+        furthest=ranges.FURTHEST,
         fewest_proposals=ranges.FEWEST_PROPOSALS,
         samples=_samples(auto, wide),
         samples_by_n=_samples_by_n(wide),
@@ -228,13 +231,24 @@ def _knobs(tuned: Sequence[Entry]) -> Table:
     return Table(columns, rows, text_columns=(0, *range(2, len(columns))))
 
 
+def _drift(tuned: Sequence[Entry]) -> dict[bool, str]:
+    """How many of SMILE+ReMINE's proposals were far off, by whether they can drift."""
+    found: dict[bool, list[bool]] = {True: [], False: []}
+    for recipe, far in ranges.far_off([entry["proposals"] for entry in tuned]):
+        if {"clip", "penalty"} <= recipe.keys():
+            found[can_drift(recipe)].append(far)
+    return {drifts: f"{sum(own)} of {len(own)}" for drifts, own in found.items()}
+
+
 def _good(levels: Sequence[ranges.Level]) -> str:
     worse = [level for level in levels if level.shown_worse]
     if not worse:
         return "not shown" if len(levels) > 1 else "–"
     cost = f"[{figure(max(level.times_best for level in worse))}×]"
     if isinstance(worse[0].low, str):
-        return f"not {', '.join(variant_title(level.low) for level in worse)} {cost}"
+        good = [level for level in levels if not level.shown_worse]
+        lead, named = ("", good) if len(good) <= len(worse) else ("all but ", worse)
+        return f"{lead}{listing([variant_title(level.low) for level in named])} {cost}"
     spans: list[list[float]] = []
     for before, level in zip([None, *levels], levels, strict=False):
         if not level.shown_worse:

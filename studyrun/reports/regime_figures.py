@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from studyrun.findings.guideline import Confirmed, Guideline
-from studyrun.findings.knobs import Knob, Point
+from studyrun.findings.knobs import DRIFTS_UNDER, Knob, Point
 from studyrun.findings.wording import knob_name, plain
 from studyrun.reports.blocks import Picture
 from studyrun.reports.drawing import COLOURS, GREY, INK, picture, series, with_bars
@@ -57,6 +57,7 @@ def _errors(axes: Axes, guideline: Guideline) -> None:
 
 def _means(axes: Axes, guideline: Guideline) -> None:
     axes.set(xlabel="truth (nats)", ylabel="mean estimate / truth")
+    axes.locator_params("x", nbins=5)
     axes.axhline(1, color=GREY, linewidth=1)
     for index, recipe in enumerate(_drawn(guideline)):
         cells = sorted(recipe.cells + recipe.seen_cells, key=lambda cell: cell.truth)
@@ -109,7 +110,7 @@ def _against_knob(axes: Axes, points: Sequence[Point], knob: Knob) -> None:
 def _against_cliff(axes: Axes, points: Sequence[Point]) -> None:
     axes.set(xlabel="λτ, where both apply", xscale="log")
     _scatter(axes, [point.recipe["clip"] * point.recipe["penalty"] for point in points], points)
-    axes.axvline(0.5, color=INK, ls="--", linewidth=1, label="λτ = ½")
+    axes.axvline(DRIFTS_UNDER, color=INK, ls="--", linewidth=1, label="λτ = ½")
 
 
 def _scatter(axes: Axes, values: Sequence[float], points: Sequence[Point]) -> None:

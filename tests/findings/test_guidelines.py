@@ -120,6 +120,14 @@ def test_what_would_mislead_is_said(spreads, shape, words):
     assert words in " ".join([found.advice, *found.caveats])
 
 
+@pytest.mark.parametrize(("penalty", "warned"), [(0.2, True), (0.3, False)])
+def test_a_winner_that_can_drift_is_marked(penalty, warned):
+    rng, recipe = np.random.default_rng(2), {"variant": "smile-remine", "penalty": penalty}
+    winner = trial("proposal 1", cells(rng, SEEN + UNSEEN, 0.03), "confirmation", 10, **recipe)
+    found = regime([winner, *confirmation(rng, {"paper": 0.1, "paper-honest": 0.1})])
+    assert any("drift" in caveat for caveat in found.caveats) == warned
+
+
 def test_many_regimes_open_with_a_table_and_keep_their_caveats():
     def confirmed(*spreads):
         labelled = dict(zip(["proposal 1", "paper", "paper-honest"], spreads, strict=True))
