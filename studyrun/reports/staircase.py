@@ -65,6 +65,7 @@ def _trace(axes: Axes, own: list[Level]) -> None:
     truths = [level.truth for level in own]
     axes.stairs(truths, edges, baseline=None, color=INK, ls="--", label="truth", zorder=3)
     axes.set_ylim(-top / 15, top)
+    axes.locator_params("x", nbins=3)
     if np.mean((-top / 15 < means) & (means < top)) < 0.5:
         axes.set_title(f"{axes.get_title()}\n(mostly off the scale)")
 
