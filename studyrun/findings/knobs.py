@@ -50,9 +50,13 @@ class Knob:
         return self.p_value < 1 - LEVEL
 
 
+def has_clip_and_penalty(recipe: Mapping[str, Any]) -> bool:
+    return "clip" in recipe and "penalty" in recipe
+
+
 def can_drift(recipe: Mapping[str, Any]) -> bool:
     """Whether SMILE+ReMINE's penalty is too weak to hold its clipped critic in place."""
-    return bool(recipe.get("clip", math.inf) * recipe.get("penalty", math.inf) < DRIFTS_UNDER)
+    return has_clip_and_penalty(recipe) and recipe["clip"] * recipe["penalty"] < DRIFTS_UNDER
 
 
 def points(trials: Sequence[Trial]) -> list[Point]:

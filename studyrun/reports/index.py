@@ -14,7 +14,7 @@ from studyrun.findings import ranges
 from studyrun.findings.advice import in_short
 from studyrun.findings.guideline import Verdict, judge
 from studyrun.findings.intervals import Interval
-from studyrun.findings.knobs import can_drift
+from studyrun.findings.knobs import can_drift, has_clip_and_penalty
 from studyrun.findings.published import findings_in, opened, recommended, to_plan_for
 from studyrun.findings.wording import (
     counted,
@@ -235,7 +235,7 @@ def _drift(tuned: Sequence[Entry]) -> dict[bool, str]:
     """How many of SMILE+ReMINE's proposals were far off, by whether they can drift."""
     found: dict[bool, list[bool]] = {True: [], False: []}
     for recipe, far in ranges.far_off([entry["proposals"] for entry in tuned]):
-        if {"clip", "penalty"} <= recipe.keys():
+        if has_clip_and_penalty(recipe):
             found[can_drift(recipe)].append(far)
     return {drifts: f"{sum(own)} of {len(own)}" for drifts, own in found.items()}
 

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from studyrun.findings.guideline import Confirmed, Guideline
-from studyrun.findings.knobs import DRIFTS_UNDER, Knob, Point
+from studyrun.findings.knobs import DRIFTS_UNDER, Knob, Point, has_clip_and_penalty
 from studyrun.findings.wording import knob_name, plain
 from studyrun.reports.blocks import Picture
 from studyrun.reports.drawing import COLOURS, GREY, INK, picture, series, with_bars
@@ -70,7 +70,7 @@ def _means(axes: Axes, guideline: Guideline) -> None:
 
 
 def knob_picture(points: Sequence[Point], knobs: Sequence[Knob]) -> Picture:
-    both = [point for point in points if {"clip", "penalty"} <= point.recipe.keys()]
+    both = [point for point in points if has_clip_and_penalty(point.recipe)]
 
     def draw(panels: list[Axes]) -> None:
         for axes, knob in zip(panels, knobs, strict=False):

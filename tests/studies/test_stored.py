@@ -1,7 +1,6 @@
 """A tiny study of each released format. Its database is kept as SQL, which a diff can show."""
 
 import json
-import re
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -31,16 +30,10 @@ def stored(request, tmp_path):
     return source
 
 
-def numbers(words):
-    return re.findall(r"\d[\d.]*\d|\d", str(words))
-
-
 def assert_within(old, new):
     if isinstance(old, dict):
         for key in old:
-            # Advice may be reworded, but keeps its numbers.
-            kept = numbers if key in ("advice", "caveats") else lambda value: value
-            assert_within(kept(old[key]), kept(new[key]))
+            assert_within(old[key], new[key])
     elif isinstance(old, list):
         for pair in zip(old, new, strict=True):
             assert_within(*pair)
@@ -51,7 +44,9 @@ def assert_within(old, new):
 def test_it_gives_all_that_it_gave_then(stored, tmp_path):
     record = Record(tmp_path)
     write_views(Findings.of(record), tmp_path)
-    old, new = (json.loads((own / "guidelines.json").read_text()) for own in (stored, tmp_path))
+    then, now = ((own / "guidelines.json").read_text() for own in (stored, tmp_path))
+    # The one rewording of advice, which the changelog gives under 0.4.0.
+    old, new = json.loads(then.replace(" error (", " nMSE (")), json.loads(now)
     assert_within(old, new)
     assert load_guidelines(stored)[0].recipe == old["guidelines"][0]["recipe"]
     estimates = [e for trial in record.trials for c in trial.measurements for e in c.estimates]
