@@ -1,5 +1,6 @@
 STUDY ?= quick
 OUT ?= results
+# Any Python that can make a virtual environment. It only fetches uv, if that is not installed.
 PYTHON ?= python3
 # Further flags for the command behind a target, as in: make study ARGS="--trials 40"
 ARGS ?=
@@ -13,7 +14,12 @@ FLAGS_paper ?= --set seed=1
 RECORDS = $(OUT)/published
 
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+PYTHON_VERSION := $(shell cat .python-version)
+INSTALLED := .venv/.installed-$(PYTHON_VERSION)
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+# Without bytecode, each process that may not write it would take 6 s to import torch.
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python \
+  --constraint constraints.txt --editable
 
 .DEFAULT_GOAL := help
 .PHONY: help setup study paper ui submit cluster findings auto dashboards bench test browser test-studies test-the-rest lint drill
@@ -23,11 +29,17 @@ help: ## List these targets
 
 setup: $(INSTALLED) ## Install studyrun and its tools into .venv
 
-$(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("studyrun needs Python 3.11 or later: set PYTHON=")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@echo "Installing into .venv. The first time takes a few minutes."
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+# From another folder, since here pyenv would look for the Python of .python-version.
+.uv/bin/uv:
+	cd / && $(PYTHON) -m venv --clear "$(CURDIR)/.uv"
+	.uv/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+
+# uv finds that Python, or downloads it. A .venv of another version is replaced.
+$(INSTALLED): pyproject.toml constraints.txt | $(UV)
+	@echo "Installing into .venv, with Python $(PYTHON_VERSION)."
+	@$(BIN)/python --version 2>/dev/null | grep -qF " $(PYTHON_VERSION)." || \
+	  $(UV) venv --quiet --clear --seed --python $(PYTHON_VERSION) .venv
+	$(INSTALL) '.[dev]'
 	@touch $@
 
 study: setup ## Run a study, or go on with it [STUDY=quick] [OUT=results]
@@ -59,7 +71,7 @@ dashboards: setup ## Run the published studies, or go on with them, and write th
 	$(BIN)/studyrun index
 
 bench: setup ## Time studyrun against its yardsticks [PARTS="fits peers racing studies breadth interfaces"]
-	@for part in $(PARTS); do $(BIN)/python benchmarks/$$part.py $(ARGS) || exit; done
+	@for part in $(PARTS); do UV=$(UV) $(BIN)/python benchmarks/$$part.py $(ARGS) || exit; done
 
 drill: setup ## Kill a study at 20 random moments, and check that nothing is lost or doubled
 	$(BIN)/python benchmarks/kill_drill.py $(ARGS)
@@ -79,7 +91,7 @@ test-the-rest:
 	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/studies --ignore tests/browser -p no:cacheprovider
 
 browser: setup ## Drive MLflow and the reports in headless Chromium, and keep screenshots
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[browser]'
+	$(INSTALL) '.[browser]'
 	command -v chromium || $(BIN)/playwright install chromium
 	SCREENSHOTS="$(OUT)/screenshots" $(BIN)/pytest tests/browser $(ARGS)
 

@@ -2,8 +2,8 @@
 
 python benchmarks/peers.py [--peers PYTHON]
 
-The peers pin old libraries, so they get an environment of their own, `.venv-peers`, which this
-installs unless --peers names another.
+The peers pin old libraries, so they get a Python 3.11 of their own, `.venv-peers`, which this
+installs with uv unless --peers names another.
 """
 
 import argparse
@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import venv
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +37,8 @@ CASES = [
 def own_environment():
     folder = HERE.parent / ".venv-peers"
     if not (folder / "installed").exists():
-        venv.create(folder, with_pip=True)
+        uv = os.environ.get("UV", "uv")
+        subprocess.run([uv, "venv", "--clear", "--seed", "--python", "3.11", folder], check=True)
         for packages in INSTALLS:
             subprocess.run([folder / "bin/pip", "install", "-q", *packages.split()], check=True)
         (folder / "installed").touch()

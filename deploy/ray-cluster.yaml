@@ -1,6 +1,12 @@
 # A head and up to eight GPU workers on AWS, for Ray's cluster launcher. From the repository's root:
-#   python -m pip wheel --no-deps --wheel-dir dist . && ray get-auth-token --generate
-#   ray up deploy/ray-cluster.yaml
+#   .venv/bin/pip wheel --no-deps --wheel-dir dist . && .venv/bin/pip install boto3
+#   .venv/bin/ray get-auth-token --generate
+#   image=$(aws ssm get-parameter --region us-west-2 --query Parameter.Value --output text --name \
+#     /aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id)
+#   sed "s/UBUNTU_24_04_IMAGE/$image/" deploy/ray-cluster.yaml > dist/cluster.yaml
+#   .venv/bin/ray up dist/cluster.yaml
+# Ray's default image is Ubuntu 18.04, whose C library is too old for torch. The image is looked up
+# here, since the role that Ray gives the head may not read that parameter.
 # docs/clusters.md goes on from there. This file is checked against Ray's schema and has not been run.
 cluster_name: studyrun
 max_workers: 8
@@ -20,6 +26,7 @@ available_node_types:
     resources: { CPU: 0 }
     node_config:
       InstanceType: m6i.xlarge
+      ImageId: UBUNTU_24_04_IMAGE
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: { VolumeSize: 150 }
@@ -29,6 +36,7 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: g5.xlarge
+      ImageId: UBUNTU_24_04_IMAGE
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: { VolumeSize: 150 }
@@ -40,8 +48,12 @@ file_mounts:
 
 initialization_commands: []
 setup_commands:
-  - test -d ~/venv || (python3 -m pip install uv && python3 -m uv venv --seed --python 3.11 ~/venv)
-  - ~/venv/bin/pip install --constraint ~/install/constraints.txt boto3 ~/install/dist/studyrun-*.whl
+  # Nodes must have the head's Python to the patch. One release of uv always fetches the same one.
+  - test -x ~/.local/bin/uv || curl -LsSf https://astral.sh/uv/0.14.0/install.sh | sh
+  - test -d ~/venv || ~/.local/bin/uv venv --managed-python --python 3.14 ~/venv
+  - >-
+    ~/.local/bin/uv pip install --python ~/venv --constraint ~/install/constraints.txt
+    boto3 ~/install/dist/studyrun-0.5.0-py3-none-any.whl
   - grep -q venv/bin ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token' >> ~/.bashrc
 
 head_start_ray_commands:

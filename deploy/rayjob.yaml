@@ -1,12 +1,14 @@
-# The guidelines study on four GPU workers, for KubeRay. It needs an image with studyrun installed,
-# and a volume claim named studyrun-results. Then: kubectl apply -f deploy/rayjob.yaml
-# It needs KubeRay 1.5.1 or later. docs/clusters.md says how it was checked. It has not been run.
+# The guidelines study on four GPU workers, for KubeRay 1.5.1 or later.
+#   1. Build deploy/Dockerfile, push the image where the cluster can pull it, and name it below.
+#   2. Make a volume claim named studyrun-results.
+#   3. kubectl apply -f deploy/rayjob.yaml
+# docs/clusters.md says how this file was checked. It has not been run.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: studyrun-guidelines
 spec:
-  entrypoint: studyrun run guidelines --out /results
+  entrypoint: studyrun-job run guidelines --out /results
   shutdownAfterJobFinishes: true
   # A new attempt gets a new cluster, and resumes from the record on the volume.
   backoffLimit: 3
@@ -20,9 +22,11 @@ spec:
         disable-usage-stats: "true"
       template:
         spec:
+          # The image's group, so that its user can write to the volume.
+          securityContext: { fsGroup: 1000 }
           containers:
             - name: head
-              image: studyrun:0.1.0
+              image: &image studyrun:0.5.0
               resources:
                 requests: { cpu: "2", memory: 8Gi }
                 limits: { cpu: "2", memory: 8Gi }
@@ -42,7 +46,7 @@ spec:
           spec:
             containers:
               - name: worker
-                image: studyrun:0.1.0
+                image: *image
                 resources:
                   requests: { cpu: "4", memory: 16Gi }
                   limits: { cpu: "4", memory: 16Gi, nvidia.com/gpu: "1" }

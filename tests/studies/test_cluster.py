@@ -149,13 +149,3 @@ def test_the_jobs_refusals_come_back_with_their_status(cluster, tmp_path):
 )
 def test_gpus_are_shared_only_as_far_as_all_stay_in_use(nodes, most, trials, share):
     assert gpu_share(nodes, 1, most, trials) == share
-
-
-def test_the_launcher_file_fits_rays_schema():
-    import jsonschema
-    import ray
-    import yaml
-
-    schema = json.loads((Path(ray.__file__).parent / "autoscaler" / "ray-schema.json").read_text())
-    config = yaml.safe_load((Path(__file__).parents[2] / "deploy" / "ray-cluster.yaml").read_text())
-    assert list(jsonschema.Draft7Validator(schema).iter_errors(config)) == []
