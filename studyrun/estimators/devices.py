@@ -1,9 +1,13 @@
-"""Where fits run, and how many go into one stack there."""
+"""Where fits run, in which precision, and how many go into one stack there."""
 
 from __future__ import annotations
 
+import platform
+from functools import cache
+from pathlib import Path
+
 from studyrun.errors import UsageError, require
-from studyrun.estimators.critics import Selection
+from studyrun.estimators.critics import Joint, Selection
 from studyrun.estimators.layout import BLOCK_PAIRS, Layout
 from studyrun.estimators.recipe import NEURAL, Recipe
 from studyrun.lazy import torch
@@ -14,6 +18,9 @@ _CACHED_VALUES_A_THREAD = 2**21
 _CPU_STACK_BYTES = 2**30
 _FLOAT_BYTES = 4
 _COPIES_WITHOUT_A_TRAINER = 20
+# One layer's multiplications in a step, under which a lone fit loses more to the conversions than
+# bfloat16 saves. Measured on an AMD Zen 5.
+_BFLOAT16_PRODUCTS = 2_000_000
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -26,6 +33,28 @@ def choose_device(name: str | None = None) -> torch.device:
     present = device.type == "cpu" or (device.type == "cuda" and (device.index or 0) < gpus)
     require(present, "device", f"cpu or one of the {gpus} GPUs that torch sees", name)
     return device
+
+
+@cache
+def cpu_name() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())
+
+
+def uses_bfloat16(recipe: Recipe, layout: Layout) -> bool:
+    """Whether a fit's inner layers run in bfloat16 on a CPU. By default, only where that is faster.
+
+    No clock decides it, and nor does the stack, so the same seed always gives the same estimate.
+    """
+    if recipe.precision == "float32" or recipe.parts != [Joint]:
+        return False
+    if recipe.precision == "bfloat16":
+        return True
+    large = recipe.depth > 1 and layout.step_pairs * recipe.width**2 >= _BFLOAT16_PRODUCTS
+    # Other makers' CPUs list the same instructions, but have not been timed.
+    return large and "AMD" in cpu_name() and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:

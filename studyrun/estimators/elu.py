@@ -1,4 +1,4 @@
-"""ELU, in place. torch's own takes a third of a fit's time on a CPU, in its slow expm1."""
+"""ELU, in place. On a CPU, torch's own spends over ten times as long in its expm1."""
 
 import math
 from typing import Any
@@ -8,18 +8,19 @@ from torch import Tensor
 
 
 def elu_(hidden: Tensor) -> Tensor:
-    # On a GPU one kernel beats five, and in bfloat16 subtracting 1 would leave two digits.
-    if not hidden.is_cpu or hidden.dtype == torch.bfloat16:
+    if not hidden.is_cpu:  # on a GPU, one kernel beats five
         return torch.nn.functional.elu(hidden, inplace=True)
-    activated: Tensor = _Elu.apply(hidden)  # type: ignore[no-untyped-call]
+    activated: Tensor = _Elu.apply(hidden)
     return activated
 
 
 class _Elu(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, hidden: Tensor) -> Tensor:
-        below = hidden.clamp(max=0).mul_(math.log2(math.e)).exp2_().sub_(1)
-        context.mark_dirty(hidden.clamp_(min=below))
+        # In bfloat16, subtracting 1 would leave two digits.
+        below = hidden.float().clamp_(max=0) if hidden.itemsize < 4 else hidden.clamp(max=0)
+        below.mul_(math.log2(math.e)).exp2_().sub_(1)
+        context.mark_dirty(hidden.clamp_(min=below.to(hidden.dtype)))
         context.save_for_backward(hidden)
         return hidden
 

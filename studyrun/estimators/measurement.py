@@ -68,7 +68,7 @@ class Measurement:
         with np.errstate(invalid="ignore"):
             errors = np.array(self.estimates) - self.truth.value
         limit = np.where(errors < 0, -self._limit, self._limit)
-        return np.where(self.diverged, limit, errors) / self._scale
+        return np.asarray(np.where(self.diverged, limit, errors) / self._scale)
 
     @property
     def nmse(self) -> float:

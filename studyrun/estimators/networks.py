@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -41,7 +40,7 @@ class Mlp:
     depth: int
     activation: str
     embedding: int = 32  # the outputs of a network whose critic compares x and y in them
-    mixed: bool = False  # whether the layers between the first and the last may use bfloat16
+    mixed: bool = False  # whether the layers between the first and the last use bfloat16
 
     def initial(self, inputs: int, outputs: int, rng: np.random.Generator) -> list[Array]:
         """One fit's matrices and biases, distributed as `torch.nn.Linear` draws them."""
@@ -55,7 +54,7 @@ class Mlp:
         """(fits, ..., inputs) → (fits, ..., outputs)."""
         rows = inputs.flatten(1, -2)
         layers = list(zip(weights[::2], weights[1::2], strict=True))
-        if self.mixed and rows.dtype == torch.float32 and rows.is_cpu and _fast_bfloat16():
+        if self.mixed and rows.dtype == torch.float32 and rows.is_cpu:
             layers[1:-1] = [(matrix.bfloat16(), bias.bfloat16()) for matrix, bias in layers[1:-1]]
         step = max(_FEWEST_ROWS, _CACHED_VALUES // (len(rows) * self.width))
         if torch.is_grad_enabled() or not rows.is_cpu or rows.shape[1] <= step:
@@ -75,12 +74,6 @@ class Mlp:
         if last.shape[-1] == 1 < len(last):  # a stack of products with one column is slow
             return (hidden * last.mT).sum(-1, keepdim=True) + last_bias
         return last_bias.baddbmm(hidden.to(last.dtype), last)
-
-
-@cache
-def _fast_bfloat16() -> bool:
-    """Where the processor would only emulate it, bfloat16 is slower."""
-    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def initial_whitener(columns: int) -> Array:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from studyrun.errors import UsageError, located, unknown
-from studyrun.estimators.critics import CRITICS, Joint
+from studyrun.estimators.critics import CRITICS
 from studyrun.estimators.networks import ACTIVATIONS
 from studyrun.estimators.parts import Part
 from studyrun.estimators.preprocessing import PREPROCESSING
@@ -43,7 +43,6 @@ _METHOD_KNOBS = {
     "ksg": ("neighbours",),
     "cca": (),
 }
-_WIDE = 64
 _HONEST_ONLY = ("folds", "report_negatives", "readout", "debias", "ensemble", "stopping")
 
 SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
@@ -83,7 +82,7 @@ class Recipe(Settings):
     readout: str = setting(one_of(["own", *READOUTS]), "own")
     debias: bool = setting(FLAG, False)
     ensemble: int = setting(whole(1, 32), 1)
-    precision: str = setting(one_of(["mixed", "float32"]), "mixed")
+    precision: str = setting(one_of(["mixed", "float32", "bfloat16"]), "mixed")
     margin: float = setting(number("from 0 to 10", lambda value: 0 <= value <= 10), 1.0)
     components: int = setting(whole(1, 256), 32)
     skip: str | None = setting(one_of(["networks"]).or_exactly(None), None)
@@ -106,11 +105,6 @@ class Recipe(Settings):
     @property
     def honest(self) -> bool:
         return self.protocol in HONEST_PROTOCOLS
-
-    @property
-    def mixed(self) -> bool:
-        """Only for the critic on which it was shown to be faster, and to change no estimate."""
-        return self.precision == "mixed" and self.parts == [Joint] and self.width >= _WIDE
 
     @property
     def stop_share(self) -> float:

@@ -26,12 +26,20 @@ np.empty(31 * 2**20, np.uint8)
 
 class Stack:
     def __init__(
-        self, recipe: Recipe, x: Tensor, y: Tensor, rngs: Sequence[np.random.Generator]
+        self,
+        recipe: Recipe,
+        x: Tensor,
+        y: Tensor,
+        rngs: Sequence[np.random.Generator],
+        mixed: bool = False,
     ) -> None:
-        """Weights for data like x and y, each fit's drawn from its own generator."""
+        """Weights for data like x and y, each fit's drawn from its own generator.
+
+        With `mixed`, the networks' inner layers run in bfloat16.
+        """
         self.recipe = recipe
         self.variant = recipe.formulas
-        mlp = Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding, recipe.mixed)
+        mlp = Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding, mixed)
         self.parts = [part(mlp) for part in recipe.parts]
         by_part = [
             _stacked([part.initial(x.shape[-1], y.shape[-1], rng) for rng in rngs], like=x)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from studyrun.estimators.batches import StackedRows
+from studyrun.estimators.devices import uses_bfloat16
 from studyrun.estimators.layout import Layout
 from studyrun.estimators.preprocessing import PREPROCESSING
 from studyrun.estimators.protocols import PROTOCOLS, Rows
@@ -77,7 +78,7 @@ def train(
     rows = _Rows(fits, task, recipe, device)
     if fits[0].stop is None and fits[0].report is None:
         stages = rows.stages()
-        traces = _stream(rows.stack(stages[0]), stages, layout)
+        traces = _stream(rows.stack(stages[0], layout), stages, layout)
         return [Fitted(trace.mean().item(), len(stages), trace.tolist()) for trace in traces]
 
     stack, best = _trained(rows, layout)
@@ -124,8 +125,9 @@ class _Rows:
             for index, task in enumerate(self.task.stages())
         ]
 
-    def stack(self, training: StackedRows) -> Stack:
-        return Stack(self.recipe, training.x, training.y, self._rngs("weights", apart=True))
+    def stack(self, training: StackedRows, layout: Layout) -> Stack:
+        rngs, mixed = self._rngs("weights", apart=True), uses_bfloat16(self.recipe, layout)
+        return Stack(self.recipe, training.x, training.y, rngs, mixed)
 
     def _rngs(self, purpose: str, apart: bool) -> list[np.random.Generator]:
         return [
@@ -137,7 +139,7 @@ class _Rows:
 
 def _trained(rows: _Rows, layout: Layout) -> tuple[Stack, _Best]:
     [training] = rows.stages()
-    stack = rows.stack(training)
+    stack = rows.stack(training, layout)
     if rows.fits[0].stop is None:
         epochs = rows.recipe.max_epochs if stack.weights else 1
         for epoch in range(epochs):

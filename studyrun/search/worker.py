@@ -1,18 +1,15 @@
 """Running one job, wherever it was placed. It writes nothing and returns plain data."""
 
 import os
-import platform
 import socket
 import time
 import traceback
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from studyrun.errors import UsageError
-from studyrun.estimators.devices import choose_device
+from studyrun.estimators.devices import choose_device, cpu_name
 from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure_cells
@@ -32,7 +29,7 @@ def measure_job(job: Job, device: str | None = None, gpu_share: float = 1.0) -> 
         more = measure_cells(
             cells, recipe, numbers, job.seed, job.seed_stage, device=device, gpu_share=gpu_share
         )
-        found = list(map(Measurement.extended, found, more)) or more
+        found = list(map(Measurement.extended, found, more, strict=True)) if found else more
         if job.rival and has_lost(found, job.rival):
             break
     return found
@@ -45,7 +42,7 @@ def run_job(job: Job, threads: int, gpu_share: float) -> Outcome:
     start = time.perf_counter()
     try:
         found: dict[str, Any] = {"measurements": measure_job(job, device, gpu_share)}
-    except (torch.AcceleratorError, UsageError):
+    except torch.AcceleratorError, UsageError:
         raise  # a spoilt GPU context, or a node that lacks a module: another process may do
     except TooCostlyError:
         found = {"too_costly": True}
@@ -60,16 +57,8 @@ def _place(device_name: str | None) -> dict[str, Any]:
         "host": socket.gethostname(),
         "pid": os.getpid(),
         "device": device.type,
-        "processor": torch.cuda.get_device_name(device) if device.type == "cuda" else _cpu_name(),
+        "processor": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu_name(),
         "visible_gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
         "threads": torch.get_num_threads(),
         "torch": str(torch.__version__),
     }
-
-
-@cache
-def _cpu_name() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.machine())

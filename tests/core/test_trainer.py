@@ -232,14 +232,30 @@ def test_the_paper_recipe_agrees_with_an_independent_implementation(quantity, me
     assert 0.4 < found.nmse / nmse < 2.5
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
 def test_elu_and_its_slope_are_torchs(dtype):
     values = [-math.inf, -200, -3, -1e-4, 0, 1e-4, 2, 200, math.inf]
     given = torch.tensor(values, dtype=dtype, requires_grad=True)
     ours, theirs = elu_(given.clone()), nn.functional.elu(given)
     torch.testing.assert_close(ours, theirs, rtol=0, atol=torch.finfo(dtype).eps)
-    torch.testing.assert_close(*(torch.autograd.grad(own.sum(), given) for own in (ours, theirs)))
+    slopes = (torch.autograd.grad(own.sum(), given) for own in (ours, theirs))
+    torch.testing.assert_close(*slopes, rtol=0, atol=torch.finfo(dtype).eps)
     assert elu_(torch.tensor([math.nan])).isnan()
+
+
+def test_elu_in_bfloat16_keeps_the_digits_of_small_values():
+    given = -torch.logspace(-4, 1, 200).bfloat16()
+    torch.testing.assert_close(elu_(given.clone()), given.expm1(), rtol=2**-7, atol=0)
+
+
+def test_bfloat16_changes_an_estimate_little_and_small_steps_do_without_it():
+    short = replace(RECIPES["paper"], max_epochs=3)
+    found = {
+        precision: measure(CELL, replace(short, precision=precision), 3, device="cpu").estimates
+        for precision in ("float32", "mixed", "bfloat16")
+    }
+    assert found["mixed"] == found["float32"] != found["bfloat16"]
+    assert found["bfloat16"] == pytest.approx(found["float32"], abs=0.01)
 
 
 @pytest.mark.parametrize("variant", ["mine", "infonce-true"])
