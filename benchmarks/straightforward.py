@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from studyrun.cluster.connection import cluster_address, connected
-from studyrun.files import sqlite_url
+from studyrun.databases import sqlite_url
 from studyrun.search.study_file import load_study
 
 

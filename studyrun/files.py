@@ -22,8 +22,3 @@ def strict_json(value: Any) -> str:
     """JSON has no infinity and no NaN, so they become null."""
     finite = json.loads(json.dumps(value), parse_constant=lambda constant: None)
     return json.dumps(finite, indent=2, ensure_ascii=False)
-
-
-def sqlite_url(path: Path) -> str:
-    # SQLAlchemy would take a question mark for the start of a query, and decodes percent signs.
-    return f"sqlite:///{path.absolute()}".replace("%", "%25").replace("?", "%3F")

@@ -2,24 +2,25 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from functools import cache
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Generic, TypeVar, cast
+from typing import cast
 
 from studyrun.errors import UsageError, require, unknown
 from studyrun.seeds import derive_seed
 from studyrun.settings import TEXT
-
-Part = TypeVar("Part")
+from studyrun.sources import Sources, module_name
 
 # The folders in which `file.py` is sought, first to last. A study file adds its own.
 search_path = [Path()]
+# Each file's module, and the names of the modules that had been imported before it.
+_loaded: dict[Path, tuple[ModuleType, set[str]]] = {}
 
 
-class Registry(dict[str, Part], Generic[Part]):
+class Registry[Part](dict[str, Part]):
     def __init__(
         self, kind: str, base: type, parts: dict[str, Part], elsewhere: Mapping[str, str] = {}
     ) -> None:
@@ -56,17 +57,40 @@ def find_file(name: str) -> Path:
     raise UsageError(f"there is no file {name} in {search_path[0].resolve()}")
 
 
+def sources_of(names: Iterable[str]) -> Sources:
+    """The user's files behind the names of parts, with all that those files import."""
+    sources = Sources()
+    for source in sorted({name.rpartition(":")[0] for name in names}):
+        if source.endswith(".py"):
+            path = find_file(source)
+            sources.add_file(source, path, beside=path.parent)
+        else:
+            sources.add_module(source)
+    return sources
+
+
 def forget_files() -> None:
-    """So that they are read again, with any edits."""
-    _load.cache_clear()
+    """So that they are read again with any edits, as are the modules that only they imported."""
+    for path, (_, imported_before) in _loaded.items():
+        with suppress(OSError):  # it has since been deleted
+            sources = Sources()
+            sources.add_file(path.name, path)
+            for name in set(map(module_name, sources.files)) - imported_before:
+                sys.modules.pop(name, None)
+    for path in _loaded:
+        with suppress(ValueError):
+            sys.path.remove(str(path.parent))
+    _loaded.clear()
 
 
-@cache
 def _load(path: Path) -> ModuleType:
-    spec = spec_from_file_location(f"studyrun_user_{derive_seed(str(path)):x}", path)
-    assert spec is not None
-    assert spec.loader is not None
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    sys.path.append(str(path.parent))  # so that it can import the files beside it
-    spec.loader.exec_module(module)
-    return module
+    if path not in _loaded:
+        spec = spec_from_file_location(f"studyrun_user_{derive_seed(str(path)):x}", path)
+        assert spec is not None
+        assert spec.loader is not None
+        imported_before = set(sys.modules)
+        module = sys.modules[spec.name] = module_from_spec(spec)
+        sys.path.append(str(path.parent))  # so that it can import the files beside it
+        spec.loader.exec_module(module)
+        _loaded[path] = module, imported_before
+    return _loaded[path][0]

@@ -1,7 +1,5 @@
 """`studyrun bounds`."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import os
@@ -13,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from studyrun.cli.submit import run_as_job
+from studyrun.cli.submit import run_as_job, within
 from studyrun.cli.terminal import DEFAULT_OUT, Out, paragraph, say, ui_command
 from studyrun.errors import require
 from studyrun.files import strict_json
@@ -68,6 +66,10 @@ def bounds(
         bool, typer.Option("--in-process", help="Fit without Ray, as for a debugger.")
     ] = False,
     refit: Annotated[bool, typer.Option("--refit", help="Discard these stored fits.")] = False,
+    reuse: Annotated[
+        bool,
+        typer.Option("--reuse", help="Use the fits from before an edit that changes no fit."),
+    ] = False,
     address: Annotated[
         str | None,
         typer.Option(help="A cluster's dashboard, to run there. RAY_ADDRESS does the same."),
@@ -87,7 +89,7 @@ def bounds(
     sizes = [size for text in n for size in _values(text)] if n else None
     chosen = dict(map(_setting, settings or []))
     data = Data(table, target, loss)
-    name, options = name_of(learner, data), Options(indices, in_process, gpus, refit)
+    name, options = name_of(learner, data), Options(indices, in_process, gpus, refit, reuse)
     with _printing_as_progress():
         cases = plan(learner, sizes, fits, masks, seed, chosen, data, name)
 
@@ -101,11 +103,12 @@ def bounds(
             *(f"--set={text}" for text in settings or []),
             *(f"--{flag}={value}" for flag, value in given.items() if value is not None),
             *["--refit"] * refit,
+            *["--reuse"] * reuse,
             *["--in-process"] * in_process,
         ]
-        beside = {Path(str(own.__file__)) for c in cases for own in c.fingerprint.user_modules}
+        sources = {n: path for case in cases for n, path in case.fingerprint.sources.files.items()}
         raise typer.Exit(
-            _submit(address, learner, folder_name(name), flags, beside, table, out, as_json)
+            _submit(address, learner, folder_name(name), flags, sources, table, out, as_json)
         )
 
     try:
@@ -159,20 +162,17 @@ def _submit(
     learner: str,
     name: str,
     flags: list[str],
-    modules: set[Path],
+    sources: dict[str, Path],
     table: Path | None,
     out: Path,
     as_json: bool,
 ) -> int:
-    """Uploads the table, the learner's file, and the modules beside it that the learner uses."""
-    home, files = Path.cwd(), {}
+    """Uploads the table, the learner's file, and the `sources` beside it."""
+    home = Path.cwd()
     for source in files_named([learner]):
         file = find_file(source)
         home, learner = file.parent, learner.replace(source, file.name)
-        modules = modules | {file}
-    for module in map(Path.resolve, modules):
-        if module.is_relative_to(home):
-            files[str(module.relative_to(home))] = module
+    files = within(home, sources)
     if table:
         files[table.name] = table
         flags = [*flags, f"--table={table.name}"]
@@ -201,7 +201,7 @@ def _print(result: Result) -> None:
     paragraph(f"{wording.budget(result)} {result.population}")
     print()
     for row in rows:
-        print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
     print()
     for names, note in wording.notes(result):
         paragraph(f"{names}: {note}", "  - ")

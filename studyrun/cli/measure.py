@@ -1,7 +1,5 @@
 """`studyrun measure`."""
 
-from __future__ import annotations
-
 import math
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any

@@ -1,7 +1,5 @@
 """`studyrun report`, with which every run also ends."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING

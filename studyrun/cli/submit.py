@@ -13,7 +13,6 @@ from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, assignments, say
 from studyrun.cluster import parcel
 from studyrun.cluster.jobs import Jobs
 from studyrun.errors import require
-from studyrun.registry import find_file
 from studyrun.search.folder import DATABASE, GUIDELINES, REPLICATES, REPORT
 
 _VIEWS = (REPORT, GUIDELINES, REPLICATES)
@@ -51,7 +50,7 @@ def submit(
         inside = not Path(name).is_absolute() and ".." not in Path(name).parts
         require(inside, "a file to upload", "named from within the study file's folder", name)
     # A file with no suffix would be taken for the name of a shipped study.
-    files = {f"{plan.name}.toml": plan.path, **{name: find_file(name) for name in plan.files}}
+    files = {f"{plan.name}.toml": plan.path, **within(plan.path.parent, plan.files)}
     options = {
         "--out": remote_out,
         "--trials": trials,
@@ -71,6 +70,11 @@ def submit(
         folder = out / f"{plan.name}-submitted"
     remote = f"{remote_out}/{plan.name}"
     raise typer.Exit(run_as_job(address, arguments, files, remote, folder, _VIEWS, detach))
+
+
+def within(folder: Path, files: Mapping[str, Path]) -> dict[str, Path]:
+    """A part of a package from elsewhere would hide the whole one that the nodes have installed."""
+    return {name: path for name, path in files.items() if (folder / name).exists()}
 
 
 def run_as_job(
@@ -97,7 +101,7 @@ def run_as_job(
     except KeyboardInterrupt:
         say("Detached. The job goes on, and the same command follows it again.")
         return 128 + signal.SIGINT
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         say(f"Lost touch with {address}. The job goes on, and the same command follows it again.")
         return 1
 

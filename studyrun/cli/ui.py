@@ -2,11 +2,17 @@
 
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import typer
 
 from studyrun.cli.terminal import DEFAULT_OUT, Out, Port, listening, require_free, say
 from studyrun.errors import UsageError
+from studyrun.learning.folder import FITS, RESULTS
+from studyrun.search.folder import DATABASE, REPORT, locked
+
+if TYPE_CHECKING:
+    from studyrun.reports.tracking import Tracking
 
 
 def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
@@ -17,7 +23,7 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
     from studyrun.reports.tracking import Tracking
 
     tracking = Tracking.of(out)
-    if not tracking.elsewhere and not tracking.database.exists():
+    if not (tracking.elsewhere or tracking.database.exists() or any(out.glob(f"*/{DATABASE}"))):
         raise UsageError(
             f"{out} holds no MLflow database. Run a study, load the published ones with "
             "`studyrun load` (`make findings`), or check --out"
@@ -27,6 +33,8 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
 
     from studyrun.reports.experiment import links
 
+    if not tracking.elsewhere:
+        _restore(tracking)
     address = tracking.server or f"http://127.0.0.1:{port}"
     lines = []
     for name, runs, report in links(tracking):
@@ -48,3 +56,26 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
         if server.wait():
             say(f"MLflow stopped. See {tracking.log}")
             raise typer.Exit(1)
+
+
+def _restore(tracking: Tracking) -> None:
+    """Put back the studies that MLflow's database lacks, as after it was lost or replaced."""
+    from studyrun.findings.study import Findings
+    from studyrun.reports.experiment import mirrored_records
+    from studyrun.reports.live_mirror import LiveMirror
+    from studyrun.search.record import Record, read_header
+
+    mirrored = mirrored_records(tracking)
+    for database in sorted(tracking.out.glob(f"*/{DATABASE}")):
+        folder = database.parent
+        try:
+            if read_header(folder)["id"] not in mirrored and (folder / REPORT).exists():
+                say(f"Restoring {folder.name} to MLflow from its record.")
+                with locked(folder):
+                    record = Record(folder)
+                    LiveMirror(tracking, record, say).publish(Findings.of(record))
+        except UsageError as error:
+            say(f"{folder.name} is left out: {error}")
+    for results in sorted(tracking.out.glob(f"*/{RESULTS}")):
+        if results.parent.name not in mirrored and results.with_name(FITS).exists():
+            say(f"{results.parent.name} is not in MLflow. Its `studyrun bounds` command adds it.")

@@ -99,4 +99,6 @@ def private_home() -> Iterator[tuple[Path, dict[str, str]]]:
         # A head asks the cloud metadata addresses where it runs, unless its home has this file.
         (home / "ray_bootstrap_config.yaml").write_text("{}\n")
         # Python finds packages installed with `pip --user` through the home, unless told.
-        yield home, {**mark, "HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
+        environment = {**mark, "HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
+        # At Ray's own niceness of 15, its workers would starve beside any other busy process.
+        yield home, {**environment, "RAY_worker_niceness": "0"}

@@ -23,7 +23,7 @@ class Placement:
     @classmethod
     def choose(
         cls, cpus: int, gpus: float | str, most_a_gpu: int, trials: int, wait: bool
-    ) -> "Placement":
+    ) -> Placement:
         share = gpu_share(_nodes(), cpus, most_a_gpu, trials) if isinstance(gpus, str) else gpus
         placement = cls(cpus, share, wait)
         placement.slots_or_refuse(grace_seconds=0)

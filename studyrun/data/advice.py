@@ -35,7 +35,7 @@ class Advice:
     warnings: list[str]
 
     @classmethod
-    def of(cls, match: Match) -> "Advice":
+    def of(cls, match: Match) -> Advice:
         studied = match.studied
         # JSON's null stands for an interval without end.
         nmse = [studied.nmse[end] for end in ("value", "low", "high")]

@@ -1,7 +1,5 @@
 """A data frame's cells as numbers: measurements as they are, and labels as codes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

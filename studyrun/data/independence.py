@@ -82,7 +82,7 @@ def _predictors(z_scores: Array, rng: np.random.Generator) -> Array:
 
 
 def _residuals(features: Array, predictors: Array) -> Array:
-    return features - predictors @ (predictors.T @ features)
+    return np.asarray(features - predictors @ (predictors.T @ features))
 
 
 def _surprises(points: Array, predictors: Array) -> Array:
@@ -126,7 +126,7 @@ def _statistics(
 
     def of(partners: Array) -> Array:
         squares = np.square(x.T @ partners, dtype=float)
-        return np.add.reduceat(np.add.reduceat(squares, x_starts, 0), y_starts, 1).ravel()
+        return np.ravel(np.add.reduceat(np.add.reduceat(squares, x_starts, 0), y_starts, 1))
 
     shuffles = (np.argsort(groups[order] + rng.random(len(y))) for _ in range(SHUFFLES))
     return np.array([of(y), *(of(y[rows]) for rows in shuffles)])

@@ -1,7 +1,5 @@
 """The rows that an estimate rests on, and the information in them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -114,7 +114,7 @@ def _remembers(series: Array) -> bool:
     excess = ((series[lag:] - here) ** 2 - (series[1 : 1 - lag] - here) ** 2) / 2
     of_a_trend = 0.5 * lag / rows + 30 * (lag / rows) ** 2
     # Neighbouring terms share rows, and partly cancel: this error errs on the large side.
-    error = excess.std() / math.sqrt(rows)
+    error = float(excess.std()) / math.sqrt(rows)
     return bool(abs(excess.mean()) > max(_SIGMAS * error, of_a_trend))
 
 

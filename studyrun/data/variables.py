@@ -1,7 +1,5 @@
 """X, Y or Z as the estimators take it, from an array, a tensor or a data frame."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping, Sequence

@@ -27,7 +27,7 @@ class Accuracy:
     coverage: float  # of the method's own 95% intervals. NaN if it gives none
 
     @classmethod
-    def of(cls, cells: Sequence[Measurement]) -> "Accuracy":
+    def of(cls, cells: Sequence[Measurement]) -> Accuracy:
         errors = relative_errors(cells)
         nmses = (errors**2).mean(1)
         nmse = geometric_mean(nmses)
@@ -58,7 +58,7 @@ class CellResult:
     accuracy: Accuracy
 
     @classmethod
-    def of(cls, cell: Measurement) -> "CellResult":
+    def of(cls, cell: Measurement) -> CellResult:
         with np.errstate(all="ignore"):
             mean = mean_interval(np.array(cell.estimates))
         return cls(

@@ -51,7 +51,7 @@ class BudgetGuideline:
     @classmethod
     def of(
         cls, own: Sequence[Measurement], others: Sequence[Sequence[Measurement]]
-    ) -> "BudgetGuideline":
+    ) -> BudgetGuideline:
         levels = sorted(map(_level, [own, *others]), key=lambda level: level.samples)
         budgets = [level.samples for level in levels]
         floor = levels[0].accuracy.floor_nmse * levels[0].samples

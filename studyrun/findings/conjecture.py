@@ -4,8 +4,6 @@ On a small discrete distribution the bound's expectation is a finite sum over y,
 negatives. So it can be maximised exactly, through the same formula that the trainer uses.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING

@@ -19,11 +19,11 @@ class Interval:
     low: float
     high: float
 
-    def __truediv__(self, scale: float) -> "Interval":
+    def __truediv__(self, scale: float) -> Interval:
         factor = 1 / scale if scale else math.nan
         return Interval(self.value * factor, self.low * factor, self.high * factor)
 
-    def exp(self) -> "Interval":
+    def exp(self) -> Interval:
         with np.errstate(over="ignore"):
             return Interval(*np.exp([self.value, self.low, self.high]).tolist())
 

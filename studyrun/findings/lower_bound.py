@@ -28,7 +28,7 @@ class Reached:
     ceiling: float
 
     @classmethod
-    def of(cls, trial: Trial) -> "Reached":
+    def of(cls, trial: Trial) -> Reached:
         """Replicates share their rows, so the luck of those is added to the replicates' spread."""
         cell = trial.measurements[-1]
         with np.errstate(invalid="ignore"):
@@ -46,7 +46,7 @@ class LowerBound:
     plain: list[Reached]
 
     @classmethod
-    def of(cls, trials: Sequence[Trial]) -> "LowerBound":
+    def of(cls, trials: Sequence[Trial]) -> LowerBound:
         results = latest_confirmation(trials, [HONEST_PAPER])
         return cls(
             [Reached.of(trial) for trial in finalists_in_order(list(results.values()), 1)],

@@ -37,7 +37,7 @@ class Studied:
     wanted: list[dict[str, Any]]  # the M that reaches each of a few errors
 
     @classmethod
-    def of(cls, study: str, entry: Mapping[str, Any]) -> "Studied":
+    def of(cls, study: str, entry: Mapping[str, Any]) -> Studied:
         confirmation = entry["confirmation"]
         # Other budgets are measured for the finalist, which a baseline may have beaten.
         won = confirmation["finalist"]["recipe"] == entry["recipe"]
@@ -130,7 +130,7 @@ def opened(source: str | Path) -> Iterator[dict[str, Any]]:
             raise UsageError(f"cannot be read: {error.strerror}") from None
         except UsageError:
             raise
-        except (ValueError, LookupError, TypeError, StopIteration):
+        except ValueError, LookupError, TypeError, StopIteration:
             raise UsageError(
                 "is not a study's guidelines.json. `studyrun report` writes it afresh"
             ) from None

@@ -30,7 +30,7 @@ class RegimeFindings:
     lower_bound: LowerBound | None = None  # in place of the guideline, where there is no truth
 
     @classmethod
-    def of(cls, name: str, meaning: dict[str, Any], trials: list[Trial]) -> "RegimeFindings":
+    def of(cls, name: str, meaning: dict[str, Any], trials: list[Trial]) -> RegimeFindings:
         settings = dict(meaning)
         searched, unseen, space = (settings.pop(key) for key in ("search", "confirm", "space"))
         guideline, bound, has_truth = None, None, settings["task"] != TABLE_TASK
@@ -75,7 +75,7 @@ class GridFindings:
     trials: list[Trial]
 
     @classmethod
-    def of(cls, name: str, meaning: dict[str, Any], trials: list[Trial]) -> "GridFindings":
+    def of(cls, name: str, meaning: dict[str, Any], trials: list[Trial]) -> GridFindings:
         planned = math.prod(len(values) for key, values in meaning.items() if key != "replicates")
         return cls(name, planned, meaning, trials)
 
@@ -101,7 +101,7 @@ class Findings:
     grids: list[GridFindings]
 
     @classmethod
-    def of(cls, record: Record) -> "Findings":
+    def of(cls, record: Record) -> Findings:
         trials = record.standing()
         by_group = defaultdict(list)
         for trial in trials:

@@ -17,7 +17,7 @@ from studyrun.generalization.shipped import LEARNERS, Shipped
 from studyrun.generalization.supersamples import Design
 from studyrun.learning.fingerprint import Fingerprint
 from studyrun.learning.weight_bounds import analytic_bounds
-from studyrun.registry import forget_files
+from studyrun.registry import files_named, find_file, forget_files
 from studyrun.seeds import derive_seed
 
 MOST_CASES = 100
@@ -76,6 +76,11 @@ class Case:
     def key(self) -> str:
         return f"{derive_seed(self.fingerprint.text, json.dumps(asdict(self.design))):032x}"
 
+    @property
+    def identity(self) -> str:
+        """What was asked for. Unlike the key, it stays the same when the learner is edited."""
+        return f"{self}, {self.design}"
+
     def __str__(self) -> str:
         return case_title(self.name, self.design.n, self.settings)
 
@@ -113,12 +118,14 @@ def plan_cases(
         raise UsageError(f"say which name in the file is the learner, as in {learner}:learner")
     forget_files()
     source = LEARNERS[learner] if isinstance(learner, str) else learner
+    named = [*files_named([learner])] if isinstance(learner, str) else []
+    file = find_file(named[0]) if named else None
     cases = []
     for chosen in itertools.product(*values):
         own = dict(zip(settings, chosen, strict=True))
         with located(name):
             made = _make(source, own, data)
-            fingerprint = Fingerprint(replace(made, **_READ_AFTERWARDS))
+            fingerprint = Fingerprint(replace(made, **_READ_AFTERWARDS), file)
             for design in designs:
                 made.require_enough_rows(design.n)
                 list(analytic_bounds(made, design.n))  # a mistake in it should cost no fits

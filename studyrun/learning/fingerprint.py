@@ -1,42 +1,120 @@
-"""A hash of what a learner computes with, so that a changed one never meets stale fits.
+"""What a learner's fits depend on, so that a changed learner never meets stale ones.
 
-It follows the user's functions through their code, defaults, closures and the globals that they
-name. Installed libraries count by name and version. A file read while fitting is not seen.
+That is the user's source files, the versions of the libraries that they import, and the values
+that the learner holds, such as its settings and data. A file read while fitting is not seen.
 """
 
-import dis
+import ast
 import hashlib
+import json
+import linecache
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from studyrun.errors import UsageError
+from studyrun.sources import Sources, code_digest, is_users, module_name
+
+_VALUES = "values"
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
 # In place of studyrun's version, so that an upgrade keeps stored fits in use. Change it with
 # anything outside `generalization` that changes a fit, such as how seeds are derived.
 _SAME_FITS_SINCE = "0.2.0"
 _DEEPEST = 150  # short of Python's limit on recursion
-# What a class holds besides its author's definitions.
-_BOOKKEEPING = ("__module__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl")
+
+# For each of the user's files that this process has imported: its module's spec, which a reload
+# replaces, and its digest when that spec was first seen.
+_first_seen: dict[Path, tuple[object, str]] = {}
 
 
 class Fingerprint:
-    def __init__(self, subject: object) -> None:
-        # Those that a worker may not be able to import, which must travel by value.
+    """A hash of a learner, and the parts that it is made of.
+
+    Attributes:
+        text: The hash.
+        parts: The version of each library, and a digest of each file and of the values.
+        sources: The user's files.
+        user_modules: Those that a worker may be unable to import, which must travel by value.
+    """
+
+    def __init__(self, learner: object, file: Path | None = None) -> None:
+        """`file` is the one that the learner was named in, if any."""
+        self.sources = Sources()
+        self.sources.libraries.add("numpy")  # every fit draws from its generators
+        if file:
+            self.sources.add_file(file.name, file)
+        values = _Values(self.sources, file)
+        self.parts = {
+            _VALUES: values.digest(learner).hex(),
+            "Python": "{}.{}".format(*sys.version_info),
+            "studyrun's fitting": _SAME_FITS_SINCE,
+            **_versions(self.sources.libraries),
+            **{name: code_digest(path) for name, path in self.sources.files.items()},
+        }
+        self.user_modules = values.user_modules
+        self.text = hashlib.sha256(json.dumps(self.parts, sort_keys=True).encode()).hexdigest()
+        for name, path in self.sources.files.items():
+            _require_current(name, path, self.parts[name])
+
+
+def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    """In words, how the `parts` of two fingerprints differ."""
+    found = []
+    for name in sorted(old.keys() & new.keys() - {_VALUES}):
+        if old[name] != new[name] and name.endswith(".py"):
+            found.append(f"{name} was edited")
+        elif old[name] != new[name]:
+            found.append(f"{name} was {old[name]} and is now {new[name]}")
+    return found or ["the learner's code, settings or data have changed"]
+
+
+def _require_current(name: str, path: Path, digest: str) -> None:
+    """Or fits of the code in memory would be stored as those of the code in the file."""
+    module = sys.modules.get(module_name(name))
+    if module is None:
+        return
+    spec, then = _first_seen.get(path, (None, digest))
+    if spec is module.__spec__ and then != digest:
+        raise UsageError(
+            f"{name} was edited after this program imported it, so its old code would run. "
+            "Reload it with importlib.reload, or restart Python"
+        )
+    _first_seen[path] = module.__spec__, digest
+
+
+def _versions(packages: set[str]) -> dict[str, str]:
+    return {
+        library: version(library)
+        for package in packages
+        for library in _distributions().get(package, [])
+    }
+
+
+_distributions = cache(packages_distributions)
+
+
+class _Values:
+    """Hashes an object by all that it holds, and notes the modules that it meets on the way.
+
+    A function holds its code, defaults, closure and the globals that it names. So a script or a
+    notebook needs no file: only what the learner uses of it counts.
+    """
+
+    def __init__(self, sources: Sources, named_file: Path | None) -> None:
         self.user_modules: set[ModuleType] = set()
+        self._sources, self._named_file = sources, named_file
         self._open: set[int] = set()
         self._done: dict[int, tuple[object, bytes]] = {}
-        self.text = self._digest(subject).hex()
+        self._is_read: dict[str, bool] = {}
 
-    def _digest(self, subject: object) -> bytes:
+    def digest(self, subject: object) -> bytes:
         if type(subject) in _PLAIN:
             text = subject if isinstance(subject, bytes) else repr(subject).encode()
             return hashlib.sha256(text).digest()
@@ -44,7 +122,7 @@ class Fingerprint:
             return b""
         if id(subject) not in self._done:
             self._open.add(id(subject))
-            parts = b"".join(map(self._digest, self._parts(subject)))
+            parts = b"".join(map(self.digest, self._parts(subject)))
             self._open.remove(id(subject))
             # The subject is kept, or its address could pass to another object.
             self._done[id(subject)] = subject, hashlib.sha256(parts).digest()
@@ -55,7 +133,7 @@ class Fingerprint:
         if type(subject) in (list, tuple):
             yield from subject
         elif isinstance(subject, set | frozenset):
-            yield from sorted(map(self._digest, subject))
+            yield from sorted(map(self.digest, subject))
         elif type(subject) is dict:
             yield from subject.items()
         elif isinstance(subject, np.ndarray):
@@ -66,29 +144,37 @@ class Fingerprint:
         elif isinstance(subject, MethodType):
             yield subject.__func__, subject.__self__
         elif isinstance(subject, ModuleType):
-            yield _public(vars(subject)) if self._is_own(subject) else _edition(subject.__name__)
-        elif isinstance(subject, FunctionType | type):
-            yield from self._definition(subject)
+            yield _members(subject) if self._meet(subject.__name__) else subject.__name__
+        elif isinstance(subject, type):
+            yield subject.__qualname__
+            read = self._meet(subject.__module__)
+            yield (subject.__bases__, _members(subject)) if read else subject.__module__
+        elif isinstance(subject, FunctionType):
+            yield from self._function(subject)
         else:
             yield from self._state(subject)
 
-    def _definition(self, subject: FunctionType | type) -> Iterator[object]:
-        yield subject.__qualname__
-        own = self._is_own(sys.modules.get(subject.__module__))
-        if not own:
-            yield _edition(subject.__module__ or "")
-        if isinstance(subject, type):
-            if own:
-                yield subject.__bases__, _public(vars(subject))
-            return
-        for cell in subject.__closure__ or ():
+    def _function(self, function: FunctionType) -> Iterator[object]:
+        yield function.__qualname__
+        for cell in function.__closure__ or ():
             with suppress(ValueError):  # not yet assigned
                 yield cell.cell_contents
-        if own:
-            yield subject.__code__, subject.__defaults__, subject.__kwdefaults__
-            named = sorted(_names(subject.__code__) & subject.__globals__.keys())
-            yield [subject.__globals__[name] for name in named if not name.startswith("__")]
-            yield list(_imported_inside(subject.__code__))
+        if not self._meet(function.__module__):
+            yield function.__module__
+            return
+        code = function.__code__
+        yield code, function.__defaults__, function.__kwdefaults__
+        named = sorted(_names(code) & function.__globals__.keys())
+        yield [function.__globals__[name] for name in named if not name.startswith("__")]
+        if function.__module__ == "__main__":
+            self._add_late_imports(code)
+
+    def _add_late_imports(self, code: CodeType) -> None:
+        """Those inside a function of a script or a notebook's cell."""
+        with suppress(SyntaxError):
+            for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
+                if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+                    self._sources.add_imports(node)
 
     def _state(self, subject: Any) -> Iterator[object]:
         yield type(subject)
@@ -110,24 +196,28 @@ class Fingerprint:
                 return
             yield [list(part) if isinstance(part, Iterator) else part for part in recipe]
 
-    def _is_own(self, module: ModuleType | None) -> bool:
-        """Whether it is to be read: the user's code, or the shipped learners."""
-        if module is None or module.__name__ == "__main__":
+    def _meet(self, name: str) -> bool:
+        """Note a module. Returns whether it is read: the user's code, or the shipped learners."""
+        module = sys.modules.get(name)
+        if module is None or name == "__main__":
             return True
-        if module.__name__.partition(".")[0] == "studyrun":
-            return module.__name__.startswith("studyrun.generalization")
-        file = vars(module).get("__file__")
-        if not file or _installed(file):
-            return False
-        self.user_modules.add(module)
-        return True
+        if name not in self._is_read:
+            file = vars(module).get("__file__")
+            if users := bool(file and is_users(Path(file))):
+                self.user_modules.add(module)
+            if not (file and Path(file) == self._named_file):
+                self._sources.add_module(name)
+            self._is_read[name] = users or name.startswith("studyrun.generalization")
+        return self._is_read[name]
 
 
-def _public(members: Mapping[str, Any]) -> dict[str, Any]:
+def _members(holder: type | ModuleType) -> dict[str, Any]:
+    """What its author defined, without what Python keeps there for itself."""
     return {
         name: value
-        for name, value in members.items()
-        if name not in _BOOKKEEPING
+        for name, value in vars(holder).items()
+        if name != "_abc_impl"
+        and not name.startswith("__annotat")
         and (not name.startswith("__") or isinstance(value, FunctionType))
     }
 
@@ -135,31 +225,3 @@ def _public(members: Mapping[str, Any]) -> dict[str, Any]:
 def _names(code: CodeType) -> set[str]:
     nested = (_names(inner) for inner in code.co_consts if isinstance(inner, CodeType))
     return set(code.co_names).union(*nested)
-
-
-def _imported_inside(code: CodeType) -> Iterator[ModuleType]:
-    """The user's own modules that a function imports only when it is called."""
-    for step in dis.get_instructions(code):
-        if step.opname == "IMPORT_NAME":
-            with suppress(Exception):  # the fit that meets this import will report it
-                spec = find_spec(step.argval.partition(".")[0])
-                if spec and not (spec.origin and _installed(spec.origin)):
-                    yield import_module(step.argval)
-        elif isinstance(step.argval, CodeType):
-            yield from _imported_inside(step.argval)
-
-
-def _edition(module: str) -> tuple[str, str]:
-    name = module.partition(".")[0]
-    if name == "studyrun":
-        return module, _SAME_FITS_SINCE
-    package = sys.modules.get(name)
-    return module, str(vars(package).get("__version__", "")) if package else ""
-
-
-@cache
-def _installed(file: str) -> bool:
-    path = Path(file).resolve()
-    if path.suffix != ".py" or {"site-packages", "dist-packages"} & set(path.parts):
-        return True
-    return path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())

@@ -4,7 +4,6 @@ import contextlib
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from studyrun.errors import UsageError
@@ -64,13 +63,13 @@ def fill(
             report(done, total)
 
 
-def _here(backlogs: list[Backlog]) -> Generator[tuple[Backlog, Batch], None, None]:
+def _here(backlogs: list[Backlog]) -> Generator[tuple[Backlog, Batch]]:
     for backlog in backlogs:
         while backlog.numbers:
             yield backlog, run_batch(backlog.case.learner, backlog.case.design, backlog.take(1))
 
 
-def _on_ray(backlogs: list[Backlog], gpus: float) -> Generator[tuple[Backlog, Batch], None, None]:
+def _on_ray(backlogs: list[Backlog], gpus: float) -> Generator[tuple[Backlog, Batch]]:
     with ray_session():
         import ray
 
@@ -118,7 +117,9 @@ def _packed(case: Case) -> tuple[Any, list[str]]:
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
-    return ray.put(pickled), sorted({str(Path(str(own.__file__)).parent) for own in modules})
+    files = case.fingerprint.sources.files.items()
+    import_roots = {str(path.parents[name.count("/")]) for name, path in files}
+    return ray.put(pickled), sorted(import_roots)
 
 
 def _outcome(future: Any, case: Case, numbers: list[int]) -> Batch:

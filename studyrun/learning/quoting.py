@@ -89,7 +89,7 @@ def distribution_free_limit(values: Array, most: float) -> float:
         growth = np.log(1 - _STAKES[:, None] * (1 - room / true_room)).sum(1)
         return float(special.logsumexp(growth, b=1 / len(_STAKES))) + math.log(_RISK)
 
-    least = 1e-12 * room.mean()
+    least = 1e-12 * float(room.mean())
     if surplus(least) <= 0:
         return most
     return most * (1 - float(optimize.brentq(surplus, least, room.mean())))

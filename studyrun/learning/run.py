@@ -19,6 +19,7 @@ from studyrun.learning.cases import Case, Data, name_of, plan_cases
 from studyrun.learning.fitting import Report, fill
 from studyrun.learning.folder import FITS, RESULTS, folder_name
 from studyrun.learning.result import Result, table_of
+from studyrun.learning.reuse import take_up_earlier_fits, why_not_reused
 from studyrun.learning.store import opened
 from studyrun.reports.tracking import Tracking
 from studyrun.search.folder import REPORT, create_folder, locked
@@ -45,6 +46,7 @@ def bounds(
     in_process: bool = False,
     gpus: float = 0.0,
     refit: bool = False,
+    reuse: bool = False,
     quiet: bool = False,
 ) -> Any:
     """Bound a learner's expected generalization gap at n training points.
@@ -58,7 +60,7 @@ def bounds(
     cases = plan(learner, n, fits, masks, seed, settings or {}, data, name)
     say = (lambda text: None) if quiet else lambda text: print(text, file=sys.stderr, flush=True)
     results = execute(
-        cases, name, Path(out), Options(indices, in_process, gpus, refit), say
+        cases, name, Path(out), Options(indices, in_process, gpus, refit, reuse), say
     ).results
     swept = any(isinstance(given, list) for given in (settings or {}).values())
     return results if swept or isinstance(n, Iterable) or len(results) > 1 else results[0]
@@ -70,6 +72,7 @@ class Options(Settings):
     in_process: bool = setting(FLAG)
     gpus: float = setting(_GPUS)
     refit: bool = setting(FLAG)
+    reuse: bool = setting(FLAG)
 
 
 @dataclass(frozen=True)
@@ -114,9 +117,14 @@ def execute(
     folder = out / folder_name(name)
     create_folder(folder)
     with locked(folder), opened(folder / FITS) as store:
-        if options.refit:
-            for case in cases:
+        for case in cases:
+            if options.refit:
                 store.forget(case.key)
+            elif options.reuse:
+                take_up_earlier_fits(store, case, say)
+            elif reason := why_not_reused(store, case):
+                say(reason)
+            store.describe(case.key, case.identity, case.fingerprint.parts)
         fill(store, cases, options.in_process, options.gpus, _progress(name, options, say))
 
         results = []

@@ -1,6 +1,7 @@
 """The fits of one learner, in SQLite. A batch is stored whole or not at all."""
 
 import io
+import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -9,11 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from studyrun.databases import checked_query
 from studyrun.errors import UsageError
 from studyrun.generalization.supersamples import Design, Fit, Fits
 
 FORMAT_VERSION = 1
 _SCHEMA = "CREATE TABLE fits (key TEXT, number INTEGER, arrays BLOB, PRIMARY KEY (key, number))"
+# What each key was hashed from. Keys from before 0.5.0 have no row here.
+_ORIGINS = "CREATE TABLE IF NOT EXISTS origins (key TEXT PRIMARY KEY, identity TEXT, parts TEXT)"
 
 
 class Store:
@@ -31,6 +35,31 @@ class Store:
         with self._database:
             self._database.executemany("INSERT OR IGNORE INTO fits VALUES (?, ?, ?)", rows)
 
+    def describe(self, key: str, identity: str, parts: Mapping[str, str]) -> None:
+        """Keep what a key was hashed from, to say later why its fits no longer serve."""
+        row = key, identity, json.dumps(parts)
+        with self._database:
+            self._database.execute("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", row)
+
+    def earlier(self, key: str, identity: str) -> dict[str, dict[str, str] | None]:
+        """The other keys that may hold fits of this case, with their parts. The latest first."""
+        query = """
+            SELECT key, parts FROM (SELECT DISTINCT key FROM fits) LEFT JOIN origins USING (key)
+            WHERE key != ? AND (identity = ? OR identity IS NULL) ORDER BY origins.rowid DESC
+        """
+        rows = self._database.execute(query, (key, identity))
+        return {other: parts and json.loads(parts) for other, parts in rows}
+
+    def first_fits(self, key: str, count: int) -> dict[int, Fit]:
+        query = "SELECT number, arrays FROM fits WHERE key = ? ORDER BY number LIMIT ?"
+        rows = self._database.execute(query, (key, count))
+        return {number: _unpacked(arrays) for number, arrays in rows}
+
+    def copy(self, source: str, key: str) -> None:
+        statement = "INSERT OR IGNORE INTO fits SELECT ?, number, arrays FROM fits WHERE key = ?"
+        with self._database:
+            self._database.execute(statement, (key, source))
+
     def forget(self, key: str) -> None:
         with self._database:
             self._database.execute("DELETE FROM fits WHERE key = ?", (key,))
@@ -43,13 +72,13 @@ class Store:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Store]:
+    if path.exists() and checked_query(path, "PRAGMA user_version") is None:
+        raise UsageError(
+            f"{path} is damaged. Restore it from a copy, delete it to fit afresh, or choose "
+            "another --out"
+        )
     with closing(sqlite3.connect(path)) as database:
-        try:
-            [version] = database.execute("PRAGMA user_version").fetchone()
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-                raise
-            raise UsageError(f"{path} is damaged. Delete it, or choose another --out") from None
+        [version] = database.execute("PRAGMA user_version").fetchone()
         if not version:
             database.executescript(
                 f"BEGIN; {_SCHEMA}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
@@ -59,6 +88,7 @@ def opened(path: Path) -> Iterator[Store]:
                 f"{path} has format {version}, and this studyrun reads format {FORMAT_VERSION}. "
                 "Use the version that wrote it, or choose another --out"
             )
+        database.execute(_ORIGINS)
         yield Store(database)
 
 

@@ -143,6 +143,14 @@ def links(tracking: Tracking, record_id: str | None = None) -> list[Links]:
         raise UsageError(f"cannot read from MLflow: {tracking.cause(error)}") from None
 
 
+def mirrored_records(tracking: Tracking) -> set[str]:
+    """The records that have an experiment, even one that the user has deleted."""
+    ours = tracking.client().search_experiments(
+        entities.ViewType.ALL, filter_string=f"tags.`{_RECORD_TAG}` LIKE '%'"
+    )
+    return {experiment.tags[_RECORD_TAG] for experiment in ours}
+
+
 def _links(client: MlflowClient, experiment: entities.Experiment) -> Links:
     runs = f"/#/experiments/{experiment.experiment_id}/runs"
     published = f"tags.`{_PUBLISHED_TAG}` = 'true'"

@@ -275,7 +275,7 @@ def _samples(auto: Entry, wide: Sequence[Entry]) -> Table:
     budgets = defaultdict(list, {"auto, on those distributions": [_wanted(auto)]})
     for entry in _by_m(wide):
         budgets[_subject(entry)[0]].append(_wanted(entry))
-    rows = [[name, *map(needed, *own)] for name, own in budgets.items()]
+    rows = [[name, *map(needed, *own, strict=True)] for name, own in budgets.items()]
     return Table(["M for an error of", *(f"{own['error']:.0%}" for own in _wanted(auto))], rows)
 
 

@@ -31,7 +31,7 @@ class LiveMirror:
         if self._thread.ident is None:
             self._thread.start()
 
-    def publish(self, findings: "Findings") -> bool:
+    def publish(self, findings: Findings) -> bool:
         """Bring MLflow fully up to date. Returns whether that worked."""
         self._closing.set()
         self._news.set()
@@ -47,7 +47,7 @@ class LiveMirror:
             if self._closing.is_set():
                 return
 
-    def _attempt(self, then: "Callable[[Mirror], None]") -> bool:
+    def _attempt(self, then: Callable[[Mirror], None]) -> bool:
         try:
             from studyrun.reports.mirror import Mirror  # here, to load MLflow beside the trials
 

@@ -1,7 +1,5 @@
 """Where MLflow keeps its data: a database beside the studies, or MLFLOW_TRACKING_URI."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re
@@ -18,7 +16,8 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from studyrun.cluster.reaper import reaped
-from studyrun.files import replacing, sqlite_url
+from studyrun.databases import sqlite_url
+from studyrun.reports.mlflow_database import prepare
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -89,18 +88,10 @@ class Tracking:
             logging.getLogger(library).setLevel(logging.CRITICAL)
         if not self.elsewhere:
             with FileLock(self.out / ".mlflow.lock"):
-                if not self.database.exists():
-                    self._create()
+                if news := prepare(self.database, (self.out / _ARTIFACTS).as_uri()):
+                    print(news, file=sys.stderr, flush=True)
                 self._follow_move()
         return MlflowClient(self.uri)
-
-    def _create(self) -> None:
-        """Under another name, since a kill halfway through MLflow's migrations is beyond repair."""
-        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-        with replacing(self.database) as draft:
-            root = (self.out / _ARTIFACTS).as_uri()
-            SqlAlchemyStore(sqlite_url(draft), root).engine.dispose()  # type: ignore[no-untyped-call]
 
     def _follow_move(self) -> None:
         """MLflow stores absolute paths and has no call to change them, so a move hides reports."""

@@ -3,13 +3,11 @@
 Every write is one SQLite transaction, and any prefix of them is a state to resume from.
 """
 
-import hashlib
 import json
 import math
-import sqlite3
 import uuid
 from collections import defaultdict
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -20,16 +18,16 @@ from optuna.storages import RDBStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
+from studyrun.databases import BUSY_SECONDS, checked_query, sqlite_url
 from studyrun.errors import UsageError
 from studyrun.estimators.recipe import without_defaults
-from studyrun.files import replacing, sqlite_url
-from studyrun.registry import find_file
+from studyrun.files import replacing
 from studyrun.search.folder import DATABASE, require_record
 from studyrun.search.study import Study, differences
 from studyrun.search.trial import Job, Outcome, Trial
+from studyrun.sources import code_digest, file_digest
 
 FORMAT_VERSION = 2
-_BUSY_SECONDS = 120  # for which a reader, such as `studyrun status`, may hold up a write
 _HEADER = "studyrun"  # an Optuna study with no trials, whose attributes describe the whole
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -38,14 +36,11 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 class Record:
     def __init__(self, folder: Path) -> None:
         """Open an existing record. Hold `locked(folder)` to write to it."""
-        require_record(folder)
+        self.header = read_header(folder)
         self.folder = folder.absolute()
-        self.storage = _open(folder / DATABASE)
+        patience = {"connect_args": {"timeout": BUSY_SECONDS}}
+        self.storage = RDBStorage(sqlite_url(folder / DATABASE), patience, skip_table_creation=True)
         studies = self.storage.get_all_studies()
-        self.header = next(study.user_attrs for study in studies if study.study_name == _HEADER)
-        if self.header["format_version"] > FORMAT_VERSION:
-            raise UsageError(f"{folder} was written by a newer studyrun. Upgrade to open it")
-        self.header["meaning"].setdefault("objectives", ["error"])  # all that version 1 had
         self._series_ids = {
             study.study_name: self.storage.get_study_id_from_name(study.study_name)
             for study in studies
@@ -59,14 +54,15 @@ class Record:
         self.trials.sort(key=lambda trial: trial.id)
 
     @classmethod
-    def of(cls, study: Study, folder: Path) -> "Record":
+    def of(cls, study: Study, folder: Path) -> Record:
         """Create the study's record, or open it and mend what an interruption left half done."""
         if not (folder / DATABASE).exists():
             _create(study, folder / DATABASE)
         record = cls(folder)
         record._check_same_meaning(study)
         record.note("format_version", FORMAT_VERSION)
-        record.note("files", _digests(study))
+        for key, digests in _digests(study).items():
+            record.note(key, digests)
         record.note("study", _presentation(study))
         record._mend()
         return record
@@ -155,9 +151,7 @@ class Record:
         found = differences(_comparable(self.header["meaning"]), _comparable(meaning))
         # Code that has yet to give a result may still be mended.
         if any(trial.succeeded and trial.job.uses_files for trial in self.trials):
-            now = _digests(study)
-            edited = [name for name, old in self.header["files"].items() if now.get(name) != old]
-            found += [f"{name} was edited" for name in edited]
+            found += [f"{name} was edited" for name in self._edited_files(study)]
         if found:
             shown = found[:8] + [f"and {len(found) - 8} more"] * (len(found) > 8)
             raise UsageError(
@@ -165,6 +159,16 @@ class Record:
                 + "\n  ".join(shown)
                 + "\nUndo the change, or start afresh with another --out or another file name."
             )
+
+    def _edited_files(self, study: Study) -> list[str]:
+        """A file is unchanged if it has the same bytes, or is Python that says the same."""
+        now, code = _digests(study), self.header.get("code", {})
+        return [
+            name
+            for name, digest in self.header["files"].items()
+            if now["files"].get(name) != digest
+            and not (name in code and now["code"].get(name) == code[name])
+        ]
 
 
 def _comparable(meaning: dict[str, Any]) -> dict[str, Any]:
@@ -176,21 +180,23 @@ def _comparable(meaning: dict[str, Any]) -> dict[str, Any]:
     return {**meaning, "grid": grids}
 
 
-def _open(path: Path) -> RDBStorage:
-    try:
-        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as database:
-            ours = "SELECT 1 FROM studies WHERE study_name = ?"
-            found = database.execute(ours, [_HEADER]).fetchone()
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorname not in ("SQLITE_ERROR", "SQLITE_CORRUPT", "SQLITE_NOTADB"):
-            raise
-        found = None
-    if not found:
+def read_header(folder: Path) -> dict[str, Any]:
+    """What a record says of its study as a whole. It reads none of the trials."""
+    require_record(folder)
+    query = """
+        SELECT key, value_json FROM study_user_attributes JOIN studies USING (study_id)
+        WHERE study_name = ?
+    """
+    path = folder / DATABASE
+    if not (rows := checked_query(path, query, _HEADER)):
         raise UsageError(
-            f"{path} is damaged or not studyrun's. Restore it, or choose another --out"
+            f"{path} is damaged or not studyrun's. Restore it from a copy, or choose another --out"
         )
-    patience = {"connect_args": {"timeout": _BUSY_SECONDS}}
-    return RDBStorage(sqlite_url(path), patience, skip_table_creation=True)
+    header = {key: json.loads(text) for key, text in rows}
+    if header["format_version"] > FORMAT_VERSION:
+        raise UsageError(f"{folder} was written by a newer studyrun. Upgrade to open it")
+    header["meaning"].setdefault("objectives", ["error"])  # all that version 1 had
+    return header
 
 
 def _create(study: Study, path: Path) -> None:
@@ -198,7 +204,7 @@ def _create(study: Study, path: Path) -> None:
         "format_version": FORMAT_VERSION,
         "id": uuid.uuid4().hex,
         "meaning": study.meaning(),
-        "files": _digests(study),
+        **_digests(study),
         "study": _presentation(study),
     }
     with replacing(path) as draft:
@@ -216,5 +222,10 @@ def _presentation(study: Study) -> dict[str, Any]:
     return {**shown, "trials": study.budget.trials, "path": str(study.path)}
 
 
-def _digests(study: Study) -> dict[str, str]:
-    return {name: hashlib.sha256(find_file(name).read_bytes()).hexdigest() for name in study.files}
+def _digests(study: Study) -> dict[str, dict[str, str]]:
+    """Of bytes too, since another Python may give the same code another digest."""
+    files = study.files.items()
+    return {
+        "files": {name: file_digest(path) for name, path in files},
+        "code": {name: code_digest(path) for name, path in files if path.suffix == ".py"},
+    }

@@ -1,7 +1,5 @@
 """A search space over recipes. It is conditional: a knob is drawn only where it has an effect."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from itertools import product

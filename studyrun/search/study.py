@@ -90,15 +90,16 @@ class Study:
     resources: Resources
     regimes: list[Regime]
     grids: list[Grid]
-    files: list[str]  # the user's, relative to the study file
+    # The user's files and the modules that those import, by their names from the study's folder.
+    files: dict[str, Path]
     overrides: dict[str, Any]  # of the file's seed and budget
     most_replicates: int | None = None
 
-    def with_budget(self, **changes: float | None) -> "Study":
+    def with_budget(self, **changes: float | None) -> Study:
         given = {key: value for key, value in changes.items() if value is not None}
         return replace(self, budget=Budget.from_table(asdict(self.budget) | given))
 
-    def thinned(self, most: int | None) -> "Study":
+    def thinned(self, most: int | None) -> Study:
         """With at most this many replicates of any cell."""
         if most is None:
             return self

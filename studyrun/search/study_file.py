@@ -248,7 +248,7 @@ def _listed(values: Any) -> list[Any]:
     return values if isinstance(values, list) else [values]
 
 
-def _files(extra: list[Any], regimes: list[Regime], grids: list[Grid]) -> list[str]:
+def _files(extra: list[Any], regimes: list[Regime], grids: list[Grid]) -> dict[str, Path]:
     parts = [cell.task_name for regime in regimes for cell in regime.seen + regime.unseen]
     for regime in regimes:
         parts += regime.space.extremes("variant") + regime.space.extremes("critic")
@@ -256,8 +256,7 @@ def _files(extra: list[Any], regimes: list[Regime], grids: list[Grid]) -> list[s
         parts += [cell.task_name for cell in grid.cells]
         parts += [part for r in grid.recipes.values() for part in (r.variant, r.critic)]
     cells = [cell for own in regimes for cell in own.seen] + [c for own in grids for c in own.cells]
-    extra = extra + [cell.table()["file"] for cell in cells if cell.task_name == TABLE_TASK]
-    names = sorted(registry.files_named(parts) | {TEXT.check("files", name) for name in extra})
-    for name in names:
-        registry.find_file(name)
-    return names
+    extra = [TEXT.check("files", name) for name in extra]
+    extra += [cell.table()["file"] for cell in cells if cell.task_name == TABLE_TASK]
+    named = {name: registry.find_file(name) for name in extra}
+    return dict(sorted((registry.sources_of(parts).files | named).items()))

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from studyrun.estimators.measurement import Measurement, objective
 from studyrun.estimators.recipe import HONEST_PAPER, PAPER, PLAIN_METHODS
-from studyrun.registry import files_named
 from studyrun.search.racing import CLEAR_FACTOR, log_ratio, rival_objective
 from studyrun.tasks import TABLE_TASK
 
@@ -52,7 +51,7 @@ class Job:
     def uses_files(self) -> bool:
         parts = [self.recipe.get(knob, "") for knob in ("variant", "critic")]
         parts += [cell["task"] for cell in self.cells]
-        return bool(files_named(parts)) or TABLE_TASK in parts
+        return any(":" in part or part == TABLE_TASK for part in parts)
 
     @property
     def work(self) -> int:
@@ -73,7 +72,7 @@ class Outcome:
     recorded: float = 0.0
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any]) -> "Outcome":
+    def from_table(cls, table: Mapping[str, Any]) -> Outcome:
         measurements = [Measurement.from_table(cell) for cell in table["measurements"]]
         return cls(**{**table, "measurements": measurements})
 

@@ -193,7 +193,7 @@ def test_every_shipped_learner_is_documented():
 def test_logistic_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
     x, y = Logistic().draw(40, rng)
-    theirs = LogisticRegression(C=10, fit_intercept=False, tol=1e-10).fit(x, y)
+    theirs = LogisticRegression(alpha=0.1, fit_intercept=False, tol=1e-10).fit(x, y)
     assert Logistic(penalty=0.1).fit((x, y), rng) == pytest.approx(theirs.coef_[0], abs=1e-4)
 
 

@@ -8,7 +8,6 @@ import sqlite3
 from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -28,9 +27,6 @@ def stored(request, monkeypatch):
     source = STORED / str(request.param)
     monkeypatch.chdir(source)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "unknown://")
-    # A fingerprint follows the versions of Python and of the libraries, which the format does not.
-    then = SimpleNamespace(text=(source / "fingerprint.txt").read_text().strip())
-    monkeypatch.setattr(cases, "Fingerprint", lambda learner: then)
     return source
 
 
@@ -42,19 +38,31 @@ def folder(stored, tmp_path):
     return folder
 
 
-def test_it_gives_all_that_it_gave_then_with_no_new_fit(stored, folder, monkeypatch):
+def test_it_gives_all_that_it_gave_then_when_its_fits_are_reused(stored, folder, monkeypatch):
     monkeypatch.setattr(fitting, "run_batch", lambda *given: pytest.fail("it fitted again"))
-    studyrun.bounds(LEARNER, **RUN, out=folder.parent, in_process=True)
+    studyrun.bounds(LEARNER, **RUN, out=folder.parent, in_process=True, reuse=True)
     old = (stored / "bounds.json").read_text(encoding="utf-8")
     new = (folder / "bounds.json").read_text(encoding="utf-8")
     assert json.loads(new) == json.loads(old, parse_float=lambda text: pytest.approx(float(text)))
+
+
+def test_it_is_kept_whole_when_its_fits_are_not_reused(folder, capsys):
+    def rows():
+        with closing(sqlite3.connect(folder / "fits.db")) as database:
+            return set(database.execute("SELECT * FROM fits"))
+
+    before = rows()
+    studyrun.bounds(LEARNER, **RUN, indices=0, out=folder.parent, in_process=True)
+    assert "from before studyrun 0.5.0. If that changes no fit, --reuse" in capsys.readouterr().err
+    assert before < rows()
 
 
 def test_its_seeds_still_give_its_fits(folder):
     """Or a larger budget would add fits of another kind to the stored ones."""
     [case] = plan(LEARNER, **RUN, settings={}, data=cases.Data(), name=LEARNER)
     with opened(folder / "fits.db") as store:
-        old = store.load(case.key, case.design, case.budget)
+        [key] = store.earlier(case.key, case.identity)
+        old = store.load(key, case.design, case.budget)
     new = run_fits(case.learner, case.design, case.budget)
     for item in fields(Fit):
         assert getattr(old, item.name).size, item.name

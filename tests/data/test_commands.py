@@ -192,7 +192,7 @@ def test_an_estimate_can_follow_a_studys_guideline(studyrun, findings):
 
 def test_init_overwrites_nothing(studyrun):
     studyrun("init mine")
-    assert load_study("mine/mine.toml").files == ["task.py"]  # what `submit` uploads
+    assert load_study("mine/mine.toml").files.keys() == {"task.py"}  # what `submit` uploads
     Path("mine/task.py").write_text("edited")
     assert "already exists" in studyrun("init mine/other.toml", status=2)
     assert Path("mine/task.py").read_text() == "edited"

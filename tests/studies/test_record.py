@@ -163,11 +163,19 @@ def test_what_is_set_reaches_the_study_and_the_command_that_reproduces_it(tmp_pa
 def test_code_may_be_mended_until_it_has_given_a_result(tmp_path):
     study = study_in(tmp_path, grid("g", level=1))
     Record.of(study, tmp_path)
-    (tmp_path / "tasks.py").write_text("# mended")
+    (tmp_path / "tasks.py").write_text("import helper")
+    (tmp_path / "helper.py").write_text("def truth():\n    from pkg import deep")
+    (tmp_path / "pkg").mkdir()
+    (tmp_path / "pkg/deep.py").write_text("LEVEL = 1")
+    study = load_study(str(study.path))
+    assert list(study.files) == ["helper.py", "pkg/deep.py", "tasks.py"]
     drive(study, tmp_path, [])
-    (tmp_path / "tasks.py").write_text("# changed again")
-    with pytest.raises(UsageError, match=r"tasks\.py was edited"):
-        Record.of(study, tmp_path)
+    (tmp_path / "pkg/deep.py").write_text("LEVEL = 1  # a comment changes nothing")
+    Record.of(study, tmp_path)
+    for name in study.files:
+        (tmp_path / name).write_text("LEVEL = 2")
+        with pytest.raises(UsageError, match=f"{name} was edited"):
+            Record.of(study, tmp_path)
 
 
 @pytest.mark.parametrize("content", [b"", b"not a database" * 100])

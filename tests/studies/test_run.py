@@ -73,7 +73,7 @@ def moved(survivor, tmp_path):
 
 
 def database(folder):
-    from studyrun.files import sqlite_url
+    from studyrun.databases import sqlite_url
 
     return sqlite_url(folder / "results" / "mlflow.db")
 

@@ -200,7 +200,7 @@ def _bias_plateau(label: str, whole: Experiment) -> Statistic:
 
 def _bias_excess(label: str, whole: Experiment) -> Statistic:
     cell = "mi", whole.sizes[0], whole.budgets[-1]
-    return lambda e: abs(e.at(label, *cell).errors.mean()) - abs(e.at("MINE", *cell).errors.mean())
+    return lambda e: abs(mean(e.at(label, *cell).errors)) - abs(mean(e.at("MINE", *cell).errors))
 
 
 for _label in "SMILE", "SMILE+ReMINE":
@@ -238,7 +238,7 @@ for _quantity in "mi", "ismi":
         logarithmic=True,
     )(partial(_against_mine, "DEMI", [_quantity], nmse))
 claim(VARIANTS, "DEMI is dearer", f"its epochs {_ABOVE}", Region(1), logarithmic=True)(
-    partial(_against_mine, "DEMI", ["mi", "ismi"], lambda cell: cell.epochs.mean())
+    partial(_against_mine, "DEMI", ["mi", "ismi"], lambda cell: mean(cell.epochs))
 )
 claim(VARIANTS, "ReMINE changes little", f"its nMSE {_ABOVE}", Region(0.8, 1.25), logarithmic=True)(
     partial(_against_mine, "ReMINE", ["mi", "ismi"], nmse)

@@ -42,7 +42,7 @@ class Experiment:
     _read: set[Where] = field(default_factory=set)
 
     @classmethod
-    def of(cls, grid: GridFindings | None) -> "Experiment":
+    def of(cls, grid: GridFindings | None) -> Experiment:
         if grid is None or len(grid.results) < grid.planned:
             raise NotMeasuredError("its grid is absent or unfinished")
         one_each = all(len(grid.axes.get(key, [])) == 1 for key in ("noise", "sigma"))

@@ -13,8 +13,8 @@ Curve = tuple[str, int]
 _VISIBLE_UNDERFIT = 0.25
 
 
-def mean(values: Iterable[float]) -> float:
-    listed = list(values)
+def mean(values: Iterable[float | np.floating]) -> float:
+    listed = list(map(float, values))
     if not listed:
         raise NotMeasuredError("its grid has no cell in the range that it concerns")
     return sum(listed) / len(listed)
