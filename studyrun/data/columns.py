@@ -21,8 +21,9 @@ def read_variables(
     categorical: Patterns = (),
     sheet: str | None = None,
     drop_incomplete: bool = False,
+    groups: Patterns = (),
 ) -> list[Variable]:
-    """One for each of `sides`: x, y, and perhaps what is given."""
+    """One for each of `sides`: x, y, and perhaps what is given. Then one for `groups`, if any."""
     table = read_table(path, sheet)
     with located(str(path)):
         names = list(table.columns)
@@ -31,8 +32,11 @@ def read_variables(
                 raise UsageError(f"the array {name!r} {reason}. Give each one row a sample")
         chosen = [select(names, side) for side in sides]
         labelled = select(names, categorical) if categorical else []
-        variables = [encode(table[own], labelled) for own in chosen]
+        variables = [encode(table[columns], labelled) for columns in chosen]
         check_apart(dict(zip(("x", "y", "given"), variables, strict=False)))
+        if groups:
+            grouping = select(names, groups)
+            variables.append(encode(table[grouping], grouping))
         row_names = table.index.to_numpy()
         if drop_incomplete:
             gaps = [np.isnan(variable.values).any(1) for variable in variables]
@@ -45,4 +49,11 @@ def read_variables(
                 )
                 variables[0] = replace(variables[0], notes=(note, *variables[0].notes))
             row_names = row_names[complete]
-        return [checked(variable, row_names) for variable in variables]
+        for labels in variables[len(sides) :]:
+            for row, place in np.argwhere(np.isnan(labels.values))[:1]:
+                raise UsageError(
+                    f"the group column {labels.names[place]!r} is empty in row {row_names[row]}. "
+                    "Fill it in, or drop such rows (--drop-incomplete)"
+                )
+        measured = [checked(variable, row_names) for variable in variables[: len(sides)]]
+        return measured + variables[len(sides) :]
