@@ -17,9 +17,9 @@ BIN := .venv/bin
 PYTHON_VERSION := $(shell cat .python-version)
 INSTALLED := .venv/.installed-$(PYTHON_VERSION)
 UV := $(or $(shell command -v uv),.uv/bin/uv)
-# Without bytecode, each process that may not write it would take 6 s to import torch.
-INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python \
-  --constraint constraints.txt --editable
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable
+# Without stored bytecode, every process would take 6 s to import torch.
+unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
 .PHONY: help setup study paper ui submit cluster findings auto dashboards bench test browser test-studies test-the-rest lint drill
@@ -40,6 +40,9 @@ $(INSTALLED): pyproject.toml constraints.txt | $(UV)
 	@$(BIN)/python --version 2>/dev/null | grep -qF " $(PYTHON_VERSION)." || \
 	  $(UV) venv --quiet --clear --seed --python $(PYTHON_VERSION) .venv
 	$(INSTALL) '.[dev]'
+	@# Importing stores the bytecode that is used. Compiling all of .venv takes four times as long.
+	@$(BIN)/python -c 'import studyrun.search.tuning, studyrun.reports.views, mlflow' & \
+	  $(BIN)/python -c 'import studyrun.data.estimation, studyrun.data.columns'; wait
 	@touch $@
 
 study: setup ## Run a study, or go on with it [STUDY=quick] [OUT=results]
