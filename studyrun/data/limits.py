@@ -8,7 +8,13 @@ MAX_CELLS = 250_000_000  # 2 GB as float64
 MAX_BYTES = 4_000_000_000
 
 
+def most_rows(columns: int) -> int:
+    """That a table of so many columns may have."""
+    return min(MAX_ROWS, MAX_CELLS // columns)
+
+
 def check_size(rows: int = 0, columns: int = 0, size: int = 0) -> None:
+    """Refuse a table of so many rows and columns, or of `size` bytes, if it is too large."""
     for count, most, unit in (
         (size, MAX_BYTES, "bytes"),
         (columns, MAX_COLUMNS, "columns"),

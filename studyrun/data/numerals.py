@@ -12,7 +12,10 @@ _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 
 def tidy(cells: pd.Series) -> pd.Series:
     """As text, with no padding, and with look-alike characters spelt alike."""
-    return cells.astype("string").fillna("").str.normalize("NFKC").str.strip()
+    text = cells.astype("string").fillna("")
+    if not text.str.isascii().all():  # normalising is slow
+        text = text.str.normalize("NFKC")
+    return text.str.strip()
 
 
 def is_missing(text: pd.Series) -> pd.Series:
@@ -42,27 +45,29 @@ def decimal_mark(text: pd.DataFrame, commas_separate: bool = False) -> str:
     two_ways = (point.notna() & (point != comma)).to_numpy().reshape(text.shape)
     one_way = (point == comma).to_numpy().reshape(text.shape)
     for column in np.flatnonzero(two_ways.any(0) & one_way.any(0)).tolist():
-        row = int(two_ways[:, column].argmax())
+        row, number = int(two_ways[:, column].argmax()), int(text.columns[column]) + 1
         raise UsageError(
-            f"{text.iloc[row, column]!r} in row {text.index[row]}, column {column + 1}, may have "
+            f"{text.iloc[row, column]!r} in row {text.index[row]}, column {number}, may have "
             "a decimal mark or a thousands separator. Save the file with no thousands separators, "
             "or with commas between its fields"
         )
     return "."
 
 
-def typed(cells: pd.Series, mark: str) -> pd.Series:
-    """Numbers if every cell is one or is missing. Otherwise the cells, with those that are."""
-    if not pd.api.types.is_string_dtype(cells.dtype):
-        return cells
+def numbers_in(cells: pd.Series, mark: str) -> pd.Series:
+    """Like `to_numbers`, for cells of any type."""
     text = tidy(cells)
     numbers = to_numbers(text, mark)
-    if cells.dtype == object:  # it may hold numbers as such, which have no spelling
-        is_text = cells.map(lambda cell: isinstance(cell, str))
-        numbers = numbers.where(is_text, to_numbers(text))
-    if numbers.isna().all():
-        return cells
-    if (numbers.notna() | is_missing(text)).all():
+    if mark == "." or isinstance(cells.dtype, pd.StringDtype):
         return numbers
-    # Its reader knows nothing of the file, so the numbers are respelt the usual way.
-    return text if mark == "." else text.mask(numbers.notna(), numbers.astype("string"))
+    # A workbook also holds numbers as such, and Python spells those with a point.
+    return numbers.where(cells.map(lambda cell: isinstance(cell, str)), to_numbers(text))
+
+
+def typed(cells: pd.Series, mark: str) -> pd.Series:
+    """Numbers if every cell is one or is missing, and otherwise the cells as they are."""
+    if not pd.api.types.is_string_dtype(cells.dtype):
+        return cells
+    numbers = numbers_in(cells, mark)
+    all_numbers = numbers.notna().any() and is_missing(tidy(cells[numbers.isna()])).all()
+    return numbers if all_numbers else cells

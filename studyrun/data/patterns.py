@@ -7,10 +7,12 @@ from difflib import get_close_matches
 
 from studyrun.errors import UsageError
 
+type Patterns = str | Sequence[str]
+
 _MOST_LISTED = 20
 
 
-def select(names: Sequence[str], patterns: str | Sequence[str]) -> list[str]:
+def select(names: Sequence[str], patterns: Patterns) -> list[str]:
     """In the order of the patterns. One that starts with ! takes columns out again."""
     chosen: dict[str, None] = {}
     for pattern in split(names, patterns):
@@ -24,7 +26,17 @@ def select(names: Sequence[str], patterns: str | Sequence[str]) -> list[str]:
     return list(chosen)
 
 
-def split(names: Sequence[str], patterns: str | Sequence[str]) -> list[str]:
+def named(names: Sequence[str], patterns: Patterns) -> list[str]:
+    """The columns that the patterns spell out, with no wildcard."""
+    spelt_out = [
+        pattern
+        for pattern in split(names, patterns)
+        if pattern in names or not re.search(r"^!|[*?]", pattern)
+    ]
+    return [name for pattern in spelt_out for name in _matches(names, pattern)]
+
+
+def split(names: Sequence[str], patterns: Patterns) -> list[str]:
     """At commas, unless the whole is a column's name."""
     known = set(map(plain_name, names))
     return [
@@ -36,8 +48,9 @@ def split(names: Sequence[str], patterns: str | Sequence[str]) -> list[str]:
 
 
 def plain_name(name: str) -> str:
-    """Letter case and spacing aside."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).strip()).casefold()
+    """Letter case, spacing and the # of a header that is written as a comment aside."""
+    name = re.sub(r"^#\s*(?=\w)", "", unicodedata.normalize("NFKC", name).strip())
+    return re.sub(r"[\s_]+", " ", name).casefold()
 
 
 def _matches(names: Sequence[str], pattern: str) -> list[str]:
@@ -53,10 +66,11 @@ def _matches(names: Sequence[str], pattern: str) -> list[str]:
         raise UsageError(f"several columns are named {twice!r}. Give them different names")
     if not found:
         raise _no_column(names, pattern)
-    return sorted(found, key=_natural_order)  # so that the file's order changes nothing
+    return sorted(found, key=natural_order)  # so that the file's order changes nothing
 
 
-def _natural_order(name: str) -> str:
+def natural_order(name: str) -> str:
+    """A sort key that puts `g2` before `g10`."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), plain_name(name))
 
 
