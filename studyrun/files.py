@@ -9,13 +9,19 @@ from typing import Any
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft to write, which then takes the path's place. One writer at a time."""
-    draft = path.with_name(f".{path.name}.draft")
+    """Yields a draft to write, which then takes the path's place. One writer at a time.
+
+    It does not ask whose file that was. `outputs.save` does.
+    """
+    draft = path.with_name(f".{path.name}.studyrun-draft")
     # A killed writer may have left a draft, and SQLite's journal of it.
-    for leftover in path.parent.glob(f"{draft.name}*"):
-        leftover.unlink()
-    yield draft
-    draft.replace(path)
+    for leftover in draft, draft.with_name(f"{draft.name}-journal"):
+        leftover.unlink(missing_ok=True)
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def strict_json(value: Any) -> str:

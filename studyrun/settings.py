@@ -16,6 +16,7 @@ from typing import Any, Self
 from studyrun.errors import UsageError, require, unknown
 
 MAX_FILE_BYTES = 1_000_000
+MAX_NESTING = 20
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ class Rule:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    try:
+        return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    except OverflowError:  # a whole number of hundreds of digits
+        return False
 
 
 def number(text: str, holds: Callable[[float], bool]) -> Rule:
@@ -105,13 +109,33 @@ def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
         size = path.stat().st_size
         require(size <= MAX_FILE_BYTES, "the size", f"at most {MAX_FILE_BYTES:,} bytes", size)
         text = path.read_text(encoding="utf-8-sig")
-        return text, tomllib.loads(text)
+        return text, parse_toml(text)
     except OSError as error:
         raise UsageError(f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UsageError("is not UTF-8 text. Save it as UTF-8, which TOML requires") from None
-    except tomllib.TOMLDecodeError as error:
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """A table that is shallow enough to be walked and printed without overflowing the stack."""
+    too_deep = UsageError(f"is nested more than {MAX_NESTING} levels deep. Flatten it")
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:  # also for a number with thousands of digits
         raise UsageError(f"is not valid TOML: {error}") from None
+    if _deeper_than(MAX_NESTING, table):
+        raise too_deep
+    return table
+
+
+def _deeper_than(levels: int, value: Any) -> bool:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not isinstance(value, list):
+        return False
+    return levels == 0 or any(_deeper_than(levels - 1, item) for item in value)
 
 
 def as_toml(table: Mapping[str, Any]) -> str:

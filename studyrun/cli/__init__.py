@@ -27,7 +27,8 @@ from studyrun.cli import (
 from studyrun.cli.terminal import say
 from studyrun.errors import UsageError
 
-_DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
+_DISK_FULL = ("ENOSPC", "EDQUOT", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
+_READ_ONLY = ("EACCES", "EROFS", "SQLITE_READONLY")
 
 app = typer.Typer(
     help="Find out which settings of neural mutual information estimators work.",
@@ -66,16 +67,19 @@ def main() -> None:
         say(f"error: {error}")
         sys.exit(2)
     except Exception as error:
-        if not (cause := _storage_fault(error)):
-            raise
-        say(f"error: cannot write: {cause}. Make room on the disk, then run this again to go on.")
-        sys.exit(1)
+        if cause := _storage_fault(error, _READ_ONLY):
+            say(f"error: {cause}. Change its permissions, or work on a copy that you can write to")
+            sys.exit(2)
+        if cause := _storage_fault(error, _DISK_FULL):
+            say(f"error: cannot write: {cause}. Make room on the disk, and run this again to go on")
+            sys.exit(1)
+        raise
 
 
-def _storage_fault(error: BaseException | None) -> BaseException | None:
+def _storage_fault(error: BaseException | None, codes: tuple[str, ...]) -> BaseException | None:
     """The fault of the disk behind an exception, which Optuna and Ray each wrap in their own."""
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+    if isinstance(error, OSError) and errno.errorcode.get(error.errno or 0) in codes:
         return error
-    if isinstance(error, sqlite3.Error) and error.sqlite_errorname.startswith(_DISK_FAULTS):
+    if isinstance(error, sqlite3.Error) and error.sqlite_errorname.startswith(codes):
         return error
-    return error and _storage_fault(error.__cause__ or error.__context__)
+    return error and _storage_fault(error.__cause__ or error.__context__, codes)

@@ -42,7 +42,7 @@ def advise(
 
     Example: studyrun advise --quantity cmi --n 20 --samples 10000
     """
-    from studyrun.data.advice import RECIPE_HEADING, Advice
+    from studyrun.data.advice import Advice
     from studyrun.data.guidelines import ADVISING_STUDIES, Situation, nearest
     from studyrun.data.saving import check_writable, save, unused
     from studyrun.findings.published import load_guidelines, shipped_findings
@@ -55,8 +55,6 @@ def advise(
     found = Advice.of(nearest(guidelines, situation))
     path = write or unused(Path("recipe.toml"), found.recipe_file())
     check_writable(path, "--write", ".toml")
-    if path.exists() and not path.read_bytes().startswith(RECIPE_HEADING.encode()):
-        raise UsageError(f"--write would replace {path}, which advise did not write. Name another")
     save(path, found.recipe_file())
     if as_json:
         print(strict_json({**asdict(found), "recipe_file": str(path)}))
@@ -80,9 +78,12 @@ def _describe(found: Advice) -> None:
     percent = with_interval(found.relative_error / 0.01)
     worst = max(own.rmse / own.truth for own in found.evidence)
     budgets = [
-        f"{own['error']:.0%} takes {samples_needed(own['basis'], own['samples'])} rows"
-        for own in found.budgets
+        f"{budget['error']:.0%} takes {samples_needed(budget['basis'], budget['samples'])} rows"
+        for budget in found.budgets
+        if budget["basis"] != "never"
     ]
+    if beyond := [budget["error"] for budget in found.budgets if budget["basis"] == "never"]:
+        budgets.append(f"{max(beyond):.0%} or less takes a larger M₀, whatever the rows")
     lines = [
         ("use", describe_recipe(found.recipe, whole=found.recipe.get("method") != "auto")),
         (

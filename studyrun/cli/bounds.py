@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import hashlib
 import os
 import signal
 import sys
@@ -11,8 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from studyrun.cli.submit import run_as_job, within
+from studyrun.cli.remote import RemoteOut, run_as_job
 from studyrun.cli.terminal import DEFAULT_OUT, Out, paragraph, say, ui_command
+from studyrun.cluster.jobs import Submission
+from studyrun.cluster.upload import within
 from studyrun.errors import require
 from studyrun.files import strict_json
 from studyrun.learning.folder import FITS, RESULTS, folder_name
@@ -20,6 +23,7 @@ from studyrun.registry import files_named, find_file
 from studyrun.search.folder import REPORT
 
 if TYPE_CHECKING:
+    from studyrun.learning.cases import Case
     from studyrun.learning.result import Result
 
 _LEARNER = (
@@ -74,6 +78,7 @@ def bounds(
         str | None,
         typer.Option(help="A cluster's dashboard, to run there. RAY_ADDRESS does the same."),
     ] = None,
+    remote_out: RemoteOut = str(DEFAULT_OUT),
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
 ) -> None:
     """Bound a learner's generalization gap, and say which number to quote.
@@ -97,7 +102,7 @@ def bounds(
         address = address or os.environ["RAY_ADDRESS"]
     if address:
         given: dict[str, object] = {"fits": fits, "masks": masks, "target": target, "loss": loss}
-        given |= {"indices": indices, "seed": seed, "gpus": gpus}
+        given |= {"indices": indices, "seed": seed, "gpus": gpus, "out": remote_out}
         flags = [
             *(f"--n={text}" for text in n or []),
             *(f"--set={text}" for text in settings or []),
@@ -106,10 +111,9 @@ def bounds(
             *["--reuse"] * reuse,
             *["--in-process"] * in_process,
         ]
-        sources = {n: path for case in cases for n, path in case.fingerprint.sources.files.items()}
-        raise typer.Exit(
-            _submit(address, learner, folder_name(name), flags, sources, table, out, as_json)
-        )
+        remote = f"{remote_out}/{folder_name(name)}"
+        submission = _submission(learner, table, flags, cases, indices, remote)
+        raise typer.Exit(_submit(address, submission, out / folder_name(name), as_json))
 
     try:
         with _printing_as_progress():
@@ -157,31 +161,30 @@ def _values(text: str) -> list[Any]:
     return [{"true": True, "false": False, "none": None}.get(text, text)]
 
 
-def _submit(
-    address: str,
-    learner: str,
-    name: str,
-    flags: list[str],
-    sources: dict[str, Path],
-    table: Path | None,
-    out: Path,
-    as_json: bool,
-) -> int:
-    """Uploads the table, the learner's file, and the `sources` beside it."""
+def _submission(
+    learner: str, table: Path | None, flags: list[str], cases: list[Case], indices: int, remote: str
+) -> Submission:
+    """It uploads the table, the learner's file, and the modules beside it that it imports."""
     home = Path.cwd()
     for source in files_named([learner]):
         file = find_file(source)
         home, learner = file.parent, learner.replace(source, file.name)
-    files = within(home, sources)
+    files: dict[str, Path] = {}
+    for case in cases:
+        files |= within(home, case.fingerprint.sources.files)
     if table:
         files[table.name] = table
         flags = [*flags, f"--table={table.name}"]
+    asked = indices, [(case.key, case.budget) for case in cases]
+    meaning = hashlib.sha256(repr(asked).encode()).hexdigest()
+    return Submission(["bounds", learner, *flags], files, remote, meaning)
 
-    # A local run's report must not be replaced.
-    folder = out / (f"{name}-submitted" if (out / name / FITS).exists() else name)
-    arguments, remote = ["bounds", learner, *flags], f"{DEFAULT_OUT}/{name}"
+
+def _submit(address: str, submission: Submission, folder: Path, as_json: bool) -> int:
+    if (folder / FITS).exists():  # a local run's, whose report must not be replaced
+        folder = folder.with_name(f"{folder.name}-submitted")
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
-        status = run_as_job(address, arguments, files, remote, folder, (REPORT, RESULTS))
+        status = run_as_job(address, submission, folder, (REPORT, RESULTS))
     if as_json and not status:
         print((folder / RESULTS).read_text(encoding="utf-8"), end="")
     return status

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from studyrun.cli.terminal import DEFAULT_OUT, Out, Port, require_free, say
+from studyrun.outputs import prepare_folder
 
 
 def cluster(
@@ -22,8 +23,9 @@ def cluster(
     from studyrun.cluster.local import TOKEN_FILE, local_cluster
 
     require_free(port)
-    say("Starting Ray.")
     folder = out / "local-cluster"
+    prepare_folder(folder, [], "--out")
+    say("Starting Ray.")
     with suppress(KeyboardInterrupt), local_cluster(folder, port, workers) as started:
         token = shlex.quote(str(folder.absolute() / TOKEN_FILE))
         print(

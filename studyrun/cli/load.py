@@ -7,7 +7,7 @@ import typer
 
 from studyrun.cli.terminal import DEFAULT_OUT, Out, say, ui_command
 from studyrun.errors import UsageError
-from studyrun.search.folder import create_folder
+from studyrun.outputs import prepare_folder
 
 
 def load(
@@ -27,7 +27,7 @@ def load(
     found = findings_in(folder) if folder else shipped_findings()
     if not found:
         raise UsageError(f"{folder} holds no published study. Each has a folder of its own there")
-    create_folder(out)
+    prepare_folder(out, [], "--out")
     tracking = Tracking.of(out)
 
     from mlflow.exceptions import MlflowException

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, study_folder
-from studyrun.search.folder import create_folder
 
 
 def publish(
@@ -26,6 +25,5 @@ def publish(
 
     record = Record(study_folder(out, study))
     folder = to / record.folder.name
-    create_folder(folder)
     markdown.publish(Findings.of(record), folder)
     print(folder / "README.md")

@@ -17,7 +17,8 @@ from studyrun.cli.terminal import (
     ui_command,
 )
 from studyrun.cluster.jobs import lasting
-from studyrun.search.folder import REPORT, locked, require_record
+from studyrun.outputs import require_replaceable
+from studyrun.search.folder import REPORT, VIEWS, locked, require_record
 
 if TYPE_CHECKING:
     from studyrun.reports.live_mirror import LiveMirror
@@ -40,6 +41,7 @@ def report(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
     out = lasting(out)
     folder = study_folder(out, study)
     require_record(folder)
+    require_replaceable(folder / name for name in VIEWS)
     with locked(folder):
         record, tracking = Record(folder), Tracking.of(out)
         conclude(record, tracking, LiveMirror(tracking, record, say), folder)

@@ -7,8 +7,9 @@ import typer
 
 from studyrun.cli.report import conclude
 from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, assignments, say
-from studyrun.cluster.jobs import lasting
-from studyrun.search.folder import create_folder, locked
+from studyrun.cluster.jobs import lasting, out_option
+from studyrun.outputs import prepare_folder
+from studyrun.search.folder import VIEWS, locked
 
 Trials = Annotated[
     int | None,
@@ -71,7 +72,7 @@ def run(
 
     out = lasting(out)
     folder = out / plan.name
-    create_folder(folder)
+    prepare_folder(folder, VIEWS, out_option())
     with locked(folder):
         record = Record.of(plan, folder)
         if retry_failed:

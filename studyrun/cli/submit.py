@@ -1,21 +1,17 @@
 """`studyrun submit`."""
 
-import signal
-from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from studyrun.cli.report import INCOMPLETE
+from studyrun.cli.remote import RemoteOut, run_as_job
 from studyrun.cli.run import Minutes, Overrides, Replicates, RetryFailed, Trials, Wait
-from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, assignments, say
-from studyrun.cluster import parcel
-from studyrun.cluster.jobs import Jobs
+from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, assignments
+from studyrun.cluster.jobs import Submission
+from studyrun.cluster.upload import within
 from studyrun.errors import require
-from studyrun.search.folder import DATABASE, GUIDELINES, REPLICATES, REPORT
-
-_VIEWS = (REPORT, GUIDELINES, REPLICATES)
+from studyrun.search.folder import DATABASE, VIEWS
 
 
 def submit(
@@ -24,10 +20,7 @@ def submit(
         str, typer.Option(envvar="RAY_ADDRESS", help="The cluster's dashboard.")
     ] = "http://127.0.0.1:8265",
     out: Out = DEFAULT_OUT,
-    remote_out: Annotated[
-        str,
-        typer.Option(metavar="DIR", help="The results on the head. If relative, under ~/studyrun."),
-    ] = str(DEFAULT_OUT),
+    remote_out: RemoteOut = str(DEFAULT_OUT),
     trials: Trials = None,
     replicates: Replicates = None,
     minutes: Minutes = None,
@@ -60,7 +53,7 @@ def submit(
     arguments = [
         *("run", f"./{plan.name}.toml"),
         *(f"{flag}={value}" for flag, value in options.items() if value is not None),
-        *(f"--set={own}" for own in overrides or []),
+        *(f"--set={override}" for override in overrides or []),
         *["--retry-failed"] * retry_failed,
         *["--wait"] * wait,
     ]
@@ -68,47 +61,5 @@ def submit(
     folder = out / plan.name
     if (folder / DATABASE).exists():  # a local run's, whose report must not be replaced
         folder = out / f"{plan.name}-submitted"
-    remote = f"{remote_out}/{plan.name}"
-    raise typer.Exit(run_as_job(address, arguments, files, remote, folder, _VIEWS, detach))
-
-
-def within(folder: Path, files: Mapping[str, Path]) -> dict[str, Path]:
-    """A part of a package from elsewhere would hide the whole one that the nodes have installed."""
-    return {name: path for name, path in files.items() if (folder / name).exists()}
-
-
-def run_as_job(
-    address: str,
-    arguments: Sequence[str],
-    files: Mapping[str, Path],
-    remote: str,
-    folder: Path,
-    views: Sequence[str],
-    detach: bool = False,
-) -> int:
-    """Run a command that works on the head's folder `remote`, and fetch `views` into `folder`."""
-    jobs, name = Jobs(address), PurePosixPath(remote).name
-    if job := jobs.running(remote):
-        say(f"{name} is already running as job {job}, with the file and flags it was given.")
-    else:
-        job = jobs.submit(arguments, files, remote)
-        say(f"Submitted {name} as job {job}. `ray job stop {job}` stops it.")
-    if detach:
-        say("Submit it again to follow it and to fetch its report.")
-        return 0
-    try:
-        status = jobs.follow(job)
-    except KeyboardInterrupt:
-        say("Detached. The job goes on, and the same command follows it again.")
-        return 128 + signal.SIGINT
-    except OSError, RuntimeError:
-        say(f"Lost touch with {address}. The job goes on, and the same command follows it again.")
-        return 1
-
-    if status in (0, INCOMPLETE):
-        log = jobs.output(jobs.submit([remote, *views], {}, "fetch", parcel.__name__))
-        if folder / REPORT not in parcel.unpack(log, folder, views):
-            say(f"The report could not be fetched from the head: {log[-500:]}")
-            return 1
-        print(f"Report on this machine: {folder / REPORT}")
-    return status
+    submission = Submission(arguments, files, f"{remote_out}/{plan.name}", plan.digest())
+    raise typer.Exit(run_as_job(address, submission, folder, VIEWS, detach))

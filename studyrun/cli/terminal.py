@@ -7,7 +7,6 @@ import socket
 import sys
 import textwrap
 import time
-import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Annotated, Any
 import typer
 
 from studyrun.errors import UsageError
+from studyrun.settings import parse_toml
 
 StudyName = Annotated[
     str, typer.Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")
@@ -47,8 +47,8 @@ def _assignment(text: str) -> tuple[str, Any]:
     if not equals:
         raise UsageError(f"--set must be KEY=VALUE, got {text!r}")
     try:
-        return key.replace("-", "_"), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+        return key.replace("-", "_"), parse_toml(f"value = {value}")["value"]
+    except UsageError:
         return key.replace("-", "_"), value  # a bare word
 
 

@@ -21,8 +21,14 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
     Example: studyrun ui --port 5001
     """
     from studyrun.reports.tracking import Tracking
+    from studyrun.reports.tracking_uri import is_service
 
     tracking = Tracking.of(out)
+    if is_service(tracking.uri) and not tracking.server:
+        raise UsageError(
+            "MLFLOW_TRACKING_URI names a hosted MLflow. Open that service's own pages, or unset "
+            f"it to serve the studies in {out}"
+        )
     if not (tracking.elsewhere or tracking.database.exists() or any(out.glob(f"*/{DATABASE}"))):
         raise UsageError(
             f"{out} holds no MLflow database. Run a study, load the published ones with "

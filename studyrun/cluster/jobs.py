@@ -3,20 +3,51 @@
 import asyncio
 import logging
 import os
+import posixpath
 import shlex
-import shutil
+import socket
 import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import studyrun
+from studyrun.cluster import upload
 from studyrun.errors import UsageError
 
 HOME_VARIABLE = "STUDYRUN_HOME"
-_LABEL = "studyrun"  # the key, in a job's metadata, of what it works on
+_SUBMITTED_VARIABLE = "STUDYRUN_SUBMITTED"
+# The keys of a job's metadata.
+_FOLDER_LABEL = "studyrun"
+_MEANING_LABEL = "studyrun.meaning"
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A command to run on a cluster.
+
+    Attributes:
+        arguments: What follows `studyrun`.
+        files: The user's files that it needs, by the names that they get there.
+        folder: Where it writes on the head.
+        meaning: A digest of all that decides its results, so that no other job passes for it.
+    """
+
+    arguments: Sequence[str]
+    files: Mapping[str, Path]
+    folder: str
+    meaning: str
+
+
+class Running(NamedTuple):
+    job: str
+    meaning: str | None  # None if it was submitted before 0.5.0
+
+
+def out_option() -> str:
+    """The flag with which the user chose the results folder, for a message to name."""
+    return "--remote-out" if _SUBMITTED_VARIABLE in os.environ else "--out"
 
 
 def lasting(out: Path) -> Path:
@@ -49,31 +80,49 @@ class Jobs:
                 "start one on this machine with `studyrun cluster`"
             ) from None
 
-    def running(self, label: str) -> str | None:
-        own = (job for job in self._listed if (job.metadata or {}).get(_LABEL) == label)
-        return next((job.submission_id for job in own if not job.status.is_terminal()), None)
+    def running(self, folder: str) -> Running | None:
+        """The job that is at work on a folder of the head, if there is one."""
+        for job in self._listed:
+            labels = job.metadata or {}
+            if (
+                labels.get(_FOLDER_LABEL) == posixpath.normpath(folder)
+                and not job.status.is_terminal()
+            ):
+                return Running(str(job.submission_id), labels.get(_MEANING_LABEL))
+        return None
 
-    def submit(
+    def submit(self, submission: Submission, variables: Mapping[str, str]) -> str:
+        """Start a command, with these environment variables. Returns the job's id."""
+        labels = {
+            _FOLDER_LABEL: posixpath.normpath(submission.folder),
+            _MEANING_LABEL: submission.meaning,
+        }
+        variables = {**variables, _SUBMITTED_VARIABLE: "1"}
+        return self._start(["studyrun", *submission.arguments], submission.files, variables, labels)
+
+    def output_of(self, module: str, *arguments: str) -> str:
+        """Run a module of this package on the head, and return what it printed."""
+        return self._output(self._start([module, *arguments], {}, {}, {}))
+
+    def head_is_this_machine(self) -> bool:
+        """The address cannot tell, since a tunnel to any head is on 127.0.0.1."""
+        command = shlex.join(["python", "-c", "import socket; print(socket.gethostname())"])
+        job = self._client.submit_job(entrypoint=command)
+        return socket.gethostname() in self._output(job).splitlines()
+
+    def _start(
         self,
-        arguments: Sequence[str],
+        command: Sequence[str],
         files: Mapping[str, Path],
-        label: str,
-        module: str = "studyrun",
+        variables: dict[str, str],
+        labels: dict[str, str],
     ) -> str:
-        """Uploads this package and `files`, and nothing else. MLflow's settings go along."""
-        with tempfile.TemporaryDirectory(prefix="studyrun-job-") as staged:
-            package = Path(studyrun.__file__).parent
-            ignored = shutil.ignore_patterns("__pycache__", ".*")
-            shutil.copytree(package, Path(staged, package.name), ignore=ignored)
-            for name, path in files.items():
-                Path(staged, name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, Path(staged, name))
-            variables = {k: value for k, value in os.environ.items() if k.startswith("MLFLOW_")}
+        with upload.staged(files) as folder:
             return str(
                 self._client.submit_job(
-                    entrypoint=shlex.join(["python", "-u", "-m", module, *arguments]),
-                    runtime_env={"working_dir": staged, "env_vars": variables},
-                    metadata={_LABEL: label},
+                    entrypoint=shlex.join(["python", "-u", "-m", *command]),
+                    runtime_env={"working_dir": str(folder), "env_vars": variables},
+                    metadata=labels,
                 )
             )
 
@@ -93,7 +142,7 @@ class Jobs:
             print(f"The job ended as {info.status}: {info.message}", file=sys.stderr)
         return info.driver_exit_code if (info.driver_exit_code or 0) > 0 else 1
 
-    def output(self, job: str) -> str:
+    def _output(self, job: str) -> str:
         self._ended(job)
         return str(self._client.get_job_logs(job))
 

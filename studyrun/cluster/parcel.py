@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from studyrun.cluster.jobs import lasting
-from studyrun.files import replacing
+from studyrun.outputs import require_replaceable, save
 
 
 def pack(folder: Path, names: Iterable[str]) -> None:
@@ -21,10 +21,10 @@ def pack(folder: Path, names: Iterable[str]) -> None:
 def unpack(log: str, folder: Path, names: Iterable[str]) -> list[Path]:
     parcels = dict(re.findall(r"^parcel (\S+) (\S+)$", log, re.MULTILINE))
     arrived = [folder / name for name in names if name in parcels]
+    require_replaceable(arrived, "--out")
     for path in arrived:
         folder.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            draft.write_bytes(zlib.decompress(base64.b64decode(parcels[path.name])))
+        save(path, zlib.decompress(base64.b64decode(parcels[path.name])))
     return arrived
 
 

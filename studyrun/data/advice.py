@@ -1,16 +1,14 @@
 """What to use in a situation, the error to expect, and the evidence for both."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from studyrun.data.guidelines import Match
 from studyrun.findings.intervals import Interval
-from studyrun.findings.published import dimension_of, to_plan_for
+from studyrun.findings.published import dimension_of
 from studyrun.findings.wording import describe_cell
 from studyrun.settings import as_toml
-
-RECIPE_HEADING = "# The guideline"
 
 
 @dataclass(frozen=True)
@@ -55,11 +53,11 @@ class Advice:
                 )
                 for own in studied.cells
             ],
-            budgets=[{"error": own["error"], **to_plan_for(own)} for own in studied.wanted],
+            budgets=[{"error": wanted.error, **asdict(wanted.needed)} for wanted in studied.wanted],
             guideline=studied.advice,
             outside=bool(outside),
             warnings=[*outside, *match.between, *studied.caveats],
         )
 
     def recipe_file(self) -> str:
-        return f"{RECIPE_HEADING} {self.regime!r} of {self.study!r}.\n{as_toml(self.recipe)}"
+        return f"# The guideline {self.regime!r} of {self.study!r}.\n{as_toml(self.recipe)}"

@@ -7,12 +7,15 @@ from functools import lru_cache
 import numpy as np
 
 from studyrun.errors import UsageError, require
+from studyrun.estimators.critics import Joint, Quadratic
 from studyrun.estimators.protocols import PROTOCOLS
 from studyrun.estimators.readouts import OWN_WEIGHTS
 from studyrun.estimators.recipe import AUTO, NEURAL, Recipe
+from studyrun.tasks import Need
 from studyrun.tasks.cell import Cell
 
 MAX_STEP_ACTIVATIONS = 2_000_000_000  # of one fit: 8 GB as float32
+MAX_WEIGHTS = 200_000_000  # of one fit: 4 GB, with their gradients and Adam's state
 # Held-out rows are scored in blocks of about this many pairs, which bounds the activations.
 BLOCK_PAIRS = 2**17
 FEWEST_ROWS = 50  # for `auto`
@@ -34,6 +37,11 @@ class Layout:
 
 def lay_out(cell: Cell, recipe: Recipe) -> Layout:
     """Raises `UsageError`, with the reason, if the recipe cannot run on the cell."""
+    if (weights := weight_count(cell, recipe)) > MAX_WEIGHTS:
+        raise UsageError(
+            f"a fit would have about {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. "
+            "Lower width, depth or ensemble, or use fewer columns"
+        )
     if recipe.method != NEURAL:
         return _without_a_trainer(cell, recipe)
     _check_task_serves(cell, recipe)
@@ -58,11 +66,32 @@ def lay_out(cell: Cell, recipe: Recipe) -> Layout:
 
     wanted = recipe.formulas.negatives and (recipe.negatives or recipe.formulas.negatives)
     negatives = min(wanted, batch - 1)
-    activations = batch * (1 + negatives) * recipe.width * recipe.depth
-    size = "batch × (1 + negatives) × width × depth"
+    activations = batch * (1 + negatives) * recipe.width * recipe.depth * _members(recipe)
+    size = "batch × (1 + negatives) × width × depth × ensemble"
     require(activations <= MAX_STEP_ACTIVATIONS, size, f"≤ {MAX_STEP_ACTIVATIONS:,}", activations)
     report_negatives = wanted and max(negatives, recipe.report_negatives)
     return Layout(rows, contexts, fits, batch, negatives, report_negatives)
+
+
+def weight_count(cell: Cell, recipe: Recipe) -> int:
+    """Roughly the weights of one fit, with all its ensemble. Nothing is allocated."""
+    if recipe.why_unused("width"):
+        return 0
+    columns, width = cell.task.columns, recipe.width
+    inner = width**2 * (recipe.depth - 1)
+    critic, *baselines = recipe.parts if recipe.method == NEURAL else [Quadratic]
+    if critic is Joint:
+        count = width * columns + inner
+    else:  # a network for each side
+        count = width * columns + 2 * (inner + width * recipe.embedding)
+    count += len(baselines) * (width * columns + inner)
+    if critic is Quadratic or any(Need.DENSITIES in part.needs for part in recipe.parts):
+        count += columns**2 // 4  # a linear map of a side to itself
+    return _members(recipe) * count
+
+
+def _members(recipe: Recipe) -> int:
+    return 1 if recipe.why_unused("ensemble") else recipe.ensemble
 
 
 def ceiling(recipe: Recipe, layout: Layout) -> float:

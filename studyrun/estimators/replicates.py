@@ -20,6 +20,7 @@ from studyrun.estimators.variants import VARIANTS
 from studyrun.seeds import derive_seed, generator
 from studyrun.tasks import Need, Pairs, Task
 from studyrun.tasks.cell import Cell
+from studyrun.tasks.draws import draw
 
 # Fitting whose data are already drawn, so that it can be timed alone.
 Work = Callable[[], list[Fitted]]
@@ -74,7 +75,7 @@ def _shape(cell: Cell, recipe: Recipe) -> object:
     if recipe.method != NEURAL or not shipped or reads_task or len(cell.task.stages()) > 1:
         return cell.key
     sides = cell.task.sample(2, np.random.default_rng(0))
-    return cell.task_name, cell.samples, lay_out(cell, recipe), [side.shape for side in sides]
+    return cell.task_name, cell.samples, lay_out(cell, recipe), list(map(np.shape, sides))
 
 
 def _fit(
@@ -154,10 +155,8 @@ def _one_by_one(draws: Sequence[Draw], recipe: Recipe, layout: Layout) -> Iterat
 
 
 def _draw(cell: Cell, layout: Layout, seed: int) -> list[Pairs]:
-    rng, stages = generator(seed, "data"), cell.task.stages()
-    if contexts := layout.contexts:
-        return [task.sample_contexts(contexts, layout.rows // contexts, rng) for task in stages]
-    return [task.sample(layout.rows, rng) for task in stages]
+    rng = generator(seed, "data")
+    return [draw(stage, layout.rows, rng, layout.contexts) for stage in cell.task.stages()]
 
 
 def _train_in_memory(

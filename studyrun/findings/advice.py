@@ -1,6 +1,6 @@
 """A guideline in words: one sentence, then whatever a reader must know before following it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from studyrun.estimators.recipe import NEURAL
@@ -29,6 +29,10 @@ def advice(guideline: Guideline, samples: int | None) -> str:
             "Trust none of these recipes, since always answering 0 scores an nMSE of 1: "
             f"{describe_recipe(chosen.recipe, samples)} has {score}."
         )
+    floors = [cell.accuracy.floor_nmse for cell in chosen.cells]
+    recommends = chosen is not finalist or guideline.verdict == "better"
+    if _hopeless(floors) or (recommends and why_more_samples(chosen.nmse, floors)):
+        return get_more_samples(describe_recipe(chosen.recipe, samples), score)
     if chosen is guideline.paper:
         behind = _times(finalist.ratio_to_paper, "that nMSE")
         return (
@@ -48,11 +52,25 @@ def in_short(
     recipe: Mapping[str, Any], samples: int | None, nmse: Interval, floors: Sequence[float]
 ) -> str:
     """What to use, for a table that has no room for caveats."""
-    if any(floor >= 1 for floor in floors):
-        return "more samples: at some truths even the floor is worse than answering 0"
-    if nmse.high >= 1:
-        return "more samples: no recipe is shown to beat answering 0"
+    if reason := why_more_samples(nmse, floors):
+        return f"more samples: {reason}"
     return describe_recipe(recipe, samples) + ", which can drift" * can_drift(recipe)
+
+
+def why_more_samples(nmse: Interval, floors: Sequence[float]) -> str | None:
+    """Why no recipe should be used, if so, from the best one's nMSE and its cells' floors."""
+    if _hopeless(floors):
+        return "at some truths even the floor is worse than answering 0"
+    return "no recipe is shown to beat answering 0" if nmse.high >= 1 else None
+
+
+def get_more_samples(recipe: str, score: str) -> str:
+    """The advice where no recipe should be used. Both arguments are words on the best one."""
+    return f"Get more samples before choosing a recipe: the best here, {recipe}, has {score}."
+
+
+def _hopeless(floors: Iterable[float]) -> bool:
+    return any(floor >= 1 for floor in floors)
 
 
 def caveats(guideline: Guideline) -> Iterator[str]:
@@ -83,7 +101,7 @@ def caveats(guideline: Guideline) -> Iterator[str]:
             "The paper recipe stops and reports on the same rows, which pushes its estimate up. "
             "That can offset a critic's shortfall here and overshoot on other data."
         )
-    if any(cell.accuracy.floor_nmse >= 1 for cell in chosen.cells):
+    if _hopeless(cell.accuracy.floor_nmse for cell in chosen.cells):
         yield "This budget is hopeless: at some truths even the floor is worse than answering 0."
     elif chosen.nmse.high >= 1:
         yield "It is not shown to beat always answering 0, whose nMSE is 1."
@@ -113,6 +131,9 @@ def budget_advice(budget: BudgetGuideline) -> str:
         parts.append(
             f"Under M = {figure(budget.hopeless_under)}, even the floor is worse than answering 0."
         )
+    if any(wanted.needed.basis == "never" for wanted in budget.wanted):
+        least = budget.levels[-1].accuracy.context_nmse ** 0.5
+        parts.append(f"Its fixed M₀ keeps the error above {figure(100 * least)}% at any M.")
     parts.append(
         f"At this regime's M the recipe cannot certify more than {figure(budget.ceiling)} nats, so "
         "for a truth near or past that the question is hopeless."

@@ -1,6 +1,7 @@
 """Reading a study's guidelines.json back."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,11 @@ from typing import Any
 import numpy as np
 
 from studyrun.errors import UsageError, located, require
+from studyrun.findings.accuracy import Accuracy, CellResult
+from studyrun.findings.advice import get_more_samples, why_more_samples
+from studyrun.findings.budget import Level, Wanted, samples_for_errors
+from studyrun.findings.intervals import Interval
+from studyrun.findings.wording import describe_recipe, with_interval
 from studyrun.search.folder import GUIDELINES
 from studyrun.tasks import TASKS
 from studyrun.tasks.cell import Cell
@@ -34,14 +40,14 @@ class Studied:
     advice: str
     caveats: list[str]
     levels: list[dict[str, Any]]  # the same results at other M
-    wanted: list[dict[str, Any]]  # the M that reaches each of a few errors
+    wanted: list[Wanted]  # the M that reaches each of a few errors
 
     @classmethod
     def of(cls, study: str, entry: Mapping[str, Any]) -> Studied:
         confirmation = entry["confirmation"]
         # Other budgets are measured for the finalist, which a baseline may have beaten.
         won = confirmation["finalist"]["recipe"] == entry["recipe"]
-        budget = (won and confirmation.get("budget")) or {"levels": [], "wanted": []}
+        budget = confirmation.get("budget") if won else None
         return cls(
             study,
             entry["regime"],
@@ -49,10 +55,10 @@ class Studied:
             entry["nmse"],
             recommended(entry)["cells"],
             confirmation["replicates"],
-            entry["advice"],
+            current_advice(entry),
             entry["caveats"],
-            budget["levels"],
-            budget["wanted"],
+            budget["levels"] if budget else [],
+            wanted_errors(budget) if budget else [],
         )
 
     @property
@@ -76,12 +82,41 @@ def recommended(entry: Mapping[str, Any]) -> dict[str, Any]:
     return next(own for own in confirmed if own.get("nmse") == entry["nmse"])
 
 
-def to_plan_for(wanted: Mapping[str, Any]) -> dict[str, Any]:
-    """The `samples` that reach an error, and their `basis`. Only luck beats the floor's."""
-    needed, least = wanted["needed"], wanted["at_the_floor"] or 0
-    if needed["samples"] >= least:
-        return dict(needed)
-    return {"samples": least, "basis": needed["basis"].replace("at most", "about")}
+def wanted_errors(budget: Mapping[str, Any]) -> list[Wanted]:
+    """Worked out afresh from a stored budget's measurements: before 0.5.0 it promised too much."""
+    return samples_for_errors(list(map(_level, budget["levels"])))
+
+
+def _level(stored: Mapping[str, Any]) -> Level:
+    cells = [
+        CellResult(**cell | {"mean": _interval(cell["mean"]), "accuracy": _accuracy(cell)})
+        for cell in stored["cells"]
+    ]
+    return Level(stored["samples"], _interval(stored["nmse"]), _accuracy(stored), cells)
+
+
+def _accuracy(result: Mapping[str, Any]) -> Accuracy:
+    stored = result["accuracy"]
+    return Accuracy(**{key: math.nan if stored[key] is None else stored[key] for key in stored})
+
+
+def _interval(stored: Mapping[str, Any]) -> Interval:
+    """JSON's null stands for what is not finite."""
+    unknown = {"value": math.nan, "low": -math.inf, "high": math.inf}
+    return Interval(*(unknown[end] if stored[end] is None else stored[end] for end in unknown))
+
+
+def current_advice(entry: Mapping[str, Any]) -> str:
+    """A stored entry's advice. Before 0.5.0 it named a recipe to use even where none will do."""
+    if "nmse" in entry and entry["advice"].startswith(("Use ", "Keep ")):
+        nmse = _interval(entry["nmse"])
+        floors = [_accuracy(cell).floor_nmse for cell in recommended(entry)["cells"]]
+        if why_more_samples(nmse, floors):
+            return get_more_samples(
+                describe_recipe(entry["recipe"], entry["settings"].get("samples")),
+                f"nMSE {with_interval(nmse)}",
+            )
+    return str(entry["advice"])
 
 
 def dimension_of(cell: Mapping[str, Any]) -> int | None:
@@ -130,7 +165,7 @@ def opened(source: str | Path) -> Iterator[dict[str, Any]]:
             raise UsageError(f"cannot be read: {error.strerror}") from None
         except UsageError:
             raise
-        except ValueError, LookupError, TypeError, StopIteration:
+        except ValueError, LookupError, TypeError, StopIteration, RecursionError:
             raise UsageError(
                 "is not a study's guidelines.json. `studyrun report` writes it afresh"
             ) from None

@@ -55,6 +55,8 @@ def duration(seconds: float) -> str:
 
 def samples_needed(basis: str, samples: float) -> str:
     """The smallest M that was run is exact, and the rest are rough."""
+    if basis == "never":
+        return "none, at this M₀"
     return f"{basis} {plain(round(samples)) if basis == 'at most' else figure(samples)}"
 
 

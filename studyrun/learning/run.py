@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from studyrun.cluster.jobs import lasting
-from studyrun.data.saving import save
+from studyrun.cluster.jobs import lasting, out_option
 from studyrun.errors import UsageError, located
 from studyrun.files import strict_json
 from studyrun.findings.wording import counted
@@ -21,8 +20,9 @@ from studyrun.learning.folder import FITS, RESULTS, folder_name
 from studyrun.learning.result import Result, table_of
 from studyrun.learning.reuse import take_up_earlier_fits, why_not_reused
 from studyrun.learning.store import opened
+from studyrun.outputs import prepare_folder, save
 from studyrun.reports.tracking import Tracking
-from studyrun.search.folder import REPORT, create_folder, locked
+from studyrun.search.folder import REPORT, locked
 from studyrun.settings import FLAG, Settings, number, setting, whole
 
 _SECONDS_BETWEEN_LINES = 5.0
@@ -115,7 +115,7 @@ def execute(
 ) -> Finished:
     out = lasting(out)
     folder = out / folder_name(name)
-    create_folder(folder)
+    prepare_folder(folder, [RESULTS, REPORT], out_option())
     with locked(folder), opened(folder / FITS) as store:
         for case in cases:
             if options.refit:

@@ -10,9 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
+from studyrun.cluster.jobs import out_option
 from studyrun.databases import checked_query
 from studyrun.errors import UsageError
 from studyrun.generalization.supersamples import Design, Fit, Fits
+from studyrun.outputs import require_writable
 
 FORMAT_VERSION = 1
 _SCHEMA = "CREATE TABLE fits (key TEXT, number INTEGER, arrays BLOB, PRIMARY KEY (key, number))"
@@ -72,11 +74,9 @@ class Store:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Store]:
-    if path.exists() and checked_query(path, "PRAGMA user_version") is None:
-        raise UsageError(
-            f"{path} is damaged. Restore it from a copy, delete it to fit afresh, or choose "
-            "another --out"
-        )
+    require_writable([path], out_option())
+    if path.exists():
+        _require_sound(path)
     with closing(sqlite3.connect(path)) as database:
         [version] = database.execute("PRAGMA user_version").fetchone()
         if not version:
@@ -86,10 +86,23 @@ def opened(path: Path) -> Iterator[Store]:
         elif version != FORMAT_VERSION:
             raise UsageError(
                 f"{path} has format {version}, and this studyrun reads format {FORMAT_VERSION}. "
-                "Use the version that wrote it, or choose another --out"
+                f"Use the version that wrote it, or choose another {out_option()}"
             )
         database.execute(_ORIGINS)
         yield Store(database)
+
+
+def _require_sound(path: Path) -> None:
+    found = checked_query(path, "SELECT user_version FROM pragma_user_version, sqlite_master")
+    if found is None:
+        raise UsageError(
+            f"{path} is damaged. Restore it from a copy, delete it to fit afresh, or choose "
+            f"another {out_option()}"
+        )
+    if (0,) in found:  # it has tables, and no format of ours
+        raise UsageError(
+            f"{path} is another program's database. Move it, or choose another {out_option()}"
+        )
 
 
 def _packed(fit: Fit) -> bytes:

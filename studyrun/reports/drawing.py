@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 from studyrun.findings.intervals import Interval
 from studyrun.findings.wording import plain
@@ -20,6 +21,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "os^DvP"
 INK, GREY = "#222222", "#8a8a8a"
 PAGE_INCHES = 9.6
+_ARROWS = {"x": "34", "y": "12"}  # Matplotlib's thin arrows towards less, and towards more
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9.5,
@@ -66,7 +68,7 @@ def picture(
             across = len(legend) if sum(len(label) + 8 for label in legend) < 130 else 4
             figure.legend(legend.values(), legend, loc="outside lower center", ncols=across)
         svg = io.BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None})
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": "studyrun"})
     return Picture(compact(svg.getvalue()), caption)
 
 
@@ -98,18 +100,24 @@ def with_bars(
     along: Literal["x", "y"] = "y",
     **style: Any,
 ) -> None:
-    """Values with their intervals. On a log scale, an interval stops at a factor of 100."""
+    """Values with their intervals. On a log scale, an arrow ends one at a factor of 100."""
     value, low, high = np.array([(i.value, i.low, i.high) for i in intervals]).reshape(-1, 3).T
-    scale = axes.get_yscale() if along == "y" else axes.get_xscale()
-    if scale == "log":
-        low, high = np.maximum(low, value / 100), np.minimum(high, value * 100)
     colour = style.get("color", INK)
+
+    def plot(places: ArrayLike, values: ArrayLike, **marks: Any) -> None:
+        axes.plot(*((places, values) if along == "y" else (values, places)), **marks)
+
+    if (axes.get_yscale() if along == "y" else axes.get_xscale()) == "log":
+        cuts = low < value / 100, high > value * 100
+        low, high = np.maximum(low, value / 100), np.minimum(high, value * 100)
+        for cut, ends, arrow in zip(cuts, (low, high), _ARROWS[along], strict=True):
+            if cut.any():
+                plot(np.array(positions)[cut], ends[cut], marker=arrow, color=colour, ls="")
     if along == "y":
         axes.vlines(positions, low, high, colour, linewidth=1, alpha=0.7)
-        axes.plot(positions, value, **style)
     else:
         axes.hlines(positions, low, high, colour, linewidth=1)
-        axes.plot(value, positions, **style)
+    plot(positions, value, **style)
 
 
 def _plain_ticks(axes: Axes) -> None:

@@ -5,6 +5,7 @@ Each run is tagged with what it stands for, so writing again fills gaps and neve
 
 import json
 import math
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
@@ -22,9 +23,10 @@ from studyrun.search.folder import REPORT
 _RECORD_TAG = "studyrun.record"
 _GROUP_TAG = "studyrun.group"
 _TRIAL_TAG = "studyrun.trial"
+_PARENT_TAG = "mlflow.parentRunId"
 _PUBLISHED_TAG = "studyrun.published"
 DESCRIPTION = "mlflow.note.content"
-_LONGEST_DESCRIPTION = 4900
+_LONGEST_DESCRIPTION = 4900  # MLflow takes 5,000 characters, and a last line may follow
 # Without it, a fresh browser lands on pages for language models.
 _VIEW = "?workflowType=machine_learning"
 # A saved view of the table of runs, whose default shows no metric. Sorting undoes the nesting.
@@ -55,6 +57,7 @@ class Experiment:
         self._groups: dict[str, str] = {}
         self._begun: dict[int, str] = {}
         self._mirrored: set[int] = set()
+        finished = []
         for run in _runs(self._client, self._id):
             tags, run_id = run.data.tags, run.info.run_id
             if _GROUP_TAG in tags:
@@ -63,15 +66,25 @@ class Experiment:
                 self._begun[int(tags[_TRIAL_TAG])] = run_id
             elif _TRIAL_TAG in tags:
                 self._mirrored.add(int(tags[_TRIAL_TAG]))
+                finished.append((run_id, run.data.params.get("group"), tags.get(_PARENT_TAG)))
+        # A group whose run the user has deleted gets a new one, which takes over its trials.
+        for run_id, group, parent in finished:
+            if group and parent != self.group_run(group):
+                self._client.set_tag(run_id, _PARENT_TAG, self.group_run(group))
+
+    def has_lost_a_group(self) -> bool:
+        """Whether the user has deleted a group's run since this was opened."""
+        live = _runs(self._client, self._id, f"tags.`{_GROUP_TAG}` LIKE '%'")
+        return bool(set(self._groups.values()) - {run.info.run_id for run in live})
 
     def __contains__(self, trial: int) -> bool:
         return trial in self._mirrored
 
     def add(self, trial: int, group: str, run: TrialRun, began: int, ended: int) -> None:
         """Times are Unix milliseconds."""
-        tags = {**run.tags, _TRIAL_TAG: str(trial), "mlflow.parentRunId": self.group_run(group)}
+        tags = {**run.tags, _TRIAL_TAG: str(trial), _PARENT_TAG: self.group_run(group)}
         run_id = self._begun.get(trial) or self._create_run(run.name, tags, began)
-        self.log(run_id, {"group": group, **run.parameters}, run.metrics, ended)
+        self.log(run_id, {"group": group, **run.parameters}, run.metrics, ended, tags=tags)
         self._client.set_terminated(run_id, "FAILED" if run.failed else "FINISHED", ended)
         self._mirrored.add(trial)
 
@@ -162,13 +175,23 @@ def _links(client: MlflowClient, experiment: entities.Experiment) -> Links:
     return Links(experiment.name, f"{runs}{_VIEW}{saved}", report)
 
 
-def _runs(client: MlflowClient, experiment: str) -> Iterator[Run]:
-    page = client.search_runs([experiment])
+def _runs(client: MlflowClient, experiment: str, where: str = "") -> Iterator[Run]:
+    page = client.search_runs([experiment], where)
     yield from page
     while page.token:
-        page = client.search_runs([experiment], page_token=page.token)
+        page = client.search_runs([experiment], where, page_token=page.token)
         yield from page
 
 
 def description(paragraphs: Iterable[str]) -> str:
-    return "\n\n".join(map(escaped, paragraphs))[:_LONGEST_DESCRIPTION]
+    """As Markdown that fits in a tag. It keeps whole paragraphs, and says how many it left out."""
+    texts = [
+        textwrap.shorten(text, _LONGEST_DESCRIPTION, placeholder=" …", break_on_hyphens=False)
+        for text in map(escaped, paragraphs)
+    ]
+    kept: list[str] = []
+    for text in texts:
+        if len("\n\n".join([*kept, text])) > _LONGEST_DESCRIPTION:
+            return "\n\n".join([*kept, f"And {len(texts) - len(kept):,} more, in {REPORT}."])
+        kept.append(text)
+    return "\n\n".join(kept)

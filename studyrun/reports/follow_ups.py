@@ -79,7 +79,8 @@ def budget_blocks(budget: BudgetGuideline) -> list[Block]:
             ["root-mean-square error", "M", "M at the floor"],
             rows,
             "Errors are shares of the truth, and geometric means over the unseen truths. "
-            "“Perhaps” supposes that the MSE falls as 1/M past the largest M that was run.",
+            "“Perhaps” carries on the fall that was seen between the two largest M. “At least” "
+            "means that no fall was seen that would get there.",
         ),
     ]
 

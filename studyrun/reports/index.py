@@ -12,10 +12,11 @@ from matplotlib.axes import Axes
 from studyrun.errors import UsageError
 from studyrun.findings import ranges
 from studyrun.findings.advice import in_short
+from studyrun.findings.budget import WANTED_ERRORS, Wanted
 from studyrun.findings.guideline import Verdict, judge
 from studyrun.findings.intervals import Interval
 from studyrun.findings.knobs import can_drift, has_clip_and_penalty
-from studyrun.findings.published import findings_in, opened, recommended, to_plan_for
+from studyrun.findings.published import findings_in, opened, recommended, wanted_errors
 from studyrun.findings.wording import (
     counted,
     figure,
@@ -27,6 +28,7 @@ from studyrun.findings.wording import (
     variant_title,
     with_interval,
 )
+from studyrun.outputs import require_replaceable, require_writable, save
 from studyrun.reports.blocks import Picture, Table
 from studyrun.reports.drawing import GREY, picture, series
 from studyrun.reports.markdown import PAGE, as_markdown
@@ -44,8 +46,8 @@ _WANTED_ERROR = 0.1
 
 def write_index(folder: Path) -> Path:
     page, studies = folder / PAGE, {}
-    if page.exists() and not page.read_bytes().startswith(_MARK.encode()):
-        raise UsageError(f"{page} would be replaced, and this command did not write it")
+    require_writable([folder], "folder")
+    require_replaceable([page, folder / FIGURE], "folder")
     for name, path in findings_in(folder).items():
         with opened(path) as table:
             studies[name] = table
@@ -84,8 +86,8 @@ def write_index(folder: Path) -> Path:
         worst_searched=_worst(auto["confirmation"]["finalist"]["seen_cells"]),
         studies=_studies(studies),
     )
-    (folder / FIGURE).write_bytes(_errors_picture(wide).svg)
-    page.write_text(f"{_MARK}\n{text}\n", encoding="utf-8")
+    save(folder / FIGURE, _errors_picture(wide).svg)
+    save(page, f"{_MARK}\n{text}\n")
     return page
 
 
@@ -267,20 +269,21 @@ def _largest_m(wide: Sequence[Entry]) -> list[Entry]:
 
 
 def _samples(auto: Entry, wide: Sequence[Entry]) -> Table:
-    def needed(*by_m: Entry) -> str:
+    def needed(*by_m: Wanted) -> str:
         """By the recipe of the smallest M whose runs reach that error."""
-        own = next((own for own in by_m if own["needed"]["basis"] != "perhaps"), by_m[-1])
-        return samples_needed(**to_plan_for(own))
+        reached = (wanted for wanted in by_m if wanted.needed.basis in ("at most", "about"))
+        found = next(reached, by_m[-1]).needed
+        return samples_needed(found.basis, found.samples)
 
     budgets = defaultdict(list, {"auto, on those distributions": [_wanted(auto)]})
     for entry in _by_m(wide):
         budgets[_subject(entry)[0]].append(_wanted(entry))
-    rows = [[name, *map(needed, *own, strict=True)] for name, own in budgets.items()]
-    return Table(["M for an error of", *(f"{own['error']:.0%}" for own in _wanted(auto))], rows)
+    rows = [[name, *map(needed, *by_m, strict=True)] for name, by_m in budgets.items()]
+    return Table(["M for an error of", *(f"{error:.0%}" for error in WANTED_ERRORS)], rows)
 
 
-def _wanted(entry: Entry) -> list[Entry]:
-    return list(entry["confirmation"]["budget"]["wanted"])
+def _wanted(entry: Entry) -> list[Wanted]:
+    return wanted_errors(entry["confirmation"]["budget"])
 
 
 def _samples_by_n(wide: Sequence[Entry]) -> Table:

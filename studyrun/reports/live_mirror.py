@@ -19,7 +19,7 @@ _RETRY_SECONDS = 5
 class LiveMirror:
     def __init__(self, tracking: Tracking, record: Record, say: Callable[[str], None]) -> None:
         self._tracking, self._record, self._say = tracking, record, say
-        self._pending = deque(trial for trial in record.trials if trial.outcome)
+        self._pending = deque[Trial]()
         self._mirror: Mirror | None = None
         self._down = False
         self._news, self._closing = threading.Event(), threading.Event()
@@ -51,11 +51,12 @@ class LiveMirror:
         try:
             from studyrun.reports.mirror import Mirror  # here, to load MLflow beside the trials
 
-            mirror = self._mirror = self._mirror or Mirror(self._tracking, self._record.header)
+            if self._mirror is None or (self._closing.is_set() and self._mirror.is_stale()):
+                self._mirror = Mirror(self._tracking, self._record.header)
+                self._pending.extend([trial for trial in self._record.trials if trial.outcome])
             while self._pending:
-                mirror.add(self._pending[0])
-                self._pending.popleft()
-            then(mirror)
+                self._mirror.add(self._pending.popleft())
+            then(self._mirror)
         except Exception as error:
             # A request that failed may still have been carried out, so look again before writing.
             self._mirror = None

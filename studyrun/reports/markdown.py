@@ -6,13 +6,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from studyrun.findings.study import Findings
+from studyrun.outputs import prepare_folder, require_replaceable, save, written_by_studyrun
 from studyrun.reports.blocks import Block, Code, Heading, Picture, Table
 from studyrun.reports.page import leading, study_sections
 from studyrun.reports.sections import provenance_section
-from studyrun.reports.views import write_guidelines
+from studyrun.reports.views import guidelines_json
+from studyrun.search.folder import GUIDELINES
 
 PAGE = "README.md"
-_FIGURES = "figure-*.svg"
+FIGURE_PATTERN = r"figure-\d+\.svg"
+_MARK = "<!-- Written by `studyrun publish`. -->"
 
 
 def escaped(text: str) -> str:
@@ -22,20 +25,40 @@ def escaped(text: str) -> str:
 
 
 def publish(findings: Findings, folder: Path) -> None:
-    for old in folder.glob(_FIGURES):
-        old.unlink()
+    """Write the page, its figures and guidelines.json, or nothing if a user's file is in the way.
+
+    Args:
+        findings: What the study found.
+        folder: The study's own folder, which is created if need be.
+    """
+    prepare_folder(folder, [PAGE, GUIDELINES], "--to")
+    page, figures = _page(findings)
+    outputs: dict[Path, str | bytes] = {
+        folder / _figure_name(number): figure.svg for number, figure in enumerate(figures, 1)
+    }
+    outputs |= {folder / PAGE: page, folder / GUIDELINES: guidelines_json(findings)}
+    require_replaceable(outputs, "--to")
+    for path, content in outputs.items():
+        save(path, content)
+    for path in set(folder.iterdir()) - outputs.keys():
+        if re.fullmatch(FIGURE_PATTERN, path.name) and written_by_studyrun(path):
+            path.unlink()  # of an earlier page, which had more
+
+
+def _page(findings: Findings) -> tuple[str, list[Picture]]:
     study, figures = findings.header["study"], list[Picture]()
-    parts = [f"# {escaped(study['title'])}", escaped(study["description"])]
+    parts = [f"{_MARK}\n# {escaped(study['title'])}", escaped(study["description"])]
     for regime in leading(findings):
         parts.append(f"**{escaped(regime.subject)}.** {escaped(regime.advice)}")
         parts.append("\n".join(f"- {escaped(caveat)}" for caveat in regime.caveats))
     for section in [*study_sections(findings), provenance_section(findings)]:
         parts.append(f"## {escaped(section.title)}")
         parts += [part for block in section.blocks for part in _parts(block, figures)]
-    for number, figure in enumerate(figures, 1):
-        (folder / _FIGURES.replace("*", str(number))).write_bytes(figure.svg)
-    (folder / PAGE).write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
-    write_guidelines(findings, folder)
+    return "\n\n".join(filter(None, parts)) + "\n", figures
+
+
+def _figure_name(number: int) -> str:
+    return f"figure-{number}.svg"
 
 
 def as_markdown(block: Block) -> str:
@@ -52,7 +75,7 @@ def _parts(block: Block, figures: list[Picture]) -> Iterator[str]:
             yield f"### {escaped(text)}"
         case Picture(_, caption):
             figures.append(block)
-            yield f"![{escaped(caption)}]({_FIGURES.replace('*', str(len(figures)))})"
+            yield f"![{escaped(caption)}]({_figure_name(len(figures))})"
             yield escaped(caption)
         case Table(columns, rows, caption, text_columns):
             names = columns or [""] * len(rows[0])

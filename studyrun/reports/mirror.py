@@ -21,6 +21,10 @@ class Mirror:
         self._meaning = header["meaning"]
         self._experiment = Experiment(tracking, header["study"]["name"], header["id"])
 
+    def is_stale(self) -> bool:
+        """Whether it must be opened again, to put back what the user has deleted meanwhile."""
+        return self._experiment.has_lost_a_group()
+
     def add(self, trial: Trial) -> None:
         outcome, job = trial.outcome, trial.job
         if outcome is None or trial.id in self._experiment:

@@ -11,11 +11,11 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from studyrun.errors import UsageError
-from studyrun.findings.published import opened
+from studyrun.findings.published import current_advice, opened
 from studyrun.findings.wording import describe_recipe
 from studyrun.reports.blocks import Picture
 from studyrun.reports.experiment import DESCRIPTION, Experiment, TrialRun, description
-from studyrun.reports.markdown import PAGE
+from studyrun.reports.markdown import FIGURE_PATTERN, PAGE
 from studyrun.reports.mirror import accuracy_metrics
 from studyrun.reports.plain_page import render_page
 from studyrun.reports.tracking import Tracking
@@ -40,7 +40,7 @@ def mirror_published(tracking: Tracking, guidelines: Path) -> None:
         if number not in experiment:
             experiment.add(number, group, run, now, now)
     for entry in described:
-        tags = {DESCRIPTION: description([entry["advice"], *entry["caveats"]])}
+        tags = {DESCRIPTION: description([current_advice(entry), *entry["caveats"]])}
         metrics = {
             key: entry[key]["value"] for key in ("nmse", "times_floor", "nats") if key in entry
         }
@@ -50,7 +50,7 @@ def mirror_published(tracking: Tracking, guidelines: Path) -> None:
         Path(folder, REPORT).write_text(page, encoding="utf-8")
         for group in [*(entry["regime"] for entry in described), *table["grids"]]:
             experiment.conclude(group, [Path(folder, REPORT), guidelines])
-    experiment.present(f"{entry['regime']}. {entry['advice']}" for entry in described)
+    experiment.present(f"{entry['regime']}. {current_advice(entry)}" for entry in described)
 
 
 def _regime_runs(entry: Entry) -> Iterator[TrialRun]:
@@ -84,5 +84,5 @@ def _page(folder: Path, title: str) -> str:
         return f'src="{Picture((folder / link[1]).read_bytes(), "").data_uri}"'
 
     body = MarkdownIt().enable("table").render((folder / PAGE).read_text(encoding="utf-8"))
-    body = re.sub(r'src="(figure-\d+\.svg)"', embedded, body)
+    body = re.sub(f'src="({FIGURE_PATTERN})"', embedded, body)
     return render_page(title, "", [], "published.html", body=body)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from studyrun.findings.guideline import Confirmed, Guideline
@@ -14,6 +15,8 @@ from studyrun.reports.drawing import COLOURS, GREY, INK, picture, series, with_b
 _NMSE = "nMSE (MSE / truth²)"
 # Of a mean estimate to its truth. One diverged replicate would flatten all the rest.
 _LOWEST_RATIO, _HIGHEST_RATIO = -1, 4
+# Of the nMSE: each part's field, label and marker, and the fill of its arrow.
+_PARTS = (("bias2", "bias²", "x", INK), ("variance", "variance", "+", "white"))
 
 
 def confirmation_picture(guideline: Guideline) -> Picture:
@@ -44,12 +47,15 @@ def _errors(axes: Axes, guideline: Guideline) -> None:
     with_bars(
         axes, rows, [r.nmse for r in recipes], "x", color=INK, marker="o", ls="", label="nMSE"
     )
-    below = [row + 0.25 for row in rows]
-    # A part too small to matter would stretch the axis.
+    # A part too small to matter would stretch the axis, so an arrow stands in for it.
     smallest = min(recipe.nmse.value for recipe in recipes) / 100
-    for part, marker, label in (("bias2", "x", "bias²"), ("variance", "+", "variance")):
-        values = [max(getattr(recipe.accuracy, part), smallest) for recipe in recipes]
-        axes.plot(values, below, marker, color=INK, markersize=6, label=label)
+    for part, label, marker, fill in _PARTS:
+        values = np.array([getattr(recipe.accuracy, part) for recipe in recipes])
+        below, off = np.add(rows, 0.25), values < smallest
+        axes.plot(values[~off], below[~off], marker, color=INK, markersize=6, label=label)
+        if off.any():
+            edge, label = np.full(off.sum(), smallest), f"{label}, off the scale"
+            axes.plot(edge, below[off], "<", color=INK, mfc=fill, markersize=6, label=label)
     if (floor := guideline.paper.accuracy.floor_nmse) > 0:
         axes.axvline(floor, color=GREY, ls="--", label="floor")
     axes.axvline(1, color=GREY, ls=":", label="always 0")

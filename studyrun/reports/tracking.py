@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import sqlite3
 import subprocess
 import sys
@@ -17,7 +16,9 @@ from filelock import FileLock
 
 from studyrun.cluster.reaper import reaped
 from studyrun.databases import sqlite_url
+from studyrun.outputs import require_writable
 from studyrun.reports.mlflow_database import prepare
+from studyrun.reports.tracking_uri import configured_uri, is_service
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -44,11 +45,7 @@ class Tracking:
     @classmethod
     def of(cls, out: Path) -> Tracking:
         os.environ.update({**_OFFLINE, **_CLIENT_DEFAULTS, **os.environ})
-        uri = os.environ.get("MLFLOW_TRACKING_URI")
-        # A launch changes directory, which would move a database named by a relative path.
-        if uri and (relative := re.fullmatch(r"sqlite:///([^/].*)", uri)):
-            uri = f"{sqlite_url(Path.cwd())}/{relative[1]}"
-        return cls(out.absolute(), uri or None)
+        return cls(out.absolute(), configured_uri())
 
     @property
     def database(self) -> Path:
@@ -77,8 +74,8 @@ class Tracking:
         return (text.replace(f"{credentials}@", "") if credentials else text)[:300]
 
     def artifact_location(self, record_id: str) -> str | None:
-        """A server chooses for itself. A bare database would choose the current directory."""
-        return None if self.server else (self.out / _ARTIFACTS / record_id).as_uri()
+        """A service chooses for itself. A bare database would choose the current directory."""
+        return None if is_service(self.uri) else (self.out / _ARTIFACTS / record_id).as_uri()
 
     def client(self) -> MlflowClient:
         from mlflow import MlflowClient
@@ -87,7 +84,9 @@ class Tracking:
         for library in "mlflow", "sqlalchemy":
             logging.getLogger(library).setLevel(logging.CRITICAL)
         if not self.elsewhere:
-            with FileLock(self.out / ".mlflow.lock"):
+            lock = self.out / ".mlflow.lock"
+            require_writable([self.out, self.database, lock], "--out")
+            with FileLock(lock):
                 if news := prepare(self.database, (self.out / _ARTIFACTS).as_uri()):
                     print(news, file=sys.stderr, flush=True)
                 self._follow_move()
@@ -113,7 +112,8 @@ class Tracking:
             *("--host", "127.0.0.1", "--port", str(port), "--workers", "1"),
         ]
         self.out.mkdir(parents=True, exist_ok=True)
-        with self.log.open("wb") as log, reaped() as (_, mark):
+        require_writable([self.out, self.log], "--out")
+        with self.log.open("ab") as log, reaped() as (_, mark):
             environment = {
                 **_OFFLINE,
                 **os.environ,

@@ -2,24 +2,22 @@
 
 from pathlib import Path
 
-from studyrun.files import replacing, strict_json
+from studyrun.files import strict_json
 from studyrun.findings.export import FORMAT_VERSION, guidelines_table
 from studyrun.findings.study import Findings
 from studyrun.findings.tables import replicate_table
+from studyrun.outputs import save
 from studyrun.reports.page import render
 from studyrun.search.folder import GUIDELINES, REPLICATES, REPORT
 
 
 def write_views(findings: Findings, folder: Path) -> None:
-    with replacing(folder / REPLICATES) as draft:
-        table = replicate_table(findings.trials)
-        table.attrs["format_version"] = FORMAT_VERSION
-        table.to_parquet(draft)
-    write_guidelines(findings, folder)
-    with replacing(folder / REPORT) as draft:
-        draft.write_text(render(findings), encoding="utf-8")
+    table = replicate_table(findings.trials)
+    table.attrs["format_version"] = FORMAT_VERSION
+    save(folder / REPLICATES, table.to_parquet())
+    save(folder / GUIDELINES, guidelines_json(findings))
+    save(folder / REPORT, render(findings))
 
 
-def write_guidelines(findings: Findings, folder: Path) -> None:
-    with replacing(folder / GUIDELINES) as draft:
-        draft.write_text(strict_json(guidelines_table(findings)) + "\n", encoding="utf-8")
+def guidelines_json(findings: Findings) -> str:
+    return strict_json(guidelines_table(findings)) + "\n"

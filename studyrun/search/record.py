@@ -18,10 +18,12 @@ from optuna.storages import RDBStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
+from studyrun.cluster.jobs import out_option
 from studyrun.databases import BUSY_SECONDS, checked_query, sqlite_url
 from studyrun.errors import UsageError
 from studyrun.estimators.recipe import without_defaults
 from studyrun.files import replacing
+from studyrun.outputs import require_writable
 from studyrun.search.folder import DATABASE, require_record
 from studyrun.search.study import Study, differences
 from studyrun.search.trial import Job, Outcome, Trial
@@ -56,6 +58,7 @@ class Record:
     @classmethod
     def of(cls, study: Study, folder: Path) -> Record:
         """Create the study's record, or open it and mend what an interruption left half done."""
+        require_writable([folder / DATABASE], out_option())
         if not (folder / DATABASE).exists():
             _create(study, folder / DATABASE)
         record = cls(folder)
@@ -157,7 +160,7 @@ class Record:
             raise UsageError(
                 f"{study.path.name} no longer means what it did when {self.folder} was begun:\n  "
                 + "\n  ".join(shown)
-                + "\nUndo the change, or start afresh with another --out or another file name."
+                + f"\nUndo the change, or start afresh with another {out_option()} or file name."
             )
 
     def _edited_files(self, study: Study) -> list[str]:
@@ -190,7 +193,8 @@ def read_header(folder: Path) -> dict[str, Any]:
     path = folder / DATABASE
     if not (rows := checked_query(path, query, _HEADER)):
         raise UsageError(
-            f"{path} is damaged or not studyrun's. Restore it from a copy, or choose another --out"
+            f"{path} is damaged or not studyrun's. Restore it from a copy, or choose another "
+            f"{out_option()}"
         )
     header = {key: json.loads(text) for key, text in rows}
     if header["format_version"] > FORMAT_VERSION:

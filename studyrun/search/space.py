@@ -18,7 +18,7 @@ _DECIDING = ("method", "variant", "protocol", "batch_size", "critic", "stopping"
 _SIZING = (
     *_DECIDING,
     *("batch_fraction", "contexts", "negatives", "width", "depth", "folds", "ensemble"),
-    "neighbours",
+    *("embedding", "neighbours"),
 )
 
 
@@ -66,7 +66,7 @@ class Space:
     def corners(self, samples: int) -> Iterator[Recipe]:
         """Recipes at the extremes of the knobs that can make one unfit for a cell."""
         knobs = {knob: self.extremes(knob) for knob in self.knobs if knob in _SIZING}
-        for knob in knobs.keys() & {"width", "depth", "negatives", "ensemble"}:
+        for knob in knobs.keys() & {"width", "depth", "embedding", "negatives", "ensemble"}:
             knobs[knob] = knobs[knob][-1:]
         # Just past M/2, M0 leaves one mask for each supersample, and so the fewest rows.
         contexts, wasteful = self.knobs.get("contexts"), samples // 2 + 1

@@ -1,5 +1,7 @@
 """What a study asks for. `study_file` reads one; docs/study-file.md describes the format."""
 
+import hashlib
+import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from studyrun.estimators.recipe import HONEST_PAPER, PAPER, RECIPES, Recipe
 from studyrun.search.space import Space
 from studyrun.search.trial import BASELINES, COMPARISONS
 from studyrun.settings import FLAG, POSITIVE, Settings, number, setting, whole
+from studyrun.sources import code_digest, file_digest
 from studyrun.tasks.cell import Cell
 
 REPLICATES = whole(1, 100_000)
@@ -133,6 +136,15 @@ class Study:
                 for grid in self.grids
             },
         }
+
+    def digest(self) -> str:
+        """A hash of the meaning and of the user's files, whatever their comments and layout."""
+        files = {
+            name: code_digest(path) if path.suffix == ".py" else file_digest(path)
+            for name, path in self.files.items()
+        }
+        text = json.dumps([self.meaning(), files], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _varying(cells: list[Cell], shared: dict[str, Any]) -> dict[str, list[Any]]:

@@ -16,6 +16,7 @@ from ray import tune
 
 from studyrun import registry
 from studyrun.search.trial import Job
+from studyrun.tasks.draws import BadTaskError
 
 # How long past its limit a trial may stay deaf to the alarm before its process is ended.
 _GRACE_SECONDS = 10
@@ -36,8 +37,11 @@ class TrialActor(tune.Trainable):
         error: Exception = TimeoutError(f"still running after trial_minutes = {minutes:g}")
         if job.most_seconds and job.most_seconds < 60 * minutes:
             minutes, error = job.most_seconds / 60, TooCostlyError()
-        with _time_limit(minutes, error):
-            outcome = run_job(job, config["threads"], config["gpu_share"])
+        try:
+            with _time_limit(minutes, error):
+                outcome = run_job(job, config["threads"], config["gpu_share"])
+        except BadTaskError as fault:  # Ray would run it again, to the same end
+            return {"bad_task": str(fault), "done": True}
         place = {**outcome.place, "node": ray.get_runtime_context().get_node_id()[:8]}
         return {"outcome": json.dumps(asdict(replace(outcome, place=place))), "done": True}
 

@@ -19,6 +19,7 @@ from studyrun.search.agenda import Agenda, seconds_spent
 from studyrun.search.proposals import Proposer
 from studyrun.search.trainable import TrialActor
 from studyrun.search.trial import Outcome, Trial
+from studyrun.tasks.draws import BadTaskError
 
 # How often Ray runs a trial again after its process or its node died.
 RETRIES = 3
@@ -50,8 +51,12 @@ class Dispatcher(Searcher):
         self._spent_before = seconds_spent(agenda.record.trials)
         self._in_flight: dict[str, Trial] = {}
         self._put_back: Counter[int] = Counter()
+        # Its trial is left unfinished in the record, to run again once the task is mended.
+        self.bad_task: BadTaskError | None = None
 
     def suggest(self, trial_id: str) -> Any:
+        if self.bad_task:
+            raise self.bad_task  # here, since Tune would wrap what a callback raises
         slots = self._placement.slots_or_refuse(_NODELESS_SECONDS)
         # One more than fits: it keeps actors in use, and asks an autoscaler for another node.
         if len(self._in_flight) > slots:
@@ -94,6 +99,9 @@ class Outcomes(tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: Any, trial: TuneTrial, result: dict[str, Any], **info: Any
     ) -> None:
+        if "bad_task" in result:
+            self._dispatcher.bad_task = BadTaskError(result["bad_task"])
+            return
         self._dispatcher.finish(trial.trial_id, Outcome.from_table(json.loads(result["outcome"])))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
@@ -139,3 +147,5 @@ def run_agenda(
                 trial_dirname_creator=lambda trial: trial.trial_id,
                 verbose=0,
             )
+        if dispatcher.bad_task:
+            raise dispatcher.bad_task

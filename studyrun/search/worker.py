@@ -23,7 +23,8 @@ class TooCostlyError(Exception):
 
 
 def measure_job(job: Job, device: str | None = None, gpu_share: float = 1.0) -> list[Measurement]:
-    recipe, cells = Recipe.from_table(job.recipe), [Cell.from_table(cell) for cell in job.cells]
+    recipe = Recipe.from_table(job.recipe)
+    cells = [Cell.from_table(cell, tried=True) for cell in job.cells]
     found: list[Measurement] = []
     for numbers in rounds(job.replicates) if job.rival else [range(job.replicates)]:
         more = measure_cells(
@@ -43,7 +44,9 @@ def run_job(job: Job, threads: int, gpu_share: float) -> Outcome:
     try:
         found: dict[str, Any] = {"measurements": measure_job(job, device, gpu_share)}
     except torch.AcceleratorError, UsageError:
-        raise  # a spoilt GPU context, or a node that lacks a module: another process may do
+        # Another process may do after a spoilt GPU context, or on a node that lacks a module.
+        # A task that is at fault stops the whole study.
+        raise
     except TooCostlyError:
         found = {"too_costly": True}
     except Exception as error:

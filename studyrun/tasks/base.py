@@ -67,7 +67,8 @@ class Task(Settings, ABC):
     """A distribution of (X, Y) that can be sampled. Its fields are its settings."""
 
     @abstractmethod
-    def sample(self, rows: int, rng: np.random.Generator) -> Pairs: ...
+    def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
+        """Two finite arrays of shape (rows, columns), drawn from `rng` alone."""
 
     @abstractmethod
     def truth(self) -> Truth: ...
@@ -95,7 +96,7 @@ class Task(Settings, ABC):
     @cached_property
     def columns(self) -> int:
         """The width of a row, x and y together."""
-        return sum(side.shape[1] for side in self.sample(2, np.random.default_rng(0)))
+        return sum(np.shape(side)[1] for side in self.sample(2, np.random.default_rng(0)))
 
     @property
     def has_contexts(self) -> bool:

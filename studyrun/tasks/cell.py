@@ -8,6 +8,7 @@ from typing import Any
 from studyrun.errors import require
 from studyrun.settings import TEXT, check_keys, whole
 from studyrun.tasks import TASKS, Task
+from studyrun.tasks.draws import try_out
 from studyrun.tasks.maps import NO_MAP, Mapped
 
 _SAMPLES = whole(8, 100_000_000)
@@ -22,8 +23,13 @@ class Cell:
     map: str | None = None  # as the user wrote it, so a cell without one keeps its key
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any]) -> "Cell":
-        """From `task`, `samples`, `map` and the task's own settings, side by side."""
+    def from_table(cls, table: Mapping[str, Any], *, tried: bool = False) -> "Cell":
+        """From `task`, `samples`, `map` and the task's own settings, side by side.
+
+        Args:
+            table: Those keys and their values.
+            tried: Whether a user's task was tried out before. If not, a few rows are drawn from it.
+        """
         check_keys(table, table, required=["task"])
         settings = dict(table)
         name = TEXT.check("task", settings.pop("task"))
@@ -33,6 +39,8 @@ class Cell:
         mapped = "map" in settings and "map" not in task_keys
         through = TEXT.check("map", settings.pop("map")) if mapped else None
         task = TASKS[name].from_table(settings)
+        if ":" in name and not tried:
+            try_out(task)
         if through is not None and through != NO_MAP:
             task = Mapped(task, through)
         most = min(MAX_VALUES // task.columns, task.most_rows)

@@ -9,6 +9,7 @@ import numpy as np
 from studyrun.errors import require, unknown
 from studyrun.seeds import generator
 from studyrun.tasks.base import Array, Need, Pairs, Task, Truth
+from studyrun.tasks.draws import draw
 
 _PILOT_ROWS = 2000
 _QUARTILES_APART = 1.349  # of a standard Gaussian
@@ -81,10 +82,10 @@ class Mapped(Task):
         require(keeps_structure, "map", "'warp' or 'none' on CMI", self.map)
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
-        return self._mapped(self.task.sample(rows, rng))
+        return self._mapped(draw(self.task, rows, rng))
 
     def sample_contexts(self, contexts: int, rows_each: int, rng: np.random.Generator) -> Pairs:
-        return self._mapped(self.task.sample_contexts(contexts, rows_each, rng))
+        return self._mapped(draw(self.task, contexts * rows_each, rng, contexts))
 
     def truth(self) -> Truth:
         return self.task.truth()
@@ -112,7 +113,7 @@ class Mapped(Task):
     @cached_property
     def _quartiles(self) -> list[Array]:
         """Fixed once, so that a map bends every task at the scale of its data."""
-        pilot = self.task.sample(_PILOT_ROWS, generator("pilot"))
+        pilot = draw(self.task, _PILOT_ROWS, generator("pilot"))
         return [np.quantile(side, [0.25, 0.5, 0.75], axis=0) for side in pilot]
 
     def _mapped(self, pairs: Pairs) -> Pairs:

@@ -10,7 +10,9 @@ from studyrun.findings.intervals import nmse_interval, nmse_ratio
 from studyrun.findings.knobs import knobs, points
 from studyrun.findings.study import Findings, RegimeFindings
 from studyrun.findings.wording import figure
+from studyrun.reports.overview import overview_section
 from studyrun.reports.page import leading, study_sections
+from studyrun.reports.regime_figures import confirmation_picture
 from studyrun.search.trial import Outcome
 
 SEEN, UNSEEN = [0.1, 0.4], [0.2, 0.3]
@@ -118,6 +120,32 @@ def test_what_would_mislead_is_said(spreads, shape, words):
     labelled = dict(zip(["proposal 1", "paper", "paper-honest"], spreads, strict=True))
     found = regime(confirmation(np.random.default_rng(2), labelled, **shape))
     assert words in " ".join([found.advice, *found.caveats])
+
+
+@pytest.mark.parametrize(
+    ("spreads", "truth"), [((0.03, 0.3, 0.3), 0.02), ((0.3, 0.03, 0.3), 0.02), ((1, 4, 4), 1)]
+)
+def test_no_recipe_is_recommended_where_the_report_asks_for_more_samples(spreads, truth):
+    def scaled(cell):
+        estimates = [truth * estimate for estimate in cell.estimates]
+        return replace(cell, truth=replace(cell.truth, value=truth), estimates=estimates)
+
+    rng, labels = np.random.default_rng(2), ["proposal 1", "paper", "paper-honest"]
+    found = regime(
+        [
+            trial(label, list(map(scaled, cells(rng, SEEN + UNSEEN, spread))), "confirmation", 10)
+            for label, spread in zip(labels, spreads, strict=True)
+        ]
+    )
+    assert found.advice.startswith("Get more samples")
+    assert overview_section([found]).blocks[0].rows[0][1].startswith("more samples")
+
+
+@pytest.mark.parametrize(("spread", "marked"), [(1e-4, True), (0.3, False)])
+def test_a_variance_off_the_charts_scale_is_marked(spread, marked):
+    spreads = dict.fromkeys(["proposal 1", "paper", "paper-honest"], spread)
+    found = regime(confirmation(np.random.default_rng(2), spreads, bias=0.4))
+    assert (b"variance, off the scale" in confirmation_picture(found.guideline).svg) == marked
 
 
 @pytest.mark.parametrize(("penalty", "warned"), [(0.2, True), (0.3, False)])

@@ -42,7 +42,7 @@ confirm = { noise = 0.4 }
 
 CMI_REGIME = TINY[TINY.index("[[regime]]") :].replace('"mi"', '"cmi"').replace("n = 2", "n = 8")
 
-# A user's task that misbehaves as it is told to. Checking a study draws 2 rows, a trial more.
+# A user's task that misbehaves as it is told to. Checking a study draws up to 7 rows, a trial more.
 TASKS = """
 import os
 import signal
@@ -67,7 +67,7 @@ class Moody(Task):
     def sample(self, rows, rng):
         x, y = rng.normal(size=(2, rows, 1))
         turn = self.level % self.levels  # a grid runs its last cell first
-        if rows > 2:
+        if rows > 7:
             while self.gate and int(Path(self.gate).read_text() or 0) <= turn:
                 time.sleep(0.05)
             time.sleep(self.pause)
@@ -80,7 +80,7 @@ class Moody(Task):
             if self.mood == "greedy":
                 bytearray(2**60)
             if self.mood == "diverges":
-                x = x * float("nan")
+                x = x * 1e300  # finite, but not in float32
         return Pairs(x, x + y)
 """
 

@@ -114,6 +114,8 @@ def test_a_stopped_job_is_no_success_and_submitting_again_resumes(cluster, add_n
     job = re.search(r"as job (\w+)", studyrun(tmp_path, *submit, "--detach").stderr)[1]
     with started(tmp_path, *submit) as follower:
         until(lambda: f"already running as job {job}" in (tmp_path / "log.txt").read_text())
+        other = studyrun(tmp_path, *submit, "--set", "seed=1", status=2).stderr
+        assert f"as job {job}. Choose another --remote-out" in other
         kept = until(lambda: outcomes(record))
         JobSubmissionClient(cluster.url).stop_job(job)
         assert follower.wait(120) == 1
@@ -129,6 +131,10 @@ def test_a_stopped_job_is_no_success_and_submitting_again_resumes(cluster, add_n
 def test_the_jobs_refusals_come_back_with_their_status(cluster, tmp_path):
     study = write_study(tmp_path, TINY + "[resources]\ngpus = 1\n", "greedy")
     assert "no node has that" in studyrun(tmp_path, "submit", study, status=2).stdout
+    local = {"MLFLOW_TRACKING_URI": "sqlite:///mine.db"}
+    refused = studyrun(tmp_path, "submit", study, "--set", "seed=1", status=2, env=local)
+    assert "start afresh with another --remote-out" in refused.stdout
+    assert "left behind" not in refused.stderr  # this head is this machine
     wrong = {"RAY_AUTH_TOKEN": "wrong"}
     assert "wants its token" in studyrun(tmp_path, "submit", study, status=2, env=wrong).stderr
     nowhere = ["--address", f"http://127.0.0.1:{free_port()}"]

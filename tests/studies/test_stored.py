@@ -47,6 +47,10 @@ def test_it_gives_all_that_it_gave_then(stored, tmp_path):
     then, now = ((own / "guidelines.json").read_text() for own in (stored, tmp_path))
     # The one rewording of advice, which the changelog gives under 0.4.0.
     old, new = json.loads(then.replace(" error (", " nMSE (")), json.loads(now)
+    # Since 0.5.0 no error is extrapolated unless shown to fall, which 2 replicates cannot do.
+    for wanted in (old["guidelines"][0]["confirmation"].get("budget") or {}).get("wanted", []):
+        if wanted["needed"]["basis"] == "perhaps":
+            wanted["needed"] = {"samples": max(400, wanted["at_the_floor"]), "basis": "at least"}
     assert_within(old, new)
     assert load_guidelines(stored)[0].recipe == old["guidelines"][0]["recipe"]
     estimates = [e for trial in record.trials for c in trial.measurements for e in c.estimates]

@@ -64,6 +64,9 @@ def test_the_full_study_has_its_stated_size():
         ('"gaussian-mean"', '"absent.py:Task"', "there is no file absent.py"),
         ('"gaussian-mean"', '"tasks.py:Pairs"', "must be a Task"),
         ("seed = 3", "seed = ", "is not valid TOML"),
+        pytest.param("seed = 3", "seed = " + "9" * 400, "seed must be a whole", id="400 digits"),
+        pytest.param("seed = 3", "seed = " + "9" * 5000, "is not valid TOML", id="5000 digits"),
+        ("width = 8", "width = 4096\ndepth = 16\nensemble = [1, 32]", "weights, and the limit is"),
     ],
 )
 def test_a_bad_file_is_refused_with_the_field_the_rule_and_the_value(tmp_path, old, new, words):

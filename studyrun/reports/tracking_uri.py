@@ -1,0 +1,46 @@
+"""What MLFLOW_TRACKING_URI stands for, from its text alone."""
+
+import os
+import re
+from ipaddress import ip_address
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from studyrun.databases import sqlite_url
+
+VARIABLE = "MLFLOW_TRACKING_URI"
+_FILE_SCHEMES = ("", "file", "sqlite")
+_DATABASE_SERVER_SCHEMES = ("postgresql", "mysql", "mssql")
+_BARE_SERVICES = ("databricks", "databricks-uc", "uc")  # which would otherwise read as paths
+
+
+def configured_uri() -> str | None:
+    """The user's URI, if any, in a form that holds in any working directory."""
+    uri = os.environ.get(VARIABLE)
+    if uri and (relative := re.fullmatch(r"sqlite:///([^/].*)", uri)):
+        return f"{sqlite_url(Path.cwd())}/{relative[1]}"
+    return uri or None
+
+
+def is_service(uri: str) -> bool:
+    """Whether it is an MLflow server or a hosted one, such as Databricks, and no bare store."""
+    return _scheme(uri) not in _FILE_SCHEMES + _DATABASE_SERVER_SCHEMES
+
+
+def names_this_machine(uri: str) -> bool:
+    """Whether it is a file or a loopback address, and so means something else on another host."""
+    if _scheme(uri) in _FILE_SCHEMES:
+        return True
+    host = urlsplit(uri).hostname
+    if host is None:  # a database is then reached through a local socket
+        return _scheme(uri) in _DATABASE_SERVER_SCHEMES
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def _scheme(uri: str) -> str:
+    """Without a database's driver, as in postgresql+psycopg2."""
+    return uri if uri in _BARE_SERVICES else urlsplit(uri).scheme.partition("+")[0]

@@ -1,0 +1,69 @@
+"""What MLflow is told, and where."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from studyrun.findings.published import current_advice
+from studyrun.findings.study import Findings
+from studyrun.reports.experiment import description
+from studyrun.reports.live_mirror import LiveMirror
+from studyrun.reports.tracking import Tracking
+from studyrun.search.record import Record
+
+
+@pytest.mark.parametrize(
+    ("uri", "local"),
+    [
+        (None, True),
+        ("sqlite:////data/mlflow.db", True),
+        ("postgresql+psycopg2://db.example/mlflow", True),
+        ("https://mlflow.example", False),
+        ("databricks", False),
+        ("databricks://profile", False),
+        ("arn:aws:sagemaker:us-east-1:123:mlflow-tracking-server/mine", False),
+        ("azureml://eastus.example/mlflow/v1.0/subscriptions/1", False),
+    ],
+)
+def test_only_a_bare_database_is_given_a_folder_for_artifacts(tmp_path, uri, local):
+    assert (Tracking(tmp_path, uri).artifact_location("id") is not None) == local
+
+
+def test_a_description_ends_with_a_whole_paragraph_or_word():
+    paragraph = "Use a recipe. " * 70 + "The end."
+    *kept, last = description([paragraph] * 24).split("\n\n")
+    assert (kept, last) == ([paragraph] * 4, "And 20 more, in report.html.")
+    cut = description(["cross-fitted " * 1000])
+    assert (len(cut) < 5000, cut[-15:]) == (True, " cross-fitted …")
+
+
+def test_a_published_regime_that_is_hopeless_is_not_described_with_a_recipe_to_use():
+    published = Path(__file__).parents[2] / "dashboards" / "guidelines" / "guidelines.json"
+    for entry in json.loads(published.read_bytes())["guidelines"]:
+        doubted = any("answering 0" in caveat for caveat in entry["caveats"])
+        if doubted:
+            assert not current_advice(entry).startswith(("Use", "Keep"))
+        else:
+            assert current_advice(entry) == entry["advice"]
+
+
+def test_trials_are_nested_again_after_their_regimes_run_is_deleted(cli, finished):
+    cli("report tiny")
+    record, tracking = Record(finished), Tracking(finished.parent, None)
+    client, findings = tracking.client(), Findings.of(record)
+    running = LiveMirror(tracking, record, pytest.fail)
+    assert running.publish(findings)
+
+    def regime_and_trials():
+        runs = client.search_runs(["1"])
+        [regime] = (run.info.run_id for run in runs if run.info.run_name == "mi")
+        return regime, [run for run in runs if run.data.tags.get("mlflow.parentRunId") == regime]
+
+    count = len(regime_and_trials()[1])
+    for mirror in running, LiveMirror(tracking, record, pytest.fail):
+        regime, trials = regime_and_trials()
+        client.delete_run(regime)
+        client.delete_run(trials[0].info.run_id)
+        assert mirror.publish(findings)
+        assert len(regime_and_trials()[1]) == count > 1
