@@ -1,6 +1,6 @@
 """How often the verdicts of `studyrun estimate` are right, on distributions with known truths.
 
-python benchmarks/verdicts.py [tasks] [null] [given] [series] [sizes]
+python benchmarks/verdicts.py [tasks] [null] [given] [series] [groups] [sizes]
 """
 
 import json
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +119,14 @@ def confounded(columns, effect=lambda z: z, spread=lambda z: 1.0, labels=False):
     return draw
 
 
+def counts(rng, rows, correlation=0.0):
+    """Poisson counts given a count. With a correlation, a Gaussian pair around that count."""
+    z, (first, other) = rng.poisson(5, rows), rng.normal(size=(2, rows))
+    if not correlation:
+        return *rng.poisson(1 + z, (2, rows)), z
+    return z + first, z + correlation * first + math.sqrt(1 - correlation**2) * other, z
+
+
 def given():
     def curve(z):
         return 2 * np.tanh(2 * z) + z**2
@@ -128,6 +137,7 @@ def given():
         "1 column, setting the spread": confounded(1, spread=np.exp),
         "3 columns, curved": confounded(3, curve),
         "10 columns, linear": confounded(10),
+        "A count, behind counts": counts,
     }
 
     def row(name, draw):
@@ -145,34 +155,59 @@ def given():
     table("Given Z", [*header, "Interval holds it"], (row(*item) for item in draws.items()))
 
 
+def dependent_rows(name, draw, **told):
+    """The cells of a table's row. `draw` gives two independent sides with dependent rows."""
+    outcomes = []
+    for correlation, more in ((0.0, {"independent_rows": True}), (0.0, told), (0.8, told)):
+        outcomes.append(found := [])
+        for seed in range(60):
+            x, other = draw(generator(name, seed))
+            y = correlation * x + math.sqrt(1 - correlation**2) * other
+            # Unchecked, the test alone raises the alarms, so the quickest recipe will do.
+            recipe = "auto-quick" if more is told else "cca"
+            with suppress(UsageError):
+                found.append(estimate(x, y, seed, recipe=recipe, **more))
+    unchecked, independent, linked = outcomes
+    return [
+        share(found.verdict != Verdict.INDEPENDENT for found in unchecked),
+        60 - len(independent),
+        share(found.verdict != Verdict.INDEPENDENT for found in independent),
+        f"{np.mean([found.value for found in linked]):.2f}" if linked else "–",
+        share(covers(found, gaussian(0.8)) for found in linked),
+    ]
+
+
+OF_DEPENDENT_ROWS = [
+    *("False alarms, unchecked", "Refused", "False alarms"),
+    *("Mean estimate of 0.51", "Interval holds it"),
+]
+
+
 def series():
-    """By the Gaussian formula, which is right here: any fault is then the rows'."""
-
     def row(memory, rows):
-        outcomes = {}
-        for correlation, skip in ((0.0, True), (0.0, False), (0.8, False)):
-            found = outcomes[correlation, skip] = []
-            for seed in range(60):
-                noise = generator("series", rows, seed).normal(size=(2, rows + 1000))
-                x, other = lfilter([1], [1, -memory], noise)[:, 1000:]
-                y = correlation * x + math.sqrt(1 - correlation**2) * other
-                try:
-                    found.append(estimate(x, y, seed, recipe="cca", independent_rows=skip))
-                except UsageError:
-                    continue
-        naive, checked, linked = outcomes.values()
-        return [
-            memory,
-            f"{rows:,}",
-            share(own.verdict != Verdict.INDEPENDENT for own in naive),
-            60 - len(checked),
-            share(own.verdict != Verdict.INDEPENDENT for own in checked),
-            share(covers(own, gaussian(0.8)) for own in linked),
-        ]
+        def draw(rng):
+            return lfilter([1], [1, -memory], rng.normal(size=(2, rows + 1000)))[:, 1000:]
 
-    header = ["Lag-1 correlation", "Rows", "False alarms, unchecked", "Refused", "False alarms"]
+        return [memory, f"{rows:,}", *dependent_rows(f"series {memory} {rows}", draw)]
+
     cases = ((0.5, 2000), (0.9, 200), (0.9, 2000), (0.99, 2000), (0.99, 10_000))
-    table("Time series", [*header, "Interval holds 0.511"], (row(*case) for case in cases))
+    header = ["Lag-1 correlation", "Rows", *OF_DEPENDENT_ROWS]
+    table("Time series", header, (row(*case) for case in cases))
+
+
+def groups():
+    """Four fifths of the variance lie between the groups."""
+
+    def row(count, size):
+        labels = np.repeat(np.arange(count), size)
+
+        def draw(rng):
+            return 2 * rng.normal(size=(2, count))[:, labels] + rng.normal(size=(2, count * size))
+
+        return [count, size, *dependent_rows(f"groups {count}", draw, groups=labels)]
+
+    cases = ((10, 40), (40, 15), (200, 4))
+    table("Groups", ["Groups", "Rows in each", *OF_DEPENDENT_ROWS], (row(*case) for case in cases))
 
 
 def sizes():
@@ -208,6 +243,6 @@ def sizes():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tasks, null, given, series, sizes)}
+    parts = {part.__name__: part for part in (tasks, null, given, series, groups, sizes)}
     for name in sys.argv[1:] or parts:
         parts[name]()

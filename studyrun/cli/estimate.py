@@ -1,18 +1,28 @@
 """`studyrun estimate`."""
 
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from studyrun.cli.terminal import paragraph, progress, say
+from studyrun.errors import UsageError
 from studyrun.files import strict_json
 
 if TYPE_CHECKING:
     from studyrun.data.result import Estimate
 
 _MOST_NAMES = 10
+# The messages of `studyrun.estimate` name its arguments.
+_FLAGS = {
+    "`independent_rows=True`": "--independent-rows",
+    "`groups`": "--groups",
+    "`given`": "--given",
+    "`regime`": "--regime",
+}
 
 
 def _columns(name: str, help: str) -> Any:
@@ -20,10 +30,13 @@ def _columns(name: str, help: str) -> Any:
 
 
 def estimate(
-    file: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet, Excel or .npz file.")],
+    file: Annotated[Path, typer.Argument(help="A text, Parquet, Excel or NumPy file.")],
     x: Annotated[list[str], _columns("--x", "Names or patterns, like 'age,gene_*,!gene_7'.")],
     y: Annotated[list[str], _columns("--y", "The other side's columns.")],
     given: Annotated[list[str] | None, _columns("--given", "Estimate I(X;Y|these).")] = None,
+    groups: Annotated[
+        list[str] | None, _columns("--groups", "Columns that say which rows belong together.")
+    ] = None,
     categorical: Annotated[
         list[str] | None, _columns("--categorical", "Columns whose numbers are only labels.")
     ] = None,
@@ -32,7 +45,7 @@ def estimate(
         bool, typer.Option("--drop-incomplete", help="Drop rows with empty cells, and count them.")
     ] = False,
     independent_rows: Annotated[
-        bool, typer.Option("--independent-rows", help="Skip the check for a time series.")
+        bool, typer.Option("--independent-rows", help="Skip the checks for copies and series.")
     ] = False,
     recipe: Annotated[
         str, typer.Option(help="A recipe's name, its file, or a study's guidelines.json.")
@@ -58,23 +71,25 @@ def estimate(
     if report:
         check_writable(report, "--report", ".html")
     patterns = {"x": x, "y": y, "given": given} if given else {"x": x, "y": y}
-    with progress("estimating") as on_progress:
+    with progress("estimating") as on_progress, _naming_flags():
         variables = read_variables(
             file,
             *patterns.values(),
             categorical=categorical or (),
             sheet=sheet,
             drop_incomplete=drop_incomplete,
+            groups=groups or (),
         )
 
         from studyrun.data import estimation
 
-        sides = dict(zip(patterns, variables, strict=True))
+        sides = dict(zip([*patterns, "groups"], variables, strict=False))
         found = estimation.estimate(
             sides["x"],
             sides["y"],
             seed,
             given=sides.get("given"),
+            groups=sides.get("groups"),
             recipe=recipe,
             regime=regime,
             bits=bits,
@@ -82,6 +97,7 @@ def estimate(
             curve=bool(report),
             on_progress=on_progress,
         )
+    found = replace(found, warnings=[_with_flags(warning) for warning in found.warnings])
     columns = {side: variable.names for side, variable in sides.items()}
     facts = _facts(found, columns, f"{recipe} ({found.method}), with seed {seed}")
     if as_json:
@@ -98,6 +114,20 @@ def estimate(
 
         save(report, render(found, file.name, facts))
         say(f"Wrote {report}")
+
+
+def _with_flags(message: str) -> str:
+    for argument, flag in _FLAGS.items():
+        message = message.replace(argument, flag)
+    return message
+
+
+@contextmanager
+def _naming_flags() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(_with_flags(str(error))) from None
 
 
 def _facts(found: Estimate, columns: dict[str, tuple[str, ...]], recipe: str) -> dict[str, str]:

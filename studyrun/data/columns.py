@@ -53,7 +53,7 @@ def read_variables(
                 raise UsageError(f"the array {name!r} {reason}. Give each one row a sample")
         labels = chosen(names, categorical)
         variables = [encode(table[select(names, side)], labels, mark, _IF_LABELS) for side in sides]
-        check_apart(dict(zip(("x", "y", "given"), variables, strict=False)))
+        check_apart(dict(zip(("x", "y", "given"), variables, strict=False)), by_pattern=True)
         if grouping := chosen(names, groups):
             variables.append(encode(table[grouping], grouping))
         row_names = table.index.to_numpy()

@@ -1,13 +1,16 @@
 """Cheap views of a variable, in which dependence of many kinds shows as plain correlation."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from studyrun.data.variables import Variable
+from studyrun.data.variables import Rows, Variable
 from studyrun.estimators.preprocessing import normal_scores, standardise
 from studyrun.tasks.base import Array
 
 _MOST_LABELS = 32  # of a column; the rarer ones have no indicator
 _WAVES = 64
+_CENTRES = 400
+KNOTS = np.linspace(-1.5, 1.5, 7)  # in standard deviations
 
 
 def scores(variable: Variable) -> Array:
@@ -28,6 +31,26 @@ def waves(points: Array, rng: np.random.Generator) -> Array:
     directions = rng.normal(size=(points.shape[1], _WAVES)) / np.sqrt(points.shape[1])
     phases = points @ (directions * np.geomspace(0.5, 4, _WAVES))
     return np.hstack([np.cos(phases), np.sin(phases)])
+
+
+def hinges(points: Array) -> Array:
+    """With the points themselves, these span the broken lines in each column."""
+    return np.hstack([np.abs(points - knot) for knot in KNOTS])
+
+
+def kernel_features(points: Array, rng: np.random.Generator) -> Array:
+    """Each row's cubed distances to some of the rows, which span a polyharmonic spline.
+
+    Their leading directions are the smoothest functions of the points.
+    """
+    centres = points[rng.permutation(len(points))[:_CENTRES]]
+    return np.asarray((cdist(points, centres) / np.sqrt(points.shape[1])) ** 3)
+
+
+def group_means(features: Array, groups: Rows) -> Array:
+    """For each row, the mean of its group's rows. `groups` are codes from 0."""
+    sums = np.transpose([np.bincount(groups, column) for column in features.T])
+    return np.asarray((sums / np.bincount(groups).clip(min=1)[:, None])[groups])
 
 
 def basis(features: Array, most: int) -> Array:

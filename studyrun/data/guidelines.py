@@ -94,7 +94,7 @@ def recipe_for(
         if regime in bounds or (bounds and not table["guidelines"]):
             name = regime or (next(iter(bounds)) if len(bounds) == 1 else None)
             rule = f"one of {', '.join(bounds)}"
-            require(name in bounds, "--regime", rule, regime)
+            require(name in bounds, "`regime`", rule, regime)
             return Recipe.from_table(bounds[name]), []
     guidelines = load_guidelines(recipe)
     match = nearest(guidelines, Situation(rows, dimension=dimension or None, regime=regime))

@@ -1,69 +1,150 @@
-"""A permutation test of independence, cheap enough to go with every estimate.
+"""A randomisation test of independence, cheap enough to go with every estimate.
 
 Each side is seen in a few views. A statistic is the sum of the squared canonical correlations of a
-view of X with a view of Y, and the test takes the statistic that stands out most from its shuffles.
-The data and the shuffles are treated alike, so without Z the p-value is exact.
+view of X with a view of Y, and the test takes the statistic that stands out most from its null.
 
-Given Z, rows are shuffled only among near or equal Z, once what Z predicts is taken out of every
-view. That is exact for a Z of few values, and approximate otherwise.
+| rows and Z | the null | p-value |
+|---|---|---|
+| no Z, or a Z whose values repeat | shuffle Y among rows of equal Z | exact |
+| any other Z | take out what Z predicts, and flip each row's sign | approximate |
+| rows in groups | the same, with one sign a group | approximate |
 """
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from studyrun.data.features import basis, scores, waves
+from studyrun.data.features import basis, group_means, hinges, kernel_features, scores, waves
 from studyrun.data.variables import Rows, Variable
+from studyrun.estimators.preprocessing import row_codes
 from studyrun.tasks.base import Array
 
 SHUFFLES = 199
 MOST_ROWS = 20_000
 
 _ROWS_A_FEATURE = 10
+_ROWS_A_PREDICTOR = 2.5
 _MOST_PREDICTORS = 300
+_ROWS_A_STRATUM = 3  # on average. With fewer, too many rows would have none to swap with
 _NEIGHBOURS = 8
+_FEW_VALUES = 10
+_INDICES = 2
 
 
-def p_value(x: Variable, y: Variable, given: Variable | None, rng: np.random.Generator) -> float:
-    """The rows must be in random order, since only the first `MOST_ROWS` are used."""
+class _Adjustment(NamedTuple):
+    """What Z predicts of any feature: its mean in each stratum, and a smooth function within."""
+
+    strata: Rows
+    predictors: Array  # orthonormal, and centred in each stratum
+
+    def residuals(self, features: Array) -> Array:
+        centred = features - group_means(features, self.strata)
+        return np.asarray(centred - self.predictors @ (self.predictors.T @ centred))
+
+    def surprises(self, features: Array) -> Array:
+        """Residuals with a spread of 1, or 0 where Z predicts all.
+
+        A column of few values stays as it is. Its residuals would mostly tell the fit itself.
+        """
+        few_values = [len(np.unique(column)) <= _FEW_VALUES for column in features.T]
+        residuals = np.where(few_values, features, self.residuals(features))
+        spreads = residuals.std(0)
+        return np.asarray(residuals / np.where(spreads > 1e-6, spreads, np.inf))
+
+
+def p_value(
+    x: Variable,
+    y: Variable,
+    given: Variable | None,
+    rng: np.random.Generator,
+    groups: Rows | None = None,
+) -> float:
+    """Of the hypothesis that x and y are independent, given Z if there is one.
+
+    The rows must be in random order, since only the first `MOST_ROWS` are used. `groups` holds
+    a code from 0 for each row, where rows depend on the others of their group.
+    """
     rows = np.arange(min(len(x), MOST_ROWS))
+    given = given.take(rows) if given else None
     x_scores, y_scores = scores(x.take(rows)), scores(y.take(rows))
-    groups = np.zeros_like(rows)
-    predictors: Array = np.empty((len(rows), 0))
-    x_views = []
-    if given:
-        z_scores = scores(given.take(rows))
-        groups = _neighbourhoods(given.take(rows), z_scores)
-        features = _predictors(z_scores, rng)
-        most = min(len(rows) // _ROWS_A_FEATURE, _MOST_PREDICTORS)
-        trends = basis(features - features.mean(0), most)
-        x_scores, y_scores = (_surprises(own, trends) for own in (x_scores, y_scores))
-        predictors = basis(_centred(features, groups), most)
-        # A dependence can change its sign with Z, and cancel over all rows.
-        x_views.append((_products(x_scores, np.tanh(z_scores)), 24))
+    adjustment = _adjustment(np.hstack([x_scores, y_scores]), given, rng)
+    x_scores, y_scores = adjustment.surprises(x_scores), adjustment.surprises(y_scores)
+    x_views, y_views = _views(x_scores, rng), _views(y_scores, rng)
+    if given:  # a dependence can change its sign with Z, and cancel over all rows
+        x_views.append((_products(x_scores, np.tanh(scores(given))), 24))
 
     def bases(views: list[tuple[Array, int]]) -> list[Array]:
-        found = []
-        for features, most in views:
-            residuals = _residuals(_centred(features, groups), predictors)
-            found.append(basis(residuals, min(most, len(rows) // _ROWS_A_FEATURE)))
-        return [own for own in found if own.size]
+        found = (
+            basis(adjustment.residuals(features), min(most, len(rows) // _ROWS_A_FEATURE))
+            for features, most in views
+        )
+        return [view for view in found if view.size]
 
-    x_bases, y_bases = bases(x_views + _views(x_scores, rng)), bases(_views(y_scores, rng))
+    x_bases, y_bases = bases(x_views), bases(y_views)
     if not (x_bases and y_bases):
         return 1.0
-    statistics = _statistics(x_bases, y_bases, groups, rng)
-    # Both sides' residuals lie in one smaller space, which a shuffled side leaves.
-    statistics[0] *= 1 - predictors.shape[1] / (len(rows) - groups.max() - 1)
-    roots = np.cbrt(statistics)  # nearly normal, whatever the degrees of freedom
+    x_all, y_all = (np.hstack(side).astype(np.float32) for side in (x_bases, y_bases))
+    nulls: Iterator[Array]
+    if groups is None and not adjustment.predictors.size:
+        nulls = (y_all[_shuffled(adjustment.strata, rng)] for _ in range(SHUFFLES))
+    else:
+        nulls = _flipped(y_all, adjustment, None if groups is None else groups[rows], rng)
+
+    x_starts, y_starts = (
+        np.cumsum([0] + [view.shape[1] for view in side[:-1]]) for side in (x_bases, y_bases)
+    )
+
+    def statistics(partners: Array) -> Array:
+        squares = np.square(x_all.T @ partners, dtype=float)
+        return np.ravel(np.add.reduceat(np.add.reduceat(squares, x_starts, 0), y_starts, 1))
+
+    # Cube roots are nearly normal, whatever the degrees of freedom.
+    roots = np.cbrt([statistics(y_all), *map(statistics, nulls)])
     standouts = ((roots - roots.mean(0)) / (roots.std(0) + 1e-4)).max(1)
     return float(np.mean(standouts >= standouts[0] - 1e-3))
 
 
 def shuffled_rows(rows: int, given: Variable | None, rng: np.random.Generator) -> Rows:
-    """One draw from the test's null: a permutation that keeps each row among its neighbours."""
-    groups = _neighbourhoods(given, scores(given)) if given else np.zeros(rows, np.intp)
-    partners = np.empty(rows, np.intp)
-    partners[np.argsort(groups)] = np.argsort(groups + rng.random(rows))
+    """A permutation that keeps each row among those of equal or near Z."""
+    return _shuffled(_neighbourhoods(given) if given else np.zeros(rows, np.intp), rng)
+
+
+def _adjustment(targets: Array, given: Variable | None, rng: np.random.Generator) -> _Adjustment:
+    rows = len(targets)
+    strata = row_codes(given.values) if given else np.zeros(rows, np.intp)
+    if given is None or _ROWS_A_STRATUM * strata.max() < rows:
+        return _Adjustment(strata, np.empty((rows, 0)))
+    strata = row_codes(given.values[:, list(given.nominal)])
+    z_scores = scores(given)
+    # Many columns often act through a weighted sum, along which a curve needs few predictors.
+    linear = basis(z_scores, rows // _ROWS_A_FEATURE)
+    indices = basis(linear @ (linear.T @ targets), _INDICES) * np.sqrt(rows)
+    # The weights put those first, where there are too few rows for everything.
+    features = np.hstack([100 * z_scores, 100 * hinges(indices), kernel_features(z_scores, rng)])
+    most = min(int((rows - strata.max()) / _ROWS_A_PREDICTOR), _MOST_PREDICTORS)
+    return _Adjustment(strata, basis(features - group_means(features, strata), most))
+
+
+def _shuffled(strata: Rows, rng: np.random.Generator) -> Rows:
+    partners = np.empty(len(strata), np.intp)
+    partners[np.argsort(strata, kind="stable")] = np.argsort(strata + rng.random(len(strata)))
     return partners
+
+
+def _flipped(
+    y: Array, adjustment: _Adjustment, groups: Rows | None, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Under the null, the product of two residuals is about as likely to have either sign."""
+    strata, predictors = adjustment
+    groups = np.arange(len(y)) if groups is None else groups
+    # A fit shrinks each row's residuals, and the sum of their products by less than that (HC2).
+    leverages = 1 / np.bincount(strata)[strata] + np.square(predictors).sum(1)
+    # A group's rows move the overall mean together.
+    leverages += (np.bincount(groups)[groups] - 1) / len(y)
+    y = y / np.sqrt((1 - leverages[:, None]).clip(min=1e-3)).astype(y.dtype)
+    for _ in range(SHUFFLES):
+        yield y * rng.choice(np.array([-1, 1], y.dtype), groups.max() + 1)[groups, None]
 
 
 def _views(points: Array, rng: np.random.Generator) -> list[tuple[Array, int]]:
@@ -76,30 +157,9 @@ def _products(one: Array, other: Array) -> Array:
     return (one[:, :, None] * other[:, None]).reshape(len(one), -1) * len(one)
 
 
-def _predictors(z_scores: Array, rng: np.random.Generator) -> Array:
-    # The weights put trends first, where there are too few rows for everything.
-    return np.hstack([100 * z_scores, 10 * _products(z_scores, z_scores), waves(z_scores, rng)])
-
-
-def _residuals(features: Array, predictors: Array) -> Array:
-    return np.asarray(features - predictors @ (predictors.T @ features))
-
-
-def _surprises(points: Array, predictors: Array) -> Array:
-    residuals = _residuals(points, predictors)
-    spreads = residuals.std(0)
-    return np.asarray(residuals / np.where(spreads > 1e-6, spreads, np.inf))
-
-
-def _centred(features: Array, groups: Rows) -> Array:
-    sums = np.zeros((groups.max() + 1, features.shape[1]))
-    np.add.at(sums, groups, features)
-    return np.asarray(features - (sums / np.bincount(groups)[:, None])[groups])
-
-
-def _neighbourhoods(given: Variable, z_scores: Array) -> Rows:
+def _neighbourhoods(given: Variable) -> Rows:
     """Rows with the same labels, halved along their widest column until few are left."""
-    _, strata = np.unique(given.values[:, list(given.nominal)], axis=0, return_inverse=True)
+    strata, z_scores = row_codes(given.values[:, list(given.nominal)]), scores(given)
     waiting = np.split(np.argsort(strata), np.bincount(strata).cumsum()[:-1])
     groups, count = np.empty(len(given), np.intp), 0
     while waiting:
@@ -112,21 +172,3 @@ def _neighbourhoods(given: Variable, z_scores: Array) -> Rows:
         else:
             groups[rows], count = count, count + 1
     return groups
-
-
-def _statistics(
-    x_bases: list[Array], y_bases: list[Array], groups: Rows, rng: np.random.Generator
-) -> Array:
-    """(1 + shuffles, pairs of views). The first row is of the data as they are."""
-    order = np.argsort(groups, kind="stable")
-    x, y = (np.hstack(bases)[order].astype(np.float32) for bases in (x_bases, y_bases))
-    x_starts, y_starts = (
-        np.cumsum([0] + [own.shape[1] for own in bases[:-1]]) for bases in (x_bases, y_bases)
-    )
-
-    def of(partners: Array) -> Array:
-        squares = np.square(x.T @ partners, dtype=float)
-        return np.ravel(np.add.reduceat(np.add.reduceat(squares, x_starts, 0), y_starts, 1))
-
-    shuffles = (np.argsort(groups[order] + rng.random(len(y))) for _ in range(SHUFFLES))
-    return np.array([of(y), *(of(y[rows]) for rows in shuffles)])

@@ -7,6 +7,8 @@ from itertools import combinations
 
 import numpy as np
 
+from studyrun.data.entropy import capped
+from studyrun.data.grouping import Grouping
 from studyrun.data.independence import shuffled_rows
 from studyrun.data.variables import Rows, Variable, check_apart
 from studyrun.errors import UsageError
@@ -27,6 +29,7 @@ class Question:
     x: Variable
     y: Variable
     given: Variable | None = None
+    grouping: Grouping | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -45,28 +48,44 @@ class Question:
                 )
         check_apart(self.sides)
 
+    @property
+    def clusters(self) -> Rows | None:
+        """Each row's group, if rows depend on others."""
+        return self.grouping.clusters if self.grouping else None
+
     def take(self, rows: Rows) -> Question:
-        return Question(*(side.take(rows) for side in self.sides.values()))
+        sides = {name: side.take(rows) for name, side in self.sides.items()}
+        grouping = self.grouping.take(rows) if self.grouping else None
+        return Question(sides["x"], sides["y"], sides.get("given"), grouping)
 
     def essential(self, rng: np.random.Generator) -> Question:
         """Less constant and repeated columns, and shuffled alike in whatever order they came."""
-        sides = [_telling(side) for side in self.sides.values()]
-        question = Question(*sides[:2], *(given for given in sides[2:] if given.width))
-        columns = [column for side in sides for column in side.values.T]
-        return question.take(rng.permutation(np.lexsort([np.arange(len(self)), *columns])))
+        x, y, *given = sides = [_telling(side) for side in self.sides.values()]
+        question = Question(x, y, given[0] if given and given[0].width else None, self.grouping)
+        keys = [np.arange(len(self)), *(column for side in sides for column in side.values.T)]
+        return question.take(rng.permutation(np.lexsort(keys)))
 
     def under_the_null(self, rng: np.random.Generator) -> Question:
         return replace(self, y=self.y.take(shuffled_rows(len(self), self.given, rng)))
 
     def information(self, recipe: Recipe, seed: int, on_progress: Progress) -> Information:
-        def between(x: Variable, y: Variable, on_progress: Progress) -> Information:
-            nominal = np.array(x.nominal), np.array(y.nominal)
-            return estimate_information(
-                x.values, y.values, recipe, seed=seed, nominal=nominal, on_progress=on_progress
-            )
-
         if not (self.x.width and self.y.width):
             return Information.of_a_constant(len(self))
+        found = self._estimate(recipe, seed, on_progress)
+        if self.clusters is not None:
+            found = found.clustered(self.clusters)
+        for side in (self.x, self.y):
+            found = capped(found, side, self.grouping.folds if self.grouping else None)
+        return found
+
+    def _estimate(self, recipe: Recipe, seed: int, on_progress: Progress) -> Information:
+        def between(x: Variable, y: Variable, on_progress: Progress) -> Information:
+            nominal = np.array(x.nominal), np.array(y.nominal)
+            groups = self.grouping.folds if self.grouping else None
+            return estimate_information(
+                x.values, y.values, recipe, seed, nominal, on_progress, groups
+            )
+
         if self.given is None:
             found = between(self.x, self.y, on_progress)
             # Not every recipe knows its own ceiling.

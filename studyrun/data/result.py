@@ -13,6 +13,7 @@ class Verdict(StrEnum):
     AT_LEAST = "near the ceiling"
     RISING = "still rising with the sample size"
     TOO_FEW_ROWS = "too few rows"
+    WEAK = "weak, and well measured"
     DEPENDENT = "dependent"
 
 
@@ -41,15 +42,15 @@ class Point:
 
 @dataclass(frozen=True)
 class Estimate:
-    value: float  # raw: it may be a little under 0
+    value: float  # it may be a little under 0, if the rows may be independent
     low: float  # the ends of a 95% interval. Near the ceiling, `high` is infinite
     high: float
     unit: str
     verdict: Verdict
     warnings: list[str]  # the verdict's reasons first. Empty if there is nothing to beware of
-    p_value: float  # of the permutation test
+    p_value: float  # against independence. It is at most 0.05 exactly if `low` is above 0
     rows: int
-    rows_used: int  # fewer, if rows depend on their neighbours
+    rows_used: int  # fewer, if some are copies of others
     method: str
     recipe: dict[str, Any]
     curve: list[Point]  # by increasing rows

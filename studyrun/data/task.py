@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from studyrun.data.columns import read_variables
-from studyrun.data.repeats import distinct_rows
+from studyrun.data.repeats import repeats
 from studyrun.data.row_dependence import row_dependence
 from studyrun.errors import UsageError
 from studyrun.estimators.preprocessing import standardise, with_indicators
@@ -36,7 +36,8 @@ class Table(Observed):
     @property
     def _rows(self) -> Pairs:
         path = find_file(self.file)
-        halves = _halves(path, path.stat().st_mtime_ns, self.x, self.y, self.categorical)
+        version = max(part.stat().st_mtime_ns for part in (path, *path.rglob("*")))
+        halves = _halves(path, version, self.x, self.y, self.categorical)
         return halves[self.half == "confirm"]
 
 
@@ -45,13 +46,13 @@ def _halves(path: Path, version: int, x: str, y: str, categorical: str) -> list[
     """Standardised, as `studyrun estimate` gives columns to a recipe."""
     sides = read_variables(path, x, y, categorical=categorical or ())
     # Either would put rows that trained a critic, or their likes, among those held out.
-    if (distinct := distinct_rows(sides)) is not None:
-        copies = len(sides[0]) - len(distinct)
+    if (found := repeats(sides)) and found.are_copies:
+        copies = len(sides[0]) - len(found.distinct)
         raise UsageError(f"{path.name}: {copies:,} rows are exact copies of others. Remove them")
-    if (stride := row_dependence(*sides).stride) > 1:
+    if (series := row_dependence(*sides)).stride > 1 and len(series.remembering) == 2:
         raise UsageError(
             f"{path.name}: the rows depend on their neighbours, as in a time series. "
-            f"Keep one in {stride:,}, or shuffle them if they were only sorted"
+            f"Keep one in {series.stride:,}, or shuffle them if they were only sorted"
         )
     pairs = Pairs(*(standardise(with_indicators(s.values, np.array(s.nominal))) for s in sides))
     order = generator("halves").permutation(len(pairs.x))

@@ -1,51 +1,87 @@
-"""The checks on an estimate, each from measurements on the data in hand."""
+"""The checks on an estimate, each from measurements on the data in hand.
+
+The estimator and the test of independence look at the rows in different ways. `Evidence` joins
+them, so that the value, the interval, the p-value and the verdict always agree.
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
+from studyrun.data.independence import SHUFFLES
 from studyrun.data.question import difference
 from studyrun.data.result import Unit, Verdict
-from studyrun.estimators.information import Information
+from studyrun.estimators.information import Information, normal_interval
 from studyrun.findings.wording import figure
 
 LEVEL = 0.05
-# An e-value this large shows dependence too, and adds at most 0.1% to the false alarms.
-_STRONG_EVIDENCE = math.log(1000)
+# The estimator's own evidence counts as a p-value this many times weaker. So it adds at most
+# LEVEL / 50 = 0.1% to the test's false alarms.
+_DISCOUNT = 50
+_SMALLEST_P = 1 / (1 + SHUFFLES)
 _NOTABLE_RISE = 0.03  # of the value, from half of the rows to all
 _WIDEST_REACH = 0.25  # of the value
+_NARROW = 0.05  # nats: an interval this narrow measures a weak dependence well
 _ROWS_A_COLUMN = 10
+_Z = normal_interval(0, 1)[1]
 
 
 @dataclass(frozen=True)
 class Evidence:
     found: Information
-    p_value: float
+    test_p_value: float
     columns: int
     conditional: bool
     half: Information | None = None  # from the first half of the same rows
+    null: Information | None = None  # from shuffled rows, where `needs_a_null`
+
+    @property
+    def p_value(self) -> float:
+        """The test's, unless the estimator has far stronger evidence."""
+        by_estimator = math.exp(-max(0.0, self.found.log_evidence))
+        if self.null:
+            by_estimator = min(by_estimator, self._chance_above(self.null.value))
+        return min(self.test_p_value, max(_DISCOUNT * by_estimator, _SMALLEST_P))
 
     @property
     def dependent(self) -> bool:
-        return self.p_value <= LEVEL or self.found.log_evidence > _STRONG_EVIDENCE
+        return self.p_value <= LEVEL
 
     @property
-    def interval(self) -> tuple[float, float]:
-        """Widened to agree with the verdict."""
-        found = self.found
-        low = found.low if self.dependent else min(found.low, 0.0)
-        return low, math.inf if found.at_ceiling else max(found.high, 0.0)
+    def needs_a_null(self) -> bool:
+        """Whether the estimate stands far from 0 though the test saw nothing.
+
+        It is then either biased, or sees what the test cannot. Shuffled rows tell which.
+        """
+        return not self.dependent and _DISCOUNT * self._chance_above(0.0) <= LEVEL
+
+    @property
+    def estimate(self) -> tuple[float, float, float]:
+        """The value, and an interval that holds 0 exactly if the rows may be independent."""
+        value, low, high = self.found.value, self.found.low, self.found.high
+        least = 0.0
+        if not self.dependent:
+            low = min(low, 0.0)
+        elif low <= 0:
+            # The correlation that would just give this p-value carries about z²/2M nats.
+            z, rows = NormalDist().inv_cdf(1 - self.p_value / 2), len(self.found.pointwise)
+            least, low = (z**2 - 1) / (2 * rows), max(z - _Z, 0.01) ** 2 / (2 * rows)
+            value = max(value, least)
+        # An estimate under the least that is possible is short by at least the difference.
+        high += max(0.0, least - self.found.value)
+        return value, low, math.inf if self.found.at_ceiling else high
 
     def verdicts(self, unit: Unit) -> Iterator[tuple[Verdict, str]]:
         """All that apply with their reasons, the gravest first."""
-        found, rows = self.found, len(self.found.pointwise)
-        reach, crowded = found.value - found.low, rows < _ROWS_A_COLUMN * self.columns
+        (value, low, high), rows = self.estimate, len(self.found.pointwise)
+        crowded = rows < _ROWS_A_COLUMN * self.columns
         if not self.dependent:
-            yield Verdict.INDEPENDENT, self._like_the_null()
-        elif found.at_ceiling:
+            yield Verdict.INDEPENDENT, self._like_the_null(unit)
+        elif self.found.at_ceiling:
             yield (
                 Verdict.AT_LEAST,
-                f"Near the ceiling: the information is at least {unit.amount(max(found.low, 0))}, "
+                f"Near the ceiling: the information is at least {unit.amount(low)}, "
                 "and may be far more or infinite. Rows this few cannot show much more. "
                 "One side may be a function of the other.",
             )
@@ -61,20 +97,34 @@ class Evidence:
                 f"Too few rows: {rows:,} for {self.columns:,} columns, so the estimate can be far "
                 f"off either way. Use fewer columns, or {_ROWS_A_COLUMN * self.columns:,} rows.",
             )
-        elif self.dependent and not found.at_ceiling and reach > _WIDEST_REACH * found.value:
-            yield Verdict.TOO_FEW_ROWS, self._imprecise(rows, reach)
+        elif self.dependent and not self.found.at_ceiling and low < (1 - _WIDEST_REACH) * value:
+            if high - low < _NARROW:
+                yield (
+                    Verdict.WEAK,
+                    f"Weak, and well measured: the rows show a dependence, of no more than about "
+                    f"{unit.amount(high)}.",
+                )
+            else:
+                yield Verdict.TOO_FEW_ROWS, self._imprecise(rows)
 
-    def _like_the_null(self) -> str:
-        given, among = (" given Z", " among near Z") if self.conditional else ("", "")
+    def _chance_above(self, null_value: float) -> float:
+        """Of so high an estimate by luck. The null's is taken to be as uncertain as this one."""
+        error = math.sqrt(2) * (self.found.value - self.found.low) / _Z
+        return NormalDist().cdf((null_value - self.found.value) / max(error, 1e-12))
+
+    def _like_the_null(self, unit: Unit) -> str:
+        given, high = " given Z" if self.conditional else "", self.estimate[2]
         reason = (
-            f"Not distinguishable from independence{given}: shuffled{among}, the rows look as "
+            f"Not distinguishable from independence{given}: chance alone makes rows look as "
             f"dependent (p = {figure(self.p_value)})."
         )
-        if self.found.low > self.found.value / 2 > 0:
-            reason += (
-                " Yet the estimate is well above 0: either it is biased, or the dependence is of "
-                "a kind that the test misses."
-            )
+        if self.null:
+            shuffled = unit.amount(self.null.value)
+            return f"{reason} Shuffled rows give {shuffled}, so the value may be all bias."
+        if 0 < high < _NARROW:
+            return f"{reason} Any dependence of a usual kind is under about {unit.amount(high)}."
+        if high > 0:
+            return f"{reason} The interval is wide, so this does not show that there is none."
         return reason
 
     def _rising(self, half: Information) -> bool:
@@ -88,9 +138,10 @@ class Evidence:
         notable = _NOTABLE_RISE * self.found.value
         return rise.low > 0 and min(rise.value, self.found.value - half.value) > notable > 0
 
-    def _imprecise(self, rows: int, reach: float) -> str:
+    def _imprecise(self, rows: int) -> str:
         reason = "Too few rows: they show a dependence, but hardly its size."
-        if self.found.low <= 0:
+        value, low = self.found.value, self.found.low
+        if low <= 0:
             return reason
-        needed = rows * (reach / (_WIDEST_REACH * self.found.value)) ** 2
+        needed = rows * ((value - low) / (_WIDEST_REACH * value)) ** 2
         return f"{reason} About {figure(needed)} would give it to within {_WIDEST_REACH:.0%}."

@@ -1,10 +1,11 @@
 """One estimate of mutual information, in nats."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from studyrun.tasks.base import Array
 
@@ -42,10 +43,41 @@ class Information:
         variance = ((self.value - self.low) / normal_interval(0, 1)[1]) ** 2
         return max(0.0, variance - sampling_variance(self.pointwise, ddof))
 
+    def clustered(self, groups: NDArray[np.integer]) -> "Information":
+        """With the interval widened for rows that depend on the others of their group.
 
-def sampling_variance(pointwise: Array, ddof: int = 0) -> float:
-    """Of the mean of independent rows."""
-    return float(pointwise.var(ddof=ddof)) / len(pointwise)
+        Args:
+            groups: (rows,), codes from 0.
+        """
+        from scipy.special import stdtrit
+
+        independent = sampling_variance(self.pointwise)
+        robust = max(independent, sampling_variance(self.pointwise, groups=groups))
+        # Large groups count for more, which leaves fewer degrees of freedom than there are groups.
+        sizes = np.bincount(groups)
+        freedom = max(1.0, sizes.sum() ** 2 / np.square(sizes).sum() - 1)
+        z, t = normal_interval(0, 1)[1], float(stdtrit(freedom, 0.975))
+        extra = math.sqrt(t**2 * robust - z**2 * independent)
+        # Near independence the variance grows with the information, and fewer rows hide more.
+        hidden = t**2 * (robust / independent - 1) / len(groups) if independent else 0.0
+        return replace(
+            self,
+            low=self.value - math.hypot(self.value - self.low, extra),
+            high=self.value + math.hypot(self.high - self.value, extra) + hidden,
+            log_evidence=-math.inf,
+        )
+
+
+def sampling_variance(
+    pointwise: Array, ddof: int = 0, groups: NDArray[np.integer] | None = None
+) -> float:
+    """Of the mean of independent rows or, with `groups`, of rows in independent groups."""
+    if groups is None:
+        return float(pointwise.var(ddof=ddof)) / len(pointwise)
+    sums = np.bincount(groups, pointwise - pointwise.mean())
+    shares = np.bincount(groups) / len(groups)
+    # A group pulls the mean towards itself by its share of the rows (Bell and McCaffrey, 2002).
+    return float((np.square(sums) / (1 - shares).clip(min=1e-9)).sum()) / len(groups) ** 2
 
 
 def normal_interval(value: float, variance: float) -> tuple[float, float]:

@@ -14,7 +14,9 @@ from studyrun.estimators.devices import choose_device
 from studyrun.estimators.information import NEAR_CEILING, Information
 from studyrun.estimators.layout import ceiling, lay_out
 from studyrun.estimators.preprocessing import standardise, with_indicators
+from studyrun.estimators.protocols import Rows
 from studyrun.estimators.recipe import AUTO, NEURAL, Recipe
+from studyrun.estimators.torch_state import torch_defaults
 from studyrun.estimators.trainer import split_fits, train
 from studyrun.tasks import Need, Pairs, Task
 from studyrun.tasks.base import Array
@@ -22,6 +24,7 @@ from studyrun.tasks.cell import Cell
 from studyrun.tasks.given import Given
 
 
+@torch_defaults()
 def estimate_information(
     x: Array,
     y: Array,
@@ -29,18 +32,21 @@ def estimate_information(
     seed: int = 0,
     nominal: tuple[Flags | None, Flags | None] = (None, None),
     on_progress: Callable[[float], object] = lambda share_done: None,
+    groups: Rows | None = None,
 ) -> Information:
-    """`nominal` marks the columns that hold codes of unordered labels."""
+    """I(X; Y) by any recipe. The arguments are those of `auto`."""
     layout = lay_out(Cell("these data", Given(), len(x)), recipe)
     if recipe.method == AUTO:
-        return auto(x, y, seed, knobs=recipe, nominal=nominal, on_progress=on_progress)
+        return auto(
+            x, y, seed, knobs=recipe, nominal=nominal, groups=groups, on_progress=on_progress
+        )
     x, y = with_indicators(x, nominal[0]), with_indicators(y, nominal[1])
     if recipe.method != NEURAL:
         return without_a_trainer(Pairs(x, y), Given(), recipe, seed)
 
     require(recipe.protocol != "stream", "protocol", "one that holds rows out", recipe.protocol)
     # No one learning rate suits columns of every size.
-    fits = split_fits([Pairs(standardise(x), standardise(y))], recipe, seed)
+    fits = split_fits([Pairs(standardise(x), standardise(y))], recipe, seed, groups)
     fitted = train(fits, Given(), recipe, layout, choose_device())
     value = float(np.mean([fit.estimate for fit in fitted]))
     require(math.isfinite(value), f"the estimate of {recipe.variant}", "finite", value)

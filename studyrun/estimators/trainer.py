@@ -13,10 +13,11 @@ from studyrun.estimators.batches import StackedRows
 from studyrun.estimators.devices import uses_bfloat16
 from studyrun.estimators.layout import Layout
 from studyrun.estimators.preprocessing import PREPROCESSING
-from studyrun.estimators.protocols import PROTOCOLS, Rows
+from studyrun.estimators.protocols import PROTOCOLS, Rows, Split
 from studyrun.estimators.readouts import READOUTS, row_terms
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.stack import Stack
+from studyrun.estimators.torch_state import torch_defaults
 from studyrun.estimators.variants import Scores
 from studyrun.seeds import derive_seed, generator
 from studyrun.tasks import Pairs, Task
@@ -52,11 +53,13 @@ class _Best(NamedTuple):
     last_epoch: Tensor
 
 
-def split_fits(stages: Sequence[Pairs], recipe: Recipe, seed: int) -> list[Fit]:
-    """The fits that a recipe's protocol makes of one draw."""
+def split_fits(
+    stages: Sequence[Pairs], recipe: Recipe, seed: int, groups: Rows | None = None
+) -> list[Fit]:
+    """The fits that a recipe's protocol makes of one draw. Rows of one group stay together."""
     prepare = PREPROCESSING[recipe.effective().preprocess]
     stages = [Pairs(*(prepare(side).astype(np.float32) for side in stage)) for stage in stages]
-    order = generator(seed, "split").permutation(len(stages[0].x))
+    splits = _splits(len(stages[0].x), recipe, generator(seed, "split"), groups)
     return [
         Fit(
             derive_seed(seed, fold),
@@ -65,12 +68,25 @@ def split_fits(stages: Sequence[Pairs], recipe: Recipe, seed: int) -> list[Fit]:
             None if report is None else stages[0].take(report),
             stop if report is None else report,
         )
-        for fold, (train, stop, report) in enumerate(
-            PROTOCOLS[recipe.protocol](order, recipe.folds, recipe.stop_share)
-        )
+        for fold, (train, stop, report) in enumerate(splits)
     ]
 
 
+def _splits(
+    rows: int, recipe: Recipe, rng: np.random.Generator, groups: Rows | None
+) -> list[Split]:
+    protocol = PROTOCOLS[recipe.protocol]
+    if groups is None:
+        return protocol(rng.permutation(rows), recipe.folds, recipe.stop_share)
+    # The parts must be of equal size to share a stack, so each cut may divide one group.
+    by_group = np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")
+    return [
+        Split(rng.permutation(train), *(p if p is None else rng.permutation(p) for p in held_out))
+        for train, *held_out in protocol(by_group, recipe.folds, recipe.stop_share)
+    ]
+
+
+@torch_defaults()
 def train(
     fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
 ) -> list[Fitted]:
@@ -97,6 +113,7 @@ def train(
     return [Fitted(estimate, epoch, pointwise=terms) for estimate, epoch, terms in found]
 
 
+@torch_defaults()
 def train_critics(
     fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
 ) -> Stack:

@@ -132,6 +132,19 @@ def test_folds_keep_rows_apart_and_a_row_is_never_its_own_negative(rows, count, 
         assert found.log_sum.exp() == pytest.approx(min(size, len(held_out)) - 1, rel=1e-4)
 
 
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(sizes=st.lists(st.integers(1, 30), min_size=8, max_size=40), count=st.integers(2, 5))
+def test_a_group_stays_in_one_fold(sizes, count):
+    groups = rng().permutation(np.repeat(np.arange(len(sizes)), sizes))
+    folds, order = Folds.of_groups(count, groups, rng())
+    held_out = [folds.held_out(fold).numpy() for fold in range(count)]
+    assert sorted(np.concatenate(held_out)) == sorted(order) == list(range(len(groups)))
+    for rows, training in zip(held_out, folds.training().numpy(), strict=True):
+        learned, checked = np.split(groups[order][training], [-folds.validation_rows or len(order)])
+        assert not set(groups[order][rows]) & {*learned, *checked}
+        assert count == 2 or not set(learned) & set(checked)
+
+
 def assert_equal_but_for_a_term_of_y(scores, expected):
     apart = scores.double().numpy() - expected
     assert apart == pytest.approx(apart[:, :1].repeat(apart.shape[1], 1), abs=2e-3)

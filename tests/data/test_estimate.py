@@ -3,11 +3,15 @@
 import math
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
 from scipy.signal import lfilter
 
 import studyrun
@@ -16,6 +20,7 @@ from studyrun.data.variables import as_variable
 from studyrun.data.verdicts import Evidence
 from studyrun.errors import UsageError
 from studyrun.estimators.information import Information
+from studyrun.estimators.recipe import RECIPES
 
 TRUTH = -0.5 * math.log(1 - 0.8**2)
 ROWS = 600
@@ -113,6 +118,9 @@ CUBE = np.random.default_rng(0).integers(0, 2, (60, 3, 2))
         CUBE.tolist(),
         torch.tensor(CUBE, dtype=torch.bfloat16, requires_grad=True),
         CUBE.astype(object),
+        sparse.csr_matrix(CUBE.reshape(60, 6)),
+        sparse.coo_array(CUBE),
+        torch.tensor(CUBE).to_sparse(),
         pd.DataFrame(CUBE.reshape(60, 6)).astype("Int64"),
     ],
     ids=lambda data: type(data).__name__,
@@ -152,15 +160,18 @@ def test_a_mistake_is_named(x, y, message):
         studyrun.estimate(x, y)
 
 
-def test_a_time_series_is_thinned_or_refused():
+def test_a_time_series_is_used_whole_or_refused():
     rng = np.random.default_rng(0)
     x, noise = lfilter([1], [1, -0.9], rng.normal(size=(2, 4000)))
     found = studyrun.estimate(x, 0.8 * x + 0.6 * noise)
-    assert 200 < found.rows_used < 400
+    assert found.rows_used == 4000
     assert found.low < TRUTH < found.high
-    assert f"leaves {found.rows_used} of 4,000" in found.warnings[0]
+    # Σρ² over all lags is 9.5, so the rows are worth 420 independent ones.
+    assert found.value - found.low == pytest.approx(1.96 * 0.8 / 420**0.5, rel=0.3)
+    assert "64 blocks" in found.warnings[0]
+    assert 200 < studyrun.estimate(x, x + noise, recipe="ksg").rows_used < 400
     walks = rng.normal(size=(2, 1000)).cumsum(1)
-    with pytest.raises(UsageError, match="depend on their neighbours, as in a time series"):
+    with pytest.raises(UsageError, match=r"as in a time series.*`independent_rows=True`"):
         studyrun.estimate(*walks)
     assert studyrun.estimate(*walks, recipe="cca", independent_rows=True).rows_used == 1000
 
@@ -197,8 +208,49 @@ def test_each_verdict_follows_from_its_measurement():
     assert verdicts(1, 1) == verdicts(1, 1.2) == []
     assert verdicts(1, 0.8) == [Verdict.RISING]
     assert verdicts(0.1, 0.1) == [Verdict.TOO_FEW_ROWS]
+    assert verdicts(0.1, 0.1, low=0.07, high=0.11) == [Verdict.WEAK]
     assert verdicts(1, 1, p_value=0.3) == [Verdict.INDEPENDENT]
     assert verdicts(1, 1, p_value=0.3, log_evidence=20.0) == []
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(
+    value=st.floats(-0.5, 0.5),
+    spread=st.floats(0.001, 5),
+    p_value=st.integers(1, 200).map(lambda rank: rank / 200),
+    log_evidence=st.floats(-50, 1000),
+)
+def test_the_value_the_test_and_the_verdict_agree(value, spread, p_value, log_evidence):
+    found = Information.of_rows(value + spread * np.tile([-1, 1], 100), "made up")
+    evidence = Evidence(replace(found, log_evidence=log_evidence), p_value, 2, False)
+    (value, low, high), verdicts = evidence.estimate, dict(evidence.verdicts(NATS))
+    assert low <= value <= high > 0
+    assert (evidence.p_value <= 0.05) == (low > 0) == (Verdict.INDEPENDENT not in verdicts)
+
+
+def test_a_biased_estimate_of_independent_rows_is_called_bias():
+    bend = OTHER**2
+    found = studyrun.estimate(bend + X / 2, bend + NOISE / 2, given=OTHER, recipe="cca")
+    assert found.value > 0.5
+    assert (found.verdict, found.low) == (Verdict.INDEPENDENT, 0)
+    assert "may be all bias" in found.warnings[0]
+
+
+@pytest.mark.parametrize("mode", ["no_grad", "inference_mode", "autocast", "float64"])
+@pytest.mark.parametrize("recipe", ["auto", "smile"])
+def test_the_callers_torch_settings_change_nothing(mode, recipe):
+    recipe = replace(RECIPES[recipe], max_epochs=2)
+    expected = studyrun.estimate(X[:100], X[:100] * NOISE[:100], recipe=recipe)
+    modes = {"no_grad": torch.no_grad(), "inference_mode": torch.inference_mode()}
+    with modes.get(mode, torch.autocast("cpu", enabled=mode == "autocast")):
+        torch.set_default_dtype(dtype := torch.float64 if mode == "float64" else torch.float32)
+        try:
+            x, noise = torch.tensor(X[:100]), torch.tensor(NOISE[:100])
+            assert studyrun.estimate(x, x * noise, recipe=recipe) == expected
+            assert torch.get_default_dtype() == dtype
+            assert torch.is_grad_enabled() == (mode not in modes)
+        finally:
+            torch.set_default_dtype(torch.float32)
 
 
 def test_progress_rises_to_the_end():

@@ -28,16 +28,40 @@ def common_label(rng):
     return z + rng.integers(0, 2, 300), z * rng.normal(size=300), z
 
 
+def curved_cause_of_three_columns(rng):
+    z = rng.normal(size=(200, 3))
+    cause = z.sum(1) / 3**0.5
+    return *(2 * np.tanh(2 * cause) + cause**2 + rng.normal(size=(2, 200))), z
+
+
+def counts_given_a_count(rng):
+    z = rng.poisson(5, 300)
+    return *rng.poisson(1 + z, (2, 300)), z
+
+
 @pytest.mark.parametrize(
     "draw",
     [
         lambda rng: (rng.standard_cauchy((100, 3)), rng.integers(0, 2, 100), None),
         common_cause,
         common_label,
+        curved_cause_of_three_columns,
+        counts_given_a_count,
     ],
 )
 def test_false_alarms_are_near_one_in_twenty(draw):
-    assert 0.015 <= alarms(draw, 200) <= 0.09  # a binomial's 99% range
+    assert 0.01 <= alarms(draw, 200) <= 0.08
+
+
+def test_groups_keep_the_false_alarms_down():
+    rng, person = np.random.default_rng(0), np.repeat(np.arange(30), 10)
+    draws = [rng.normal(size=(2, 30))[:, person] + rng.normal(0, 0.5, (2, 300)) for _ in range(150)]
+    shares = [
+        np.mean([p_value(*variables(x, y, None), rng, groups) <= 0.05 for x, y in draws])
+        for groups in (None, person)
+    ]
+    assert shares[0] > 0.5
+    assert shares[1] <= 0.09
 
 
 @pytest.mark.parametrize(

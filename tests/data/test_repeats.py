@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 import studyrun
-from studyrun.data.repeats import distinct_rows
+from studyrun.data.repeats import repeats
 from studyrun.data.variables import as_variable
 
 
 def distinct(x, y):
-    return distinct_rows([as_variable(x, "x"), as_variable(y, "y")])
+    found = repeats([as_variable(x, "x"), as_variable(y, "y")])
+    return found.distinct if found and found.are_copies else None
 
 
 def test_resampled_rows_count_once():
@@ -32,6 +33,22 @@ def test_repeats_by_chance_are_kept(kind):
         "skewed counts": (counts, counts > 3),
     }
     assert distinct(*sides[kind]) is None
+
+
+@pytest.mark.parametrize("key", ["label", "code", "postcode", "weight"])
+def test_a_lookup_is_no_set_of_copies(key):
+    rng = np.random.default_rng(0)
+    product, (price, weight) = rng.integers(80, size=2000), rng.random((2, 80))
+    postcode = rng.choice(90_000, 80, replace=False)
+    keys = {"label": product.astype(str), "code": product}
+    keys |= {"postcode": postcode[product], "weight": weight[product]}
+    assert distinct(keys[key], price[product]) is None
+
+
+@pytest.mark.parametrize("times", [2, 10])
+def test_a_table_entered_several_times_is_copies(times):
+    x, y = np.tile(np.random.default_rng(0).normal(size=(2, 100)), times)
+    assert len(distinct(x, y)) == 100
 
 
 @pytest.mark.parametrize("drift", [0, 10])

@@ -3,23 +3,25 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from studyrun.estimators.auto.curves import curves
 from studyrun.estimators.auto.elliptical import gaussian, students
 from studyrun.estimators.auto.folds import Candidate, Folds, blend, contrasts
 from studyrun.estimators.auto.mixtures import mixtures
+from studyrun.estimators.auto.neighbours import neighbours
 from studyrun.estimators.auto.network import network
 from studyrun.estimators.auto.screening import screened
-from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.auto.sides import VIEWS, Side
 from studyrun.estimators.auto.table import table
+from studyrun.estimators.information import sampling_variance
 from studyrun.estimators.recipe import Recipe
 from studyrun.seeds import generator
 
-VIEWS = ("ranks", "raw")
 _FEWEST_VALUES, _MOST_VALUES = 200, 2000
 _MOST_STUDENT_COLUMNS = 256
 _SLACK = 0.001  # nats: a ladder may be flat for its first rungs, and rise later
@@ -72,14 +74,21 @@ class Contest:
     def choice(self, without: int | None = None) -> int:
         """The simplest leader that the best does not beat by `margin` standard errors."""
         leaders = self.leaders(without)
-        bounds = self._bounds(without)[leaders]
-        behind = bounds[0] - bounds
-        close = behind.mean(1) <= self.margin * behind.std(1) / math.sqrt(behind.shape[1])
+        bounds, groups = self._bounds(without)[leaders].numpy(), self.folds.groups
+        if groups is not None:
+            rows = [self.folds.held_out(fold, self.folds.fitted) for fold in self._used(without)]
+            groups = groups[torch.cat(rows)]
+        close = [
+            behind.mean() <= self.margin * math.sqrt(sampling_variance(behind, 1, groups))
+            for behind in bounds[0] - bounds
+        ]
         return min(compress(leaders, close))
 
+    def _used(self, without: int | None) -> list[int]:
+        return [fold for fold in range(self.folds.count) if fold != without]
+
     def _bounds(self, without: int | None) -> Tensor:
-        used = [fold for fold in range(self.folds.count) if fold != without]
-        return torch.stack(self.bounds)[:, used].flatten(1)
+        return torch.stack(self.bounds)[:, self._used(without)].flatten(1)
 
     def winner(self, fold: int) -> Candidate:
         """Chosen on the other folds, so that a lucky score is never also the one reported."""
@@ -95,7 +104,12 @@ class Contest:
 
     @property
     def log_evidence(self) -> float:
-        """Under independence, e to a fold's summed bounds has a mean of about 1. So has a mean."""
+        """Log e-value against independence. It needs independent rows.
+
+        Each fold's exp(Σ InfoNCE terms) has mean ≈ 1 under the null, and e-values can be averaged.
+        """
+        if self.folds.groups is not None:
+            return -math.inf
         sums = torch.stack(self.bounds).sum(2).flatten()
         return float(sums.logsumexp(0)) - math.log(len(sums))
 
@@ -111,11 +125,11 @@ class Columns(NamedTuple):
 def hold_contest(
     x: Side,
     y: Side,
+    folds: Folds,
     knobs: Recipe,
     seed: int,
     on_progress: Callable[[float], object] = lambda share_done: None,
 ) -> Contest:
-    folds = Folds(knobs.folds, len(y.values))
     pilot = Contest(folds, knobs.margin, _FEWEST_VALUES).enter(gaussian(x, y, VIEWS[0], folds))
     # With too few negatives for the information, every good candidate would tie at the ceiling.
     size = min(max(_FEWEST_VALUES, round(20 * math.exp(pilot))), _MOST_VALUES)
@@ -131,6 +145,9 @@ def hold_contest(
         _flexible(contest, columns, start, knobs, seed)
         for columns, start in zip(choices, starts, strict=True)
     ]
+    if len(x.values) == len(y.values):  # these cannot score an x whose points are masked
+        for candidate in chain(curves(x, y, folds), neighbours(x, y, folds)):
+            contest.enter(candidate)
     on_progress(0.6)
     # More effort only where the simple candidates have been shown to miss something.
     if contest.choice() >= simple and not knobs.skip:

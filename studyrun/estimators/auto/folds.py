@@ -1,12 +1,13 @@
 """Cross-fitted critics, and what they score on rows that they did and did not learn from.
 
 Rows are in random order. Fold f is every row whose number leaves f when divided by the folds.
+Where rows come in groups, `Folds.of_groups` finds an order in which no group spans two folds.
 """
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,13 +29,44 @@ VALUES_A_BLOCK = 2**20
 class Folds:
     count: int
     rows: int
+    groups: NDArray[np.integer] | None = None  # each row's, if rows are not independent
+    homes: NDArray[np.integer] | None = None  # each row's fold, with groups
 
-    @property
+    @classmethod
+    def of_groups(
+        cls, count: int, groups: NDArray[np.integer], rng: np.random.Generator
+    ) -> tuple["Folds", NDArray[np.integer]]:
+        """Folds of whole groups, and the order in which they need the rows.
+
+        The folds take turns until the smallest is used up. The rows that are left come last.
+        """
+        sizes, filled = np.bincount(groups), np.zeros(count, int)
+        home_of_group, shuffled = np.zeros_like(sizes), rng.permutation(len(sizes))
+        for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+            home_of_group[group] = filled.argmin()
+            filled[home_of_group[group]] += sizes[group]
+        homes, turns = home_of_group[groups], np.empty(len(groups), int)
+        for fold in range(count):
+            turns[homes == fold] = np.arange(filled[fold])
+        order = np.lexsort([homes, turns])
+        return cls(count, len(groups), groups[order], homes[order]), order
+
+    @cached_property
     def fitted(self) -> int:
         """The leading rows, which candidates learn from and are compared on."""
-        return min(self.rows, MOST_FITTED_ROWS) // self.count * self.count
+        smallest = self.rows // self.count
+        if self.homes is not None:
+            smallest = int(np.bincount(self.homes, minlength=self.count).min())
+        return min(smallest, MOST_FITTED_ROWS // self.count) * self.count
+
+    @property
+    def validation_rows(self) -> int:
+        """The last of a fold's training rows, to choose on: one whole fold, if another is left."""
+        return self.fitted // max(self.count, 3)
 
     def held_out(self, fold: int, rows: int | None = None) -> Tensor:
+        if self.homes is not None:
+            return torch.from_numpy(np.flatnonzero(self.homes[:rows] == fold % self.count))
         return torch.arange(fold % self.count, rows or self.rows, self.count)
 
     def training(self) -> Tensor:
@@ -113,18 +145,31 @@ class Contrasts(NamedTuple):
 
 
 def contrasts(
-    critic: Critic, x: Tensor, y: Tensor, rows: Tensor, size: int, cost: int
+    critic: Critic,
+    x: Tensor,
+    y: Tensor,
+    rows: Tensor,
+    size: int,
+    cost: int,
+    groups: NDArray[np.integer] | None = None,
 ) -> Contrasts:
     """Each of `rows` against `size` values of x: its block's, and then the rows' after it.
 
     No other row may serve: a critic treats the x that it learned from unlike a new one.
+    Rows of its own group are like a row itself, so they get the weight that `midpoint` gives it.
     """
     size, twice = min(size, len(rows)), rows.repeat(2)
     step = min(size, max(16, VALUES_A_BLOCK // (size * cost)))
 
     def block(start: int) -> tuple[Tensor, Tensor]:
-        scores = critic(x[twice[start : start + size]], y[rows[start : start + step]])
+        x_rows, y_rows = twice[start : start + size], rows[start : start + step]
+        scores = critic(x[x_rows], y[y_rows])
         own = scores.diagonal().clone()
+        if groups is not None:
+            together = torch.from_numpy(groups[y_rows.numpy(), None] == groups[x_rows.numpy()])
+            weights = torch.where(together, OWN_WEIGHTS["midpoint"], 1.0)
+            total = weights.sum(1, keepdim=True) - OWN_WEIGHTS["midpoint"]
+            scores += (weights * (size - 1) / total).log()
         scores.diagonal().fill_(-torch.inf)
         return own, scores
 

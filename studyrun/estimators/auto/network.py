@@ -27,7 +27,9 @@ def network(
 ) -> Candidate:
     u, v = _inputs(x, view), _inputs(y, view)
     pairs, training = Pairs(u.numpy(), v.numpy()), folds.training().numpy()
-    trained = training.shape[1] - max(2, round(_STOP_SHARE * training.shape[1]))
+    stopping = max(2, round(_STOP_SHARE * training.shape[1]))
+    # A network that stopped on groups that it also trains on would learn them by heart.
+    trained = training.shape[1] - (stopping if folds.groups is None else folds.validation_rows)
     fits = [
         Fit(derive_seed(seed, view, fold), [pairs.take(rows[:trained])], pairs.take(rows[trained:]))
         for fold, rows in enumerate(training)

@@ -9,15 +9,21 @@ from numpy.typing import NDArray
 from studyrun.errors import require
 from studyrun.estimators.auto.conclusion import conclude
 from studyrun.estimators.auto.contest import hold_contest
+from studyrun.estimators.auto.folds import Folds
+from studyrun.estimators.auto.local import with_codes_as_labels
 from studyrun.estimators.auto.readers import OtherMasks, OtherRows
 from studyrun.estimators.auto.sides import Flags, Side
 from studyrun.estimators.information import Information
 from studyrun.estimators.layout import fewest_rows
 from studyrun.estimators.recipe import AUTO, RECIPES, Recipe
+from studyrun.estimators.torch_state import torch_defaults
 from studyrun.seeds import generator
 from studyrun.tasks.base import Array
 
+_FEWEST_A_FOLD = 6
 
+
+@torch_defaults()
 def auto(
     x: Array,
     y: Array,
@@ -25,19 +31,41 @@ def auto(
     *,
     knobs: Recipe = RECIPES[AUTO],
     nominal: tuple[Flags | None, Flags | None] = (None, None),
+    groups: NDArray[np.integer] | None = None,
     on_progress: Callable[[float], object] = lambda share_done: None,
 ) -> Information:
-    """I(X; Y), from independent rows of finite values."""
+    """I(X; Y), from rows of finite values.
+
+    Args:
+        x, y: (rows, columns).
+        seed: of the folds and the candidates' starting points.
+        knobs: a recipe whose method is `auto`.
+        nominal: for each side, whether each column holds codes of unordered labels.
+        groups: (rows,), codes from 0. The rows of a group stay in one fold. The interval is still
+            that of independent rows, until `Information.clustered` widens it.
+        on_progress: gets the share that is done.
+    """
     _require_rows(len(x), knobs)
     of_x, of_y = Side.of(x, nominal[0]), Side.of(y, nominal[1])
     if not (of_x.levels and of_y.levels):
         return Information.of_a_constant(len(x))
     order = _shuffled(of_x, of_y, seed)
+    folds = Folds(knobs.folds, len(x))
+    if groups is not None:
+        folds, by_fold = Folds.of_groups(knobs.folds, groups[order], generator(seed, "groups"))
+        order = order[by_fold]
+        rule = f"even enough to give each of {folds.count} folds {_FEWEST_A_FOLD} rows"
+        smallest = folds.fitted // folds.count
+        require(smallest >= _FEWEST_A_FOLD, "the groups' sizes", rule, smallest)
     of_x, of_y = of_x.reordered(order), of_y.reordered(order)
-    contest = hold_contest(of_x, of_y, knobs, seed, on_progress)
+    if groups is None:  # or any value that one group holds would look like a label
+        of_x = with_codes_as_labels(of_x, of_y, folds.fitted)
+        of_y = with_codes_as_labels(of_y, of_x, folds.fitted)
+    contest = hold_contest(of_x, of_y, folds, knobs, seed, on_progress)
     return _as_given(conclude(contest, OtherRows(contest, seed)), order)
 
 
+@torch_defaults()
 def auto_selection(
     selected: Array, ghost: Array, w: Array, seed: int = 0, *, knobs: Recipe = RECIPES[AUTO]
 ) -> Information:
@@ -54,7 +82,7 @@ def auto_selection(
         return Information.of_a_constant(rows)
     order = _shuffled(of_x, of_w, seed)
     of_x, of_w = of_x.reordered(np.r_[order, rows + order]), of_w.reordered(order)
-    contest = hold_contest(of_x, of_w, knobs, seed)
+    contest = hold_contest(of_x, of_w, Folds(knobs.folds, rows), knobs, seed)
     return _as_given(conclude(contest, OtherMasks(contest, points, features, seed)), order)
 
 

@@ -47,11 +47,13 @@ class OtherRows:
 
     def read(self, candidate: Candidate, fold: int, rows: Tensor) -> Reading:
         x, y, size = candidate.x, candidate.y, self._size(candidate)
-        found = contrasts(candidate.critics[fold], x, y, rows, size, candidate.cost)
+        critic, groups = candidate.critics[fold], self.contest.folds.groups
+        found = contrasts(critic, x, y, rows, size, candidate.cost, groups)
         return Reading(found.midpoint, found.bound, math.log(1 + found.negatives))
 
     def formula(self, candidate: Candidate) -> Formula | None:
-        if candidate.gaussian_of is None:
+        # The formula's bias is known only for independent rows.
+        if candidate.gaussian_of is None or self.contest.folds.groups is not None:
             return None
         return gaussian_formula(candidate, self._size(candidate), generator(self.seed, "ideal"))
 

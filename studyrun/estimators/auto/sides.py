@@ -13,6 +13,7 @@ from torch import Tensor
 from studyrun.estimators.preprocessing import half_ranks, rank_levels, row_codes, standardise
 from studyrun.tasks.base import Array
 
+VIEWS = ("ranks", "raw")
 MOST_LEVELS = 64  # a column with at most this many values, often repeated, is also read as labels
 _ROWS_A_LEVEL = 5
 _MOST_NOMINAL_LEVELS = 512  # of a nominal column: the rarer labels are pooled
@@ -64,6 +65,11 @@ class Side:
     @property
     def _repeating(self) -> Flags:
         return self.distinct <= len(self.ranks) // _ROWS_A_LEVEL
+
+    @property
+    def repeats(self) -> Flags:
+        """Whether a column's values come twice or more on average, so that each has a mean."""
+        return self.distinct <= len(self.ranks) // 2
 
     @property
     def continuous(self) -> Flags:
