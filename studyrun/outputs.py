@@ -19,7 +19,7 @@ _SIGNATURES = {
         rb"<style>:root \{ color-scheme: light; --ink: #1d2329; --soft: #59636e;",  # 0.4.0
     ),
     ".md": (
-        rb"\A<!-- Written by `studyrun \w+`\. -->",
+        rb"\A(# .*\s+)?<!-- Written by `studyrun \w+`\. -->",
         rb"(?s)\A# .*\n## Reproducing this\s.*\| command \| studyrun .*</details>\s*\Z",  # 0.4.0
     ),
     ".svg": (

@@ -47,7 +47,7 @@ def publish(findings: Findings, folder: Path) -> None:
 
 def _page(findings: Findings) -> tuple[str, list[Picture]]:
     study, figures = findings.header["study"], list[Picture]()
-    parts = [f"{_MARK}\n# {escaped(study['title'])}", escaped(study["description"])]
+    parts = [f"# {escaped(study['title'])}", _MARK, escaped(study["description"])]
     for regime in leading(findings):
         parts.append(f"**{escaped(regime.subject)}.** {escaped(regime.advice)}")
         parts.append("\n".join(f"- {escaped(caveat)}" for caveat in regime.caveats))
