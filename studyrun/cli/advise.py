@@ -44,8 +44,9 @@ def advise(
     """
     from studyrun.data.advice import Advice
     from studyrun.data.guidelines import ADVISING_STUDIES, Situation, nearest
-    from studyrun.data.saving import check_writable, save, unused
+    from studyrun.data.saving import check_writable, unused
     from studyrun.findings.published import load_guidelines, shipped_findings
+    from studyrun.outputs import save
 
     situation = Situation(samples, n, dimension, quantity, regime)
     shipped = [path for name, path in shipped_findings().items() if name in ADVISING_STUDIES]

@@ -66,7 +66,8 @@ def estimate(
     Example: studyrun estimate patients.csv --x 'bmi,s*' --y progression --given age
     """
     from studyrun.data.columns import read_variables
-    from studyrun.data.saving import check_writable, save
+    from studyrun.data.saving import check_writable
+    from studyrun.outputs import save
 
     if report:
         check_writable(report, "--report", ".html")

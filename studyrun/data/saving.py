@@ -5,9 +5,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from studyrun.errors import UsageError, require
-from studyrun.outputs import require_replaceable, save, written_by_studyrun
-
-__all__ = ["check_writable", "save", "unused"]
+from studyrun.outputs import require_replaceable, written_by_studyrun
 
 
 def check_writable(path: Path, option: str, suffix: str) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from studyrun.data.limits import check_size
 from studyrun.errors import UsageError
@@ -63,7 +62,7 @@ def _read(data: Any, side: str) -> tuple[Variable, NDArray[Any]]:
         check_size(math.prod(data.shape[:1]), math.prod(data.shape[1:]))
         data = data.detach().cpu().to_dense()
         data = data.double() if data.is_floating_point() else data
-    if sparse.issparse(data):
+    if hasattr(data, "toarray"):  # a sparse matrix
         check_size(data.shape[0], math.prod(data.shape[1:]))
         data = data.toarray()
     if type(data).__module__.partition(".")[0] == "pandas":

@@ -35,7 +35,7 @@ def estimate_information(
     groups: Rows | None = None,
 ) -> Information:
     """I(X; Y) by any recipe. The arguments are those of `auto`."""
-    layout = lay_out(Cell("these data", Given(), len(x)), recipe)
+    layout = lay_out(Cell("these data", Given(x.shape[1] + y.shape[1]), len(x)), recipe)
     if recipe.method == AUTO:
         return auto(
             x, y, seed, knobs=recipe, nominal=nominal, groups=groups, on_progress=on_progress

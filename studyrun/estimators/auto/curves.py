@@ -77,8 +77,10 @@ def _terms(source: Side, column: int, folds: Folds) -> list[list[_Term]]:
     ranks, ways = source.ranks[:, column], []
     if source.repeats[column] or source.nominal[column]:
         codes = np.unique(ranks, return_inverse=True)[1]
-        design = sparse.eye_array(codes.max() + 1, format="csr")[codes]
-        identity = sparse.eye_array(design.shape[1], format="csr")
+        identity: sparse.csr_array = sparse.csr_array(sparse.eye_array(codes.max() + 1))
+        design: sparse.csr_array = sparse.csr_array(
+            (np.ones(len(codes)), (np.arange(len(codes)), codes))
+        )
         ways.append([_Term(design, identity * weight) for weight in _LABEL_PENALTIES])
     if not source.nominal[column]:
         count = min(_MOST_KNOTS, folds.fitted // _ROWS_A_KNOT)
@@ -100,7 +102,7 @@ def _fit(
     Each bent column in turn takes the term that best predicts the last `validation` of them.
     """
     learn, check = rows[:-validation], rows[-validation:]
-    no_penalty = sparse.csr_array((straight.shape[1], straight.shape[1]))
+    no_penalty = sparse.csr_array(np.zeros((straight.shape[1], straight.shape[1])))
     chosen = [_Term(sparse.csr_array(straight), no_penalty)]
     for ways in choices:
         tried = []

@@ -77,7 +77,7 @@ def with_codes_as_labels(side: Side, other: Side, rows: int) -> Side:
 def common_indicators(side: Side, rows: int) -> Array:
     """(rows, indicators), of the commonest labels in each column that has labels."""
     labels = side.labels[:rows].numpy()
-    return (labels[..., None] == np.arange(_MOST_INDICATORS)).reshape(rows, -1).astype(float)
+    return np.asarray(labels[..., None] == np.arange(_MOST_INDICATORS), float).reshape(rows, -1)
 
 
 def _between_bins(codes: Codes, targets: Array) -> Array:
