@@ -41,8 +41,8 @@ $(INSTALLED): pyproject.toml constraints.txt | $(UV)
 	  $(UV) venv --quiet --clear --seed --python $(PYTHON_VERSION) .venv
 	$(INSTALL) '.[dev]'
 	@# Importing stores the bytecode that is used. Compiling all of .venv takes four times as long.
-	@$(BIN)/python -c 'import studyrun.search.tuning, studyrun.reports.views, mlflow' & \
-	  $(BIN)/python -c 'import studyrun.data.estimation, studyrun.data.columns'; wait
+	@$(BIN)/python -c 'import studyrun.tuning.search.dispatcher, studyrun.tuning.report.views, mlflow' & \
+	  $(BIN)/python -c 'import studyrun.estimation.estimate, studyrun.estimation.reading.columns'; wait
 	@touch $@
 
 study: setup ## Run a study, or go on with it [STUDY=quick] [OUT=results]

@@ -15,10 +15,10 @@ from tables import heading, row
 import studyrun
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure
-from studyrun.findings.accuracy import Accuracy, relative_errors
-from studyrun.findings.intervals import nmse_interval
-from studyrun.findings.wording import figure, with_interval
+from studyrun.reporting.numbers import format_number, with_interval
 from studyrun.tasks.cell import Cell
+from studyrun.tuning.analysis.accuracy import Accuracy, relative_errors
+from studyrun.tuning.analysis.intervals import nmse_interval
 
 SEED = 2027
 SIZES = (5, 10, 20, 50)
@@ -32,7 +32,9 @@ def measured(recipe, replicates, **cell):
 def gaussian_mean(name, recipe, replicates, sizes=SIZES, **cell):
     cell |= {"task": "gaussian-mean", "noise": 0.1}
     cells = [measured(recipe, replicates, n=n, **cell) for n in sizes]
-    each = dict(zip(sizes, (figure(own.nmse / own.floor_nmse) for own in cells), strict=True))
+    each = dict(
+        zip(sizes, (format_number(own.nmse / own.floor_nmse) for own in cells), strict=True)
+    )
     accuracy = Accuracy.of(cells)
     row(
         f"{name}, M = {cell['samples']:,}",
@@ -40,7 +42,7 @@ def gaussian_mean(name, recipe, replicates, sizes=SIZES, **cell):
         *(each.get(n, "") for n in SIZES),
         with_interval(nmse_interval(relative_errors(cells)) / accuracy.floor_nmse),
         f"{accuracy.coverage:.0%}" if accuracy.coverage >= 0 else "",
-        figure(accuracy.seconds_an_estimate),
+        format_number(accuracy.seconds_an_estimate),
     )
 
 

@@ -4,9 +4,9 @@ import argparse
 
 from tables import heading, row
 
+from studyrun.gap_bounds.assessment import assess
 from studyrun.generalization.shipped import Mlp
 from studyrun.generalization.supersamples import Design, run_fits
-from studyrun.learning.assessment import assess
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--n", type=int, nargs="+", default=[75, 250, 800])

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from tables import heading, row
 
+from studyrun.gap_bounds.assessment import assess
 from studyrun.generalization import Learner
 from studyrun.generalization.shipped import Mean, Ridge
 from studyrun.generalization.supersamples import Design, run_fits
-from studyrun.learning.assessment import assess
 
 
 def memoriser(chance, otherwise):

@@ -6,10 +6,10 @@ import math
 import numpy as np
 from tables import heading, row
 
+from studyrun.gap_bounds.assessment import assess
 from studyrun.generalization.gaussian_mean import loss_difference_moment, printed_bound
 from studyrun.generalization.shipped import Mean
 from studyrun.generalization.supersamples import Design, run_fits
-from studyrun.learning.assessment import assess
 from studyrun.tasks import GaussianMean
 
 N, NOISE = 20, 0.1

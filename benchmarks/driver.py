@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from studyrun.search.record import Record
+from studyrun.tuning.record import Record
 
 EMPTY = 'width = 1, depth = 1, protocol = "split", max_epochs = 1'
 CELL = 'task = "gaussian-mean"\nquantity = "mi"\nn = 2\n'

@@ -17,10 +17,10 @@ from plain import plain_fit
 from scipy import stats
 from tables import heading, row
 
-from studyrun.estimators.devices import stack_size
-from studyrun.estimators.layout import lay_out
 from studyrun.estimators.recipe import RECIPES
 from studyrun.estimators.replicates import measure
+from studyrun.estimators.training.devices import stack_size
+from studyrun.estimators.training.layout import lay_out
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.cell import Cell
 

@@ -3,7 +3,7 @@
 import numpy as np
 from tables import heading, row
 
-from studyrun.findings.intervals import nmse_interval
+from studyrun.tuning.analysis.intervals import nmse_interval
 
 rng = np.random.default_rng(0)
 REPLICATES = (8, 16, 50)

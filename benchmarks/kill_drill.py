@@ -16,10 +16,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from studyrun.reports.tracking import Tracking
-from studyrun.search.folder import DATABASE, REPLICATES
-from studyrun.search.record import Record
-from studyrun.search.trial import COMPARISONS
+from studyrun.reporting.tracking import Tracking
+from studyrun.tuning.folder import DATABASE, REPLICATES
+from studyrun.tuning.record import Record
+from studyrun.tuning.trial import COMPARISONS
 
 STUDY = """
 space = { variant = ["mine", "smile"], batch_fraction = { low = 0.1, high = 0.3 } }

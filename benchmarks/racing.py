@@ -22,8 +22,8 @@ from tables import heading, row
 
 from studyrun.estimators.measurement import objective
 from studyrun.estimators.replicates import measure_cells
-from studyrun.search.racing import has_lost, rounds
-from studyrun.search.study_file import load_study
+from studyrun.tuning.plan.study_file import load_study
+from studyrun.tuning.search.racing import has_lost, rounds
 
 PROPOSALS, REPLICATES, REPLAYS = 20, 16, 300
 SEED = 100  # none that studies.py times

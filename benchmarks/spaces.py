@@ -2,8 +2,8 @@
 
 import tomllib
 
-from studyrun.search.study_file import shipped_studies
 from studyrun.settings import as_toml
+from studyrun.tuning.plan.study_file import shipped_studies
 
 STUDY = """
 seed = {seed}

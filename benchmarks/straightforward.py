@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from studyrun.cluster.connection import cluster_address, connected
 from studyrun.databases import sqlite_url
-from studyrun.search.study_file import load_study
+from studyrun.runtime.connection import cluster_address, connected
+from studyrun.tuning.plan.study_file import load_study
 
 
 def search(study, regime, folder):

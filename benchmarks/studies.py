@@ -25,7 +25,7 @@ from tables import heading, row
 from studyrun.estimators.measurement import objective
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure_cells
-from studyrun.search.study_file import load_study
+from studyrun.tuning.plan.study_file import load_study
 
 FEW = 6  # proposals, for the runs that aim only to be as good as the stack
 JUDGING_REPLICATES = 24

@@ -20,11 +20,11 @@ from pyarrow import csv
 from scipy.signal import lfilter
 
 from studyrun import estimate
-from studyrun.data.independence import p_value
-from studyrun.data.result import Verdict
-from studyrun.data.variables import as_variable
-from studyrun.data.verdicts import LEVEL
 from studyrun.errors import UsageError
+from studyrun.estimation.independence import p_value
+from studyrun.estimation.result import Verdict
+from studyrun.estimation.variables import as_variable
+from studyrun.estimation.verdicts import LEVEL
 from studyrun.seeds import generator
 from studyrun.tasks import CorrelatedGaussian
 from studyrun.tasks.catalogue import CASES

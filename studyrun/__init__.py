@@ -7,11 +7,11 @@ __all__ = ["bounds", "estimate"]
 __version__ = "0.5.0"
 
 if TYPE_CHECKING:
-    from studyrun.data.estimation import estimate
-    from studyrun.learning.run import bounds
+    from studyrun.estimation.estimate import estimate
+    from studyrun.gap_bounds.run import bounds
 
 # Imported at first use, so that the command line and the numerical core start without them.
-_HOMES = {"bounds": "studyrun.learning.run", "estimate": "studyrun.data.estimation"}
+_HOMES = {"bounds": "studyrun.gap_bounds.run", "estimate": "studyrun.estimation.estimate"}
 
 
 def __getattr__(name: str) -> Any:

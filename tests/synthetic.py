@@ -2,8 +2,8 @@
 
 from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import RECIPES, Recipe
-from studyrun.search.trial import Job, Outcome, Trial
 from studyrun.tasks import Truth
+from studyrun.tuning.trial import Job, Outcome, Trial
 
 
 def measurement(cell, truth, estimates, epochs=None):
@@ -12,7 +12,7 @@ def measurement(cell, truth, estimates, epochs=None):
 
 
 def trial(label, measurements, stage="search", after=0, group="mi", **knobs):
-    recipe = (RECIPES.get(label) or Recipe(**knobs)).table()
+    recipe = (RECIPES.get(label) or Recipe(**knobs)).to_dict()
     cells = [own.cell for own in measurements]
     job = Job(group, stage, label, recipe, cells, len(measurements[0].estimates), 0, after)
     return Trial(0, 0, job, Outcome(measurements))

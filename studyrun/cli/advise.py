@@ -11,7 +11,7 @@ from studyrun.errors import UsageError
 from studyrun.files import strict_json
 
 if TYPE_CHECKING:
-    from studyrun.data.advice import Advice
+    from studyrun.tuning.advice.advice import Advice
 
 
 def advise(
@@ -42,11 +42,11 @@ def advise(
 
     Example: studyrun advise --quantity cmi --n 20 --samples 10000
     """
-    from studyrun.data.advice import Advice
-    from studyrun.data.guidelines import ADVISING_STUDIES, Situation, nearest
-    from studyrun.data.saving import check_writable, unused
-    from studyrun.findings.published import load_guidelines, shipped_findings
+    from studyrun.cli.saving import check_writable, unused
     from studyrun.outputs import save
+    from studyrun.tuning.advice.advice import Advice
+    from studyrun.tuning.advice.nearest import ADVISING_STUDIES, Situation, nearest
+    from studyrun.tuning.advice.published import load_guidelines, shipped_findings
 
     situation = Situation(samples, n, dimension, quantity, regime)
     shipped = [path for name, path in shipped_findings().items() if name in ADVISING_STUDIES]
@@ -67,14 +67,8 @@ def advise(
 
 
 def _describe(found: Advice) -> None:
-    from studyrun.findings.wording import (
-        counted,
-        describe_recipe,
-        figure,
-        listing,
-        samples_needed,
-        with_interval,
-    )
+    from studyrun.reporting.numbers import counted, format_number, listing, with_interval
+    from studyrun.tuning.wording import describe_recipe, samples_needed
 
     percent = with_interval(found.relative_error / 0.01)
     worst = max(own.rmse / own.truth for own in found.evidence)
@@ -90,7 +84,7 @@ def _describe(found: Advice) -> None:
         (
             "expect",
             f"a typical error of {percent} percent of the truth on data like this, and up to "
-            f"{figure(100 * worst)} percent in the evidence",
+            f"{format_number(100 * worst)} percent in the evidence",
         ),
         (
             "evidence",
@@ -98,7 +92,10 @@ def _describe(found: Advice) -> None:
             f"{counted(found.replicates, 'fresh draw')} at each truth that its search never saw",
         ),
         *(
-            ("", f"{own.cell}: truth {figure(own.truth)} nats, error {figure(own.rmse)}")
+            (
+                "",
+                f"{own.cell}: truth {format_number(own.truth)} nats, error {format_number(own.rmse)}",
+            )
             for own in found.evidence
         ),
         *([("budget", f"over that whole regime, {listing(budgets)}")] if budgets else []),

@@ -14,17 +14,17 @@ import typer
 
 from studyrun.cli.remote import RemoteOut, run_as_job
 from studyrun.cli.terminal import DEFAULT_OUT, Out, paragraph, say, ui_command
-from studyrun.cluster.jobs import Submission
-from studyrun.cluster.upload import within
 from studyrun.errors import require
 from studyrun.files import strict_json
-from studyrun.learning.folder import FITS, RESULTS, folder_name
+from studyrun.gap_bounds.folder import FITS, RESULTS, folder_name
 from studyrun.registry import files_named, find_file
-from studyrun.search.folder import REPORT
+from studyrun.reporting.blocks import REPORT
+from studyrun.runtime.jobs import Submission
+from studyrun.runtime.upload import within
 
 if TYPE_CHECKING:
-    from studyrun.learning.cases import Case
-    from studyrun.learning.result import Result
+    from studyrun.gap_bounds.cases import Case
+    from studyrun.gap_bounds.result import Result
 
 _LEARNER = (
     "A shipped learner, such as ridge or mlp; your own as file.py:name; a scikit-learn "
@@ -87,9 +87,9 @@ def bounds(
 
     Example: studyrun bounds sklearn.svm:SVC --table data.csv --target label --n 100,200
     """
-    from studyrun.learning.cases import Data, name_of
-    from studyrun.learning.result import table_of
-    from studyrun.learning.run import Options, execute, plan
+    from studyrun.gap_bounds.cases import Data, name_of
+    from studyrun.gap_bounds.result import table_of
+    from studyrun.gap_bounds.run import Options, execute, plan
 
     sizes = [size for text in n for size in _values(text)] if n else None
     chosen = dict(map(_setting, settings or []))
@@ -191,8 +191,8 @@ def _submit(address: str, submission: Submission, folder: Path, as_json: bool) -
 
 
 def _print(result: Result) -> None:
-    from studyrun.findings.wording import with_interval
-    from studyrun.learning import wording
+    from studyrun.gap_bounds import wording
+    from studyrun.reporting.numbers import with_interval
 
     rows = [
         ("", "value (95% interval)", "floor", "kind"),

@@ -20,7 +20,7 @@ def cluster(
 
     Example: studyrun cluster --workers 2
     """
-    from studyrun.cluster.local import TOKEN_FILE, local_cluster
+    from studyrun.runtime.local_cluster import TOKEN_FILE, local_cluster
 
     require_free(port)
     folder = out / "local-cluster"

@@ -7,9 +7,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from studyrun.cli.terminal import say
-from studyrun.findings.wording import duration, figure
-from studyrun.search.forecast import forecasts
-from studyrun.search.study import Study
+from studyrun.reporting.numbers import format_duration, format_number
+from studyrun.tuning.plan.forecast import forecasts
+from studyrun.tuning.plan.study import Study
 
 
 def print_forecast(study: Study) -> None:
@@ -20,15 +20,18 @@ def print_forecast(study: Study) -> None:
     for own in found:
         counts = (f"{count:,}" for count in (own.cells, own.trials, own.fits))
         table.add_row(
-            Text(own.name), *counts, duration(own.seconds), f"{figure(own.bytes / 1e9)} GB"
+            Text(own.name),
+            *counts,
+            format_duration(own.seconds),
+            f"{format_number(own.bytes / 1e9)} GB",
         )
     Console().print(table)
     seconds = sum(own.seconds for own in found)
     workers = max(1, (os.cpu_count() or 1) // study.resources.cpus)
     print(
         f"\nFrom the start, {sum(own.trials for own in found):,} trials and "
-        f"{sum(own.fits for own in found):,} fits: about {duration(seconds)} on one of this "
-        f"machine's CPU workers, or {duration(seconds / workers)} on its {workers}. Fits stop "
+        f"{sum(own.fits for own in found):,} fits: about {format_duration(seconds)} on one of this "
+        f"machine's CPU workers, or {format_duration(seconds / workers)} on its {workers}. Fits stop "
         "early at epochs that a short probe can only guess, so allow a factor of 2."
         + " Racing can cut a search to a third."
         * (study.budget.racing and bool(study.regimes))

@@ -13,7 +13,7 @@ from studyrun.errors import UsageError
 from studyrun.files import strict_json
 
 if TYPE_CHECKING:
-    from studyrun.data.result import Estimate
+    from studyrun.estimation.result import Estimate
 
 _MOST_NAMES = 10
 # The messages of `studyrun.estimate` name its arguments.
@@ -65,8 +65,8 @@ def estimate(
 
     Example: studyrun estimate patients.csv --x 'bmi,s*' --y progression --given age
     """
-    from studyrun.data.columns import read_variables
-    from studyrun.data.saving import check_writable
+    from studyrun.cli.saving import check_writable
+    from studyrun.estimation.reading.columns import read_variables
     from studyrun.outputs import save
 
     if report:
@@ -82,7 +82,7 @@ def estimate(
             groups=groups or (),
         )
 
-        from studyrun.data import estimation
+        from studyrun.estimation import estimate as estimation
 
         sides = dict(zip([*patterns, "groups"], variables, strict=False))
         found = estimation.estimate(
@@ -111,7 +111,7 @@ def estimate(
         for warning in found.warnings:
             paragraph(warning, f"{'warning':<10}")
     if report:
-        from studyrun.data.report import render
+        from studyrun.estimation.report import render
 
         save(report, render(found, file.name, facts))
         say(f"Wrote {report}")
@@ -132,8 +132,8 @@ def _naming_flags() -> Iterator[None]:
 
 
 def _facts(found: Estimate, columns: dict[str, tuple[str, ...]], recipe: str) -> dict[str, str]:
-    from studyrun.data.independence import SHUFFLES
-    from studyrun.findings.wording import figure, listing
+    from studyrun.estimation.independence import SHUFFLES
+    from studyrun.reporting.numbers import format_number, listing
 
     def listed(names: tuple[str, ...]) -> str:
         if len(names) > _MOST_NAMES:
@@ -144,6 +144,6 @@ def _facts(found: Estimate, columns: dict[str, tuple[str, ...]], recipe: str) ->
     return {
         **{side: listed(names) for side, names in columns.items()},
         "rows": f"{used}{found.rows:,}",
-        "null": f"p = {figure(found.p_value)}, from {SHUFFLES} shuffles",
+        "null": f"p = {format_number(found.p_value)}, from {SHUFFLES} shuffles",
         "recipe": recipe,
     }

@@ -15,6 +15,6 @@ def index(
 
     Example: studyrun index dashboards
     """
-    from studyrun.reports.index import write_index
+    from studyrun.tuning.report.index import write_index
 
     print(write_index(folder))

@@ -27,7 +27,7 @@ def init(
     for path in (study, task):
         if path.exists():
             raise UsageError(f"{path} already exists, and is left as it is. Name another folder")
-    templates = files("studyrun.data") / "templates"
+    templates = files("studyrun.tuning.plan") / "templates"
     try:
         study.parent.mkdir(parents=True, exist_ok=True)
         study.write_bytes((templates / "study.toml").read_bytes())

@@ -21,8 +21,8 @@ def load(
 
     Example: studyrun load
     """
-    from studyrun.findings.published import findings_in, shipped_findings
-    from studyrun.reports.tracking import Tracking
+    from studyrun.reporting.tracking import Tracking
+    from studyrun.tuning.advice.published import findings_in, shipped_findings
 
     found = findings_in(folder) if folder else shipped_findings()
     if not found:
@@ -32,7 +32,7 @@ def load(
 
     from mlflow.exceptions import MlflowException
 
-    from studyrun.reports.published_mirror import mirror_published
+    from studyrun.tuning.report.published_mirror import mirror_published
 
     for name, path in found.items():
         say(f"Loading {name}.")

@@ -44,12 +44,12 @@ def measure(
 
     Example: studyrun measure --quantity mi --n 20 --noise 0.1 --recipe smile --clip 3
     """
-    from studyrun.estimators.layout import lay_out
     from studyrun.estimators.recipe import KNOBS, load_recipe
-    from studyrun.search.study import REPLICATES
+    from studyrun.estimators.training.layout import lay_out
     from studyrun.settings import SEED, check_keys
     from studyrun.tasks import TASKS
     from studyrun.tasks.cell import Cell
+    from studyrun.tuning.plan.study import REPLICATES
 
     flags = {"quantity": quantity, "n": n, "noise": noise, "sigma": sigma, "variant": variant}
     flags |= {"clip": clip, "penalty": penalty, "batch_fraction": batch_fraction}
@@ -70,7 +70,7 @@ def measure(
 
     with progress("fitting") as update:
         found = fitting.measure(cell, chosen, replicates, seed, device=device, on_progress=update)
-    table = chosen.table_on(cell.task)
+    table = chosen.to_dict_on(cell.task)
     print(strict_json(_summary(found, table)) if as_json else describe(found, table))
 
 
@@ -94,9 +94,10 @@ def _summary(found: Measurement, recipe: dict[str, Any]) -> dict[str, Any]:
 
 
 def describe(found: Measurement, recipe: dict[str, Any]) -> str:
-    from studyrun.findings.accuracy import CellResult, relative_errors
-    from studyrun.findings.intervals import nmse_interval
-    from studyrun.findings.wording import describe_cell, describe_recipe, figure, with_interval
+    from studyrun.reporting.numbers import format_number, with_interval
+    from studyrun.tuning.analysis.accuracy import CellResult, relative_errors
+    from studyrun.tuning.analysis.intervals import nmse_interval
+    from studyrun.tuning.wording import describe_cell, describe_recipe
 
     count = len(found.estimates)
     rows = {
@@ -104,13 +105,13 @@ def describe(found: Measurement, recipe: dict[str, Any]) -> str:
         "recipe": describe_recipe(
             recipe, found.cell["samples"], whole=recipe.get("method") != "auto"
         ),
-        "truth": f"{figure(found.truth.value, 4)} nats",
+        "truth": f"{format_number(found.truth.value, 4)} nats",
         "mean": f"{with_interval(CellResult.of(found).mean, 3)} nats",
     }
     if not math.isnan(found.nmse):
         spread = nmse_interval(relative_errors([found])) if count > 1 else None
-        rows["nMSE"] = with_interval(spread) if spread else figure(found.nmse)
-        rows["floor"] = figure(found.floor_nmse)
+        rows["nMSE"] = with_interval(spread) if spread else format_number(found.nmse)
+        rows["floor"] = format_number(found.floor_nmse)
         if found.floor_nmse >= 1:
             rows["floor"] += ": hopeless, since always answering 0 scores 1"
     rows["replicates"] = (
@@ -118,7 +119,7 @@ def describe(found: Measurement, recipe: dict[str, Any]) -> str:
     )
     if found.intervals and not math.isnan(found.truth.value):
         rows["coverage"] = f"{found.coverage:.0%} of its own 95% intervals hold the truth"
-    rows["fitting"] = f"{figure(found.fit_seconds)} s"
+    rows["fitting"] = f"{format_number(found.fit_seconds)} s"
     if any(found.epochs):
         rows["fitting"] += f", {fmean(found.epochs):.0f} epochs on average"
     return "\n".join(f"{name:<11}{text}" for name, text in rows.items())

@@ -11,38 +11,39 @@ from rich.table import Table
 from rich.text import Text
 
 from studyrun.cli.terminal import say
-from studyrun.findings.wording import describe_recipe, describe_score, duration
-from studyrun.search.agenda import Agenda
-from studyrun.search.queues import Queue
-from studyrun.search.trial import Trial
+from studyrun.reporting.numbers import format_duration
+from studyrun.tuning.search.queues import Queue
+from studyrun.tuning.search.scheduler import Scheduler
+from studyrun.tuning.trial import Trial
+from studyrun.tuning.wording import describe_recipe, describe_score
 
 _SECONDS_BETWEEN_UPDATES = 1.0
 
 
 class Progress:
-    def __init__(self, agenda: Agenda) -> None:
-        self._agenda = agenda
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
         self._console = Console(stderr=True)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._updated = -math.inf
 
     @contextmanager
     def shown(self) -> Iterator[None]:
-        say(f"{self._agenda.study.name}: {self._agenda.left:,} trials to run. Starting Ray.")
+        say(f"{self._scheduler.study.name}: {self._scheduler.left:,} trials to run. Starting Ray.")
         with self._live:
             yield
 
     def finished(self, trial: Trial, workers: int) -> None:
         if trial.failure:
             say(f"{trial} failed: {trial.failure}")
-        if time.monotonic() - self._updated < _SECONDS_BETWEEN_UPDATES and self._agenda.left:
+        if time.monotonic() - self._updated < _SECONDS_BETWEEN_UPDATES and self._scheduler.left:
             return
         self._updated = time.monotonic()
-        queues = self._agenda.queues
+        queues = self._scheduler.queues
         done = sum(queue.done for queue in queues.values())
-        total = f"{done:,} of {done + self._agenda.left:,} trials done"
-        if (seconds := self._agenda.time_left(workers)) and self._agenda.left:
-            total += f", about {duration(seconds)} left"
+        total = f"{done:,} of {done + self._scheduler.left:,} trials done"
+        if (seconds := self._scheduler.time_left(workers)) and self._scheduler.left:
+            total += f", about {format_duration(seconds)} left"
         if self._console.is_terminal:
             table = Table("", "trials", "best so far (not confirmed)", box=None)
             for name, queue in queues.items():

@@ -19,9 +19,9 @@ def publish(
 
     Example: studyrun publish quick --to dashboards
     """
-    from studyrun.findings.study import Findings
-    from studyrun.reports import markdown
-    from studyrun.search.record import Record
+    from studyrun.tuning.analysis.study import Findings
+    from studyrun.tuning.record import Record
+    from studyrun.tuning.report import markdown
 
     record = Record(study_folder(out, study))
     folder = to / record.folder.name

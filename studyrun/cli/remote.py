@@ -10,12 +10,12 @@ import typer
 
 from studyrun.cli.report import INCOMPLETE
 from studyrun.cli.terminal import say
-from studyrun.cluster import parcel, upload
-from studyrun.cluster.jobs import Jobs, Submission
 from studyrun.errors import UsageError
 from studyrun.outputs import prepare_folder
-from studyrun.reports import tracking_uri
-from studyrun.search.folder import REPORT
+from studyrun.reporting import tracking_uri
+from studyrun.reporting.blocks import REPORT
+from studyrun.runtime import result_archive, upload
+from studyrun.runtime.jobs import Jobs, Submission
 
 RemoteOut = Annotated[
     str,
@@ -56,8 +56,8 @@ def run_as_job(
         return 1
 
     if status in (0, INCOMPLETE):
-        log = jobs.output_of(parcel.__name__, submission.folder, *views)
-        if folder / REPORT not in parcel.unpack(log, folder, views):
+        log = jobs.output_of(result_archive.__name__, submission.folder, *views)
+        if folder / REPORT not in result_archive.unpack(log, folder, views):
             say(f"The report could not be fetched from the head: {log[-500:]}")
             return 1
         print(f"Report on this machine: {folder / REPORT}")

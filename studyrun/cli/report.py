@@ -16,14 +16,16 @@ from studyrun.cli.terminal import (
     study_folder,
     ui_command,
 )
-from studyrun.cluster.jobs import lasting
 from studyrun.outputs import require_replaceable
-from studyrun.search.folder import REPORT, VIEWS, locked, require_record
+from studyrun.reporting.blocks import REPORT
+from studyrun.runtime.folders import locked
+from studyrun.runtime.jobs import lasting
+from studyrun.tuning.folder import VIEWS, require_record
 
 if TYPE_CHECKING:
-    from studyrun.reports.live_mirror import LiveMirror
-    from studyrun.reports.tracking import Tracking
-    from studyrun.search.record import Record
+    from studyrun.reporting.tracking import Tracking
+    from studyrun.tuning.record import Record
+    from studyrun.tuning.report.live_mirror import LiveMirror
 
 # The exit status when the report is written but lacks a guideline. Other failures give 1.
 INCOMPLETE = 3
@@ -34,9 +36,9 @@ def report(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
 
     Example: studyrun report quick
     """
-    from studyrun.reports.live_mirror import LiveMirror
-    from studyrun.reports.tracking import Tracking
-    from studyrun.search.record import Record
+    from studyrun.reporting.tracking import Tracking
+    from studyrun.tuning.record import Record
+    from studyrun.tuning.report.live_mirror import LiveMirror
 
     out = lasting(out)
     folder = study_folder(out, study)
@@ -49,9 +51,9 @@ def report(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
 
 def conclude(record: Record, tracking: Tracking, mirror: LiveMirror, folder: Path) -> None:
     """Write every view and print the guidelines. Exits with `INCOMPLETE` if one is missing."""
-    from studyrun.findings.study import Findings
-    from studyrun.findings.wording import counted
-    from studyrun.reports.views import write_views
+    from studyrun.reporting.numbers import counted
+    from studyrun.tuning.analysis.study import Findings
+    from studyrun.tuning.report.views import write_views
 
     findings = Findings.of(record)
     write_views(findings, folder)
@@ -75,7 +77,7 @@ def conclude(record: Record, tracking: Tracking, mirror: LiveMirror, folder: Pat
     if not mirrored:
         print(f"MLflow: not up to date. Once it is reachable: studyrun report {name}{out}")
     elif tracking.server:
-        from studyrun.reports.experiment import links
+        from studyrun.reporting.experiment import links
 
         for _, runs, page in links(tracking, record.header["id"]):
             print(f"MLflow: {tracking.server}{page or runs}")

@@ -8,8 +8,8 @@ import typer
 from studyrun import registry
 from studyrun.cli.measure import describe
 from studyrun.cli.terminal import DEFAULT_OUT, Device, Out, StudyName, study_folder
-from studyrun.cluster.jobs import lasting
 from studyrun.errors import UsageError
+from studyrun.runtime.jobs import lasting
 
 
 def rerun(
@@ -24,7 +24,7 @@ def rerun(
 
     Example: studyrun rerun quick 12
     """
-    from studyrun.search.record import Record
+    from studyrun.tuning.record import Record
 
     record = Record(study_folder(lasting(out), study))
     recorded = next((own for own in record.trials if own.id == trial), None)
@@ -38,7 +38,7 @@ def rerun(
 
     import numpy as np
 
-    from studyrun.search.worker import measure_job
+    from studyrun.tuning.search.worker import measure_job
 
     print(f"{recorded}" + f", which failed with {recorded.failure}" * bool(recorded.failure))
     if recorded.outcome and recorded.outcome.traceback:

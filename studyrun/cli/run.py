@@ -7,9 +7,10 @@ import typer
 
 from studyrun.cli.report import conclude
 from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, assignments, say
-from studyrun.cluster.jobs import lasting, out_option
 from studyrun.outputs import prepare_folder
-from studyrun.search.folder import VIEWS, locked
+from studyrun.runtime.folders import locked
+from studyrun.runtime.jobs import lasting, out_option
+from studyrun.tuning.folder import VIEWS
 
 Trials = Annotated[
     int | None,
@@ -52,7 +53,7 @@ def run(
 
     Example: studyrun run quick --trials 30
     """
-    from studyrun.search.study_file import load_study
+    from studyrun.tuning.plan.study_file import load_study
 
     plan = load_study(study, assignments(overrides))
     plan = plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
@@ -63,12 +64,12 @@ def run(
         return
 
     from studyrun.cli.progress import Progress
-    from studyrun.reports.live_mirror import LiveMirror
-    from studyrun.reports.tracking import Tracking
-    from studyrun.search.agenda import Agenda, retry_failures
-    from studyrun.search.launch import launch
-    from studyrun.search.record import Record
-    from studyrun.search.trial import Trial
+    from studyrun.reporting.tracking import Tracking
+    from studyrun.tuning.record import Record
+    from studyrun.tuning.report.live_mirror import LiveMirror
+    from studyrun.tuning.search.launch import launch
+    from studyrun.tuning.search.scheduler import Scheduler, retry_failures
+    from studyrun.tuning.trial import Trial
 
     out = lasting(out)
     folder = out / plan.name
@@ -77,18 +78,18 @@ def run(
         record = Record.of(plan, folder)
         if retry_failed:
             retry_failures(record)
-        agenda, tracking = Agenda(plan, record), Tracking.of(out)
-        mirror, progress = LiveMirror(tracking, record, say), Progress(agenda)
+        scheduler, tracking = Scheduler(plan, record), Tracking.of(out)
+        mirror, progress = LiveMirror(tracking, record, say), Progress(scheduler)
 
         def finished(trial: Trial, workers: int) -> None:
             mirror.add(trial)
             progress.finished(trial, workers)
 
-        record.note("finished", not agenda.left)
-        if agenda.left:
+        record.note("finished", not scheduler.left)
+        if scheduler.left:
             try:
                 with progress.shown():
-                    launch(agenda, finished, wait)
+                    launch(scheduler, finished, wait)
             except KeyboardInterrupt:
                 say("Interrupted. Finished trials are kept, and the same command goes on.")
                 raise typer.Exit(128 + signal.SIGINT) from None

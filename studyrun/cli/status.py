@@ -3,8 +3,8 @@
 from collections import Counter
 
 from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, paragraph, study_folder
-from studyrun.cluster.jobs import lasting
-from studyrun.search.folder import in_use
+from studyrun.runtime.folders import in_use
+from studyrun.runtime.jobs import lasting
 
 _MOST_FAILURES = 50
 
@@ -14,10 +14,11 @@ def status(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
 
     Example: studyrun status quick
     """
-    from studyrun.findings.study import Findings
-    from studyrun.findings.wording import counted, describe_recipe, describe_score, duration
-    from studyrun.search.agenda import seconds_spent
-    from studyrun.search.record import Record
+    from studyrun.reporting.numbers import counted, format_duration
+    from studyrun.tuning.analysis.study import Findings
+    from studyrun.tuning.record import Record
+    from studyrun.tuning.search.scheduler import seconds_spent
+    from studyrun.tuning.wording import describe_recipe, describe_score
 
     record = Record(study_folder(lasting(out), study))
     findings = Findings.of(record)
@@ -26,7 +27,7 @@ def status(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
     state = "finished" if record.header.get("finished") else "stopped before its end"
     print(
         f"{record.folder.name}: {'running' if in_use(record.folder) else state}. "
-        f"{counted(len(outcomes), 'trial')} done in {duration(seconds_spent(record.trials))}, "
+        f"{counted(len(outcomes), 'trial')} done in {format_duration(seconds_spent(record.trials))}, "
         f"{len(findings.failures):,} of them failed, and {unfinished:,} more begun."
     )
     for regime in findings.regimes:

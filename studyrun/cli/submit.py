@@ -8,10 +8,10 @@ import typer
 from studyrun.cli.remote import RemoteOut, run_as_job
 from studyrun.cli.run import Minutes, Overrides, Replicates, RetryFailed, Trials, Wait
 from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, assignments
-from studyrun.cluster.jobs import Submission
-from studyrun.cluster.upload import within
 from studyrun.errors import require
-from studyrun.search.folder import DATABASE, VIEWS
+from studyrun.runtime.jobs import Submission
+from studyrun.runtime.upload import within
+from studyrun.tuning.folder import DATABASE, VIEWS
 
 
 def submit(
@@ -35,7 +35,7 @@ def submit(
 
     Example: studyrun submit guidelines --address http://127.0.0.1:8265
     """
-    from studyrun.search.study_file import load_study
+    from studyrun.tuning.plan.study_file import load_study
 
     plan = load_study(study, assignments(overrides))
     plan = plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)

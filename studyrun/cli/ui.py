@@ -8,11 +8,13 @@ import typer
 
 from studyrun.cli.terminal import DEFAULT_OUT, Out, Port, listening, require_free, say
 from studyrun.errors import UsageError
-from studyrun.learning.folder import FITS, RESULTS
-from studyrun.search.folder import DATABASE, REPORT, locked
+from studyrun.gap_bounds.folder import FITS, RESULTS
+from studyrun.reporting.blocks import REPORT
+from studyrun.runtime.folders import locked
+from studyrun.tuning.folder import DATABASE
 
 if TYPE_CHECKING:
-    from studyrun.reports.tracking import Tracking
+    from studyrun.reporting.tracking import Tracking
 
 
 def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
@@ -20,8 +22,8 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
 
     Example: studyrun ui --port 5001
     """
-    from studyrun.reports.tracking import Tracking
-    from studyrun.reports.tracking_uri import is_service
+    from studyrun.reporting.tracking import Tracking
+    from studyrun.reporting.tracking_uri import is_service
 
     tracking = Tracking.of(out)
     if is_service(tracking.uri) and not tracking.server:
@@ -37,7 +39,7 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
     if not tracking.server:
         require_free(port)
 
-    from studyrun.reports.experiment import links
+    from studyrun.reporting.experiment import links
 
     if not tracking.elsewhere:
         _restore(tracking)
@@ -66,10 +68,10 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
 
 def _restore(tracking: Tracking) -> None:
     """Put back the studies that MLflow's database lacks, as after it was lost or replaced."""
-    from studyrun.findings.study import Findings
-    from studyrun.reports.experiment import mirrored_records
-    from studyrun.reports.live_mirror import LiveMirror
-    from studyrun.search.record import Record, read_header
+    from studyrun.reporting.experiment import mirrored_records
+    from studyrun.tuning.analysis.study import Findings
+    from studyrun.tuning.record import Record, read_header
+    from studyrun.tuning.report.live_mirror import LiveMirror
 
     mirrored = mirrored_records(tracking)
     for database in sorted(tracking.out.glob(f"*/{DATABASE}")):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from studyrun.estimators.canonical import Canonical, gaussian_factors
-from studyrun.estimators.networks import initial_whitener, whitened_log_density
 from studyrun.estimators.parts import Batch, Part
+from studyrun.estimators.training.networks import initial_whitener, whitened_log_density
 from studyrun.lazy import torch
 from studyrun.registry import Registry
 from studyrun.tasks import Need

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from studyrun.estimators.networks import Mlp
+from studyrun.estimators.training.networks import Mlp
 from studyrun.lazy import torch
 from studyrun.tasks import Need, Task
 from studyrun.tasks.base import Array

@@ -7,11 +7,11 @@ from typing import Any
 
 from studyrun.errors import UsageError, located, unknown
 from studyrun.estimators.critics import CRITICS
-from studyrun.estimators.networks import ACTIVATIONS
 from studyrun.estimators.parts import Part
 from studyrun.estimators.preprocessing import PREPROCESSING
-from studyrun.estimators.protocols import HONEST_PROTOCOLS, PROTOCOLS, STOP_SHARE
-from studyrun.estimators.readouts import READOUTS
+from studyrun.estimators.training.networks import ACTIVATIONS
+from studyrun.estimators.training.protocols import HONEST_PROTOCOLS, PROTOCOLS, STOP_SHARE
+from studyrun.estimators.training.readouts import READOUTS
 from studyrun.estimators.variants import VARIANTS, Variant
 from studyrun.settings import (
     FLAG,
@@ -112,7 +112,7 @@ class Recipe(Settings):
 
     def effective(self) -> "Recipe":
         """With every knob that has no effect back at its default."""
-        return Recipe(**self.table())
+        return Recipe(**self.to_dict())
 
     def why_unused(self, knob: str) -> str | None:
         """What makes a knob irrelevant to this recipe, if anything does."""
@@ -142,7 +142,7 @@ class Recipe(Settings):
             return f"batch_size = {self.batch_size}"
         return None
 
-    def table(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """The knobs that have an effect. `Recipe.from_table` reads it back."""
         return {
             knob: value
@@ -150,10 +150,10 @@ class Recipe(Settings):
             if value is not None and not self.why_unused(knob)
         }
 
-    def table_on(self, task: Task) -> dict[str, Any]:
+    def to_dict_on(self, task: Task) -> dict[str, Any]:
         """The knobs that have an effect on this task."""
         return {
-            k: value for k, value in self.table().items() if k != "contexts" or task.has_contexts
+            k: value for k, value in self.to_dict().items() if k != "contexts" or task.has_contexts
         }
 
     def override(self, changes: Mapping[str, Any]) -> "Recipe":

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 
 from studyrun.estimators.critics import CRITICS
-from studyrun.estimators.devices import choose_device, stack_size
 from studyrun.estimators.information import normal_interval
-from studyrun.estimators.layout import Layout, ceiling, lay_out
 from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import NEURAL, Recipe
-from studyrun.estimators.trainer import Fit, Fitted, split_fits, train
+from studyrun.estimators.training.devices import choose_device, stack_size
+from studyrun.estimators.training.layout import Layout, ceiling, lay_out
+from studyrun.estimators.training.trainer import Fit, Fitted, split_fits, train
 from studyrun.estimators.variants import VARIANTS
 from studyrun.seeds import derive_seed, generator
 from studyrun.tasks import Need, Pairs, Task
@@ -108,7 +108,7 @@ def _measurement(cell: Cell, recipe: Recipe, fitted: list[Fitted], seconds: floa
     with np.errstate(invalid="ignore"):
         estimates, epochs = folds.mean(1).T.tolist()
     return Measurement(
-        cell=cell.table(),
+        cell=cell.to_dict(),
         truth=cell.task.truth(),
         rows=layout.rows * len(cell.task.stages()),
         contexts=layout.contexts,

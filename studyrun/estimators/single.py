@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from studyrun.errors import require
-from studyrun.estimators import plain
+from studyrun.estimators import baselines as plain
 from studyrun.estimators.auto.portfolio import auto, auto_selection
 from studyrun.estimators.auto.sides import Flags
-from studyrun.estimators.devices import choose_device
 from studyrun.estimators.information import NEAR_CEILING, Information
-from studyrun.estimators.layout import ceiling, lay_out
 from studyrun.estimators.preprocessing import standardise, with_indicators
-from studyrun.estimators.protocols import Rows
 from studyrun.estimators.recipe import AUTO, NEURAL, Recipe
 from studyrun.estimators.torch_state import torch_defaults
-from studyrun.estimators.trainer import split_fits, train
+from studyrun.estimators.training.devices import choose_device
+from studyrun.estimators.training.layout import ceiling, lay_out
+from studyrun.estimators.training.protocols import Rows
+from studyrun.estimators.training.trainer import split_fits, train
 from studyrun.tasks import Need, Pairs, Task
 from studyrun.tasks.base import Array
 from studyrun.tasks.cell import Cell

@@ -11,7 +11,7 @@ from statistics import fmean
 import numpy as np
 
 from studyrun.estimators.information import Information, normal_interval, sampling_variance
-from studyrun.estimators.layout import FEWEST_ROWS
+from studyrun.estimators.training.layout import FEWEST_ROWS
 from studyrun.generalization.supersamples import (
     MOST_COLUMNS,
     MOST_SAMPLE_COLUMNS,

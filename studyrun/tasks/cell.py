@@ -47,14 +47,14 @@ class Cell:
         require(samples <= most, "samples", f"at most {most:,} at {task.columns} columns", samples)
         return cls(name, task, samples, through)
 
-    def table(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         own = self.task.task if self.map and isinstance(self.task, Mapped) else self.task
         through = {"map": self.map} if self.map else {}
         return {"task": self.task_name, **asdict(own), **through, "samples": self.samples}
 
     @property
     def key(self) -> str:
-        return cell_key(self.table())
+        return cell_key(self.to_dict())
 
 
 def cell_key(table: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ sys.path.append(str(Path(__file__).parents[1] / "studies"))
 
 from harness import TINY, free_port, started, studyrun, until, write_study
 
-from studyrun.findings.published import shipped_findings
+from studyrun.tuning.advice.published import shipped_findings
 
 playwright = pytest.importorskip("playwright.sync_api", reason="`make browser` installs it")
 expect = playwright.expect

@@ -10,15 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from studyrun.errors import UsageError
-from studyrun.estimators import baselines, critics
-from studyrun.estimators.batches import StackedRows
-from studyrun.estimators.layout import lay_out
-from studyrun.estimators.networks import Mlp
-from studyrun.estimators.plain import ksg
+from studyrun.estimators import critics
+from studyrun.estimators.baselines import ksg
 from studyrun.estimators.preprocessing import normal_scores
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure
-from studyrun.estimators.variants import VARIANTS, Kind, Scores
+from studyrun.estimators.training.batches import StackedRows
+from studyrun.estimators.training.layout import lay_out
+from studyrun.estimators.training.networks import Mlp
+from studyrun.estimators.variants import VARIANTS, Kind, Scores, baselines
 from studyrun.tasks import TASKS, CorrelatedGaussian, GaussianMean, Need
 from studyrun.tasks.cell import Cell
 

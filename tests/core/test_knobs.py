@@ -9,14 +9,14 @@ import torch
 from scipy import stats
 
 from studyrun.errors import UsageError
-from studyrun.estimators.batches import StackedRows
-from studyrun.estimators.layout import lay_out
 from studyrun.estimators.preprocessing import PREPROCESSING
-from studyrun.estimators.readouts import READOUTS
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure, replicate_fits
 from studyrun.estimators.single import estimate_information
-from studyrun.estimators.stack import Stack
+from studyrun.estimators.training.batches import StackedRows
+from studyrun.estimators.training.layout import lay_out
+from studyrun.estimators.training.readouts import READOUTS
+from studyrun.estimators.training.stack import Stack
 from studyrun.estimators.variants import Scores
 from studyrun.seeds import generator
 from studyrun.tasks import GaussianMean

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 from studyrun.errors import UsageError
-from studyrun.estimators.plain import cca, ksg
+from studyrun.estimators.baselines import cca, ksg
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.catalogue import KEPT_OUT, SEARCHED
 from studyrun.tasks.cell import Cell
@@ -178,7 +178,7 @@ def test_a_cell_takes_a_map_and_keeps_its_key_without_one():
     table = {"task": "gaussian-mean", "quantity": "cmi", "n": 3, "noise": 0.1, "samples": 100}
     assert "map" not in Cell.from_table(table).key
     warped = Cell.from_table(table | {"map": "warp"})
-    assert Cell.from_table(warped.table()) == warped
+    assert Cell.from_table(warped.to_dict()) == warped
     for name, cause in ("twist", "on CMI"), ("wrap", "Did you mean 'warp'"):
         with pytest.raises(UsageError, match=cause):
             Cell.from_table(table | {"map": name})

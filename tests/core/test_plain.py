@@ -4,7 +4,7 @@ import torch
 from sklearn.cross_decomposition import CCA
 from sklearn.feature_selection import mutual_info_regression
 
-from studyrun.estimators import plain
+from studyrun.estimators import baselines as plain
 from studyrun.estimators.canonical import Canonical
 from studyrun.tasks.gaussians import DenseGaussian, SparseGaussian
 

@@ -9,18 +9,19 @@ from hypothesis import strategies as st
 from torch import nn
 
 from studyrun.errors import UsageError
-from studyrun.estimators import batches, replicates
-from studyrun.estimators.batches import StackedRows
+from studyrun.estimators import replicates
 from studyrun.estimators.critics import CRITICS
-from studyrun.estimators.elu import elu_
-from studyrun.estimators.layout import lay_out
 from studyrun.estimators.measurement import Measurement, objective
 from studyrun.estimators.parts import Part
-from studyrun.estimators.protocols import cross_fit
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure, replicate_fits
-from studyrun.estimators.stack import Stack
-from studyrun.estimators.trainer import train
+from studyrun.estimators.training import batches
+from studyrun.estimators.training.batches import StackedRows
+from studyrun.estimators.training.elu import elu_
+from studyrun.estimators.training.layout import lay_out
+from studyrun.estimators.training.protocols import cross_fit
+from studyrun.estimators.training.stack import Stack
+from studyrun.estimators.training.trainer import train
 from studyrun.seeds import generator
 from studyrun.tasks import GaussianMean, Pairs, Staircase, Truth
 from studyrun.tasks.cell import Cell

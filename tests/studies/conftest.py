@@ -10,7 +10,7 @@ import pytest
 
 from studyrun import registry
 from studyrun.cli import main
-from studyrun.cluster.connection import LOOPBACK_ONLY
+from studyrun.runtime.connection import LOOPBACK_ONLY
 
 # Ray reads these on import. Commands under test must not inherit them: they set their own.
 with patch.dict(os.environ, LOOPBACK_ONLY):

@@ -23,8 +23,8 @@ from harness import (
     write_study,
 )
 
-from studyrun.cluster.local import local_cluster
-from studyrun.cluster.placement import gpu_share
+from studyrun.runtime.local_cluster import local_cluster
+from studyrun.runtime.placement import gpu_share
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -15,10 +15,10 @@ from harness import studyrun
 from studyrun.cli import app
 from studyrun.estimators.recipe import KNOBS, load_recipe
 from studyrun.estimators.variants import VARIANTS
-from studyrun.search.study_file import load_study
 from studyrun.tasks import TASKS
 from studyrun.tasks.catalogue import KEPT_OUT, SEARCHED
 from studyrun.tasks.maps import MAPS
+from studyrun.tuning.plan.study_file import load_study
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "dashboards/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -101,7 +101,7 @@ def test_make_help_lists_every_target_that_the_manual_names():
 
 def test_auto_ships_with_the_settings_that_its_published_study_chose():
     [guideline] = json.loads((ROOT / "dashboards/auto/guidelines.json").read_text())["guidelines"]
-    assert load_recipe("auto").table() == guideline["recipe"]
+    assert load_recipe("auto").to_dict() == guideline["recipe"]
     assert guideline["unseen"]["case"] == sorted(KEPT_OUT)
     assert guideline["searched"]["case"] == sorted(SEARCHED)
 

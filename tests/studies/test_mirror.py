@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from studyrun.findings.published import current_advice
-from studyrun.findings.study import Findings
-from studyrun.reports.experiment import description
-from studyrun.reports.live_mirror import LiveMirror
-from studyrun.reports.tracking import Tracking
-from studyrun.search.record import Record
+from studyrun.reporting.experiment import description
+from studyrun.reporting.tracking import Tracking
+from studyrun.tuning.advice.published import current_advice
+from studyrun.tuning.analysis.study import Findings
+from studyrun.tuning.record import Record
+from studyrun.tuning.report.live_mirror import LiveMirror
 
 
 @pytest.mark.parametrize(

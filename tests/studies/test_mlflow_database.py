@@ -13,7 +13,7 @@ from mlflow.store.tracking.dbmodels.initial_models import Base
 from sqlalchemy import create_engine
 
 from studyrun.databases import sqlite_url
-from studyrun.reports.tracking import Tracking
+from studyrun.reporting.tracking import Tracking
 
 
 def execute(path, script):

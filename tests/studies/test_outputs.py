@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from studyrun.cluster import parcel
 from studyrun.errors import UsageError
 from studyrun.outputs import save, written_by_studyrun
-from studyrun.search.folder import VIEWS, locked
+from studyrun.runtime import result_archive
+from studyrun.runtime.folders import locked
+from studyrun.tuning.folder import VIEWS
 
 ROOT = Path(__file__).parents[2]
 BOUNDS = "bounds ridge --n 4 --fits 20 --indices 0 --in-process"
@@ -88,11 +89,11 @@ def test_saving_spares_links_and_files_named_like_its_draft(tmp_path):
 def test_fetched_files_replace_none_of_the_users(tmp_path, capsys):
     for name in VIEWS:
         (tmp_path / name).write_text("from the head")
-    parcel.pack(tmp_path, VIEWS)
+    result_archive.pack(tmp_path, VIEWS)
     (here := tmp_path / "here").mkdir()
     (here / VIEWS[-1]).write_text("mine")
     with pytest.raises(UsageError, match="did not write it"):
-        parcel.unpack(capsys.readouterr().out, here, VIEWS)
+        result_archive.unpack(capsys.readouterr().out, here, VIEWS)
     assert contents(here) == {here / VIEWS[-1]: b"mine"}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import mirrored, studyrun
 
-from studyrun.reports.drawing import compact
+from studyrun.reporting.drawing import compact
 
 DASHBOARDS = Path(__file__).parents[2] / "dashboards"
 

@@ -11,14 +11,14 @@ from optuna.storages import RDBStorage
 from synthetic import measurement
 
 from studyrun.errors import UsageError
-from studyrun.findings.study import Findings
-from studyrun.reports.sections import provenance_section
-from studyrun.search import proposals
-from studyrun.search.agenda import Agenda
-from studyrun.search.proposals import Proposer
-from studyrun.search.record import FORMAT_VERSION, Record
-from studyrun.search.study_file import load_study
-from studyrun.search.trial import Outcome
+from studyrun.tuning.analysis.study import Findings
+from studyrun.tuning.plan.study_file import load_study
+from studyrun.tuning.record import FORMAT_VERSION, Record
+from studyrun.tuning.report.sections import provenance_section
+from studyrun.tuning.search import proposals
+from studyrun.tuning.search.proposals import Proposer
+from studyrun.tuning.search.scheduler import Scheduler
+from studyrun.tuning.trial import Outcome
 
 WRITES = ("create_new_trial", "set_trial_param", "set_trial_user_attr", "set_trial_state_values")
 PLACE = {"device": "cpu", "processor": "none", "threads": 1, "torch": "none"}
@@ -31,15 +31,15 @@ class Killed(BaseException):
 def drive(study, folder, ran, seconds=0.0):
     """Smaller batch fractions score better."""
     record = Record.of(study, folder)
-    agenda, propose = Agenda(study, record), Proposer(study, record)
-    while agenda.keep_time(seconds * len(ran), 1) or (trial := agenda.start(propose)):
+    scheduler, propose = Scheduler(study, record), Proposer(study, record)
+    while scheduler.keep_time(seconds * len(ran), 1) or (trial := scheduler.start(propose)):
         job, error = trial.job, trial.job.recipe.get("batch_fraction", 0.5)
         found = [measurement(cell, 1.0, [1 + error] * job.replicates) for cell in job.cells]
         assert trial.id not in [own.id for own in Record(folder).trials if own.outcome]
         ran.append(trial.id)
         record.finish(trial, Outcome(found, seconds=seconds * job.work / 240, place=PLACE))
-        agenda.finished(trial)
-    assert agenda.left == 0
+        scheduler.finished(trial)
+    assert scheduler.left == 0
     return record
 
 
@@ -123,15 +123,15 @@ def test_extending_proposes_new_recipes_and_confirms_on_new_seeds(tmp_path):
     assert len({str(t.job.recipe) for t in record.trials if t.job.proposed}) == 6
     stages = {trial.job.seed_stage for trial in record.trials}
     assert stages == {"search", "confirmation after 3", "confirmation after 6"}
-    assert Agenda(study_in(tmp_path, trials=2), record).left == 0
+    assert Scheduler(study_in(tmp_path, trials=2), record).left == 0
 
 
 def test_a_time_budget_ends_with_a_confirmed_guideline_and_stays_ended(tmp_path):
     study = study_in(tmp_path, trials=1000, minutes=3)
     record = drive(study, tmp_path, [], seconds=10)
     assert 8 < Findings.of(record).regimes[0].guideline.proposals < 14
-    assert Agenda(study, Record(tmp_path)).left == 0
-    assert Agenda(study.with_budget(minutes=6), Record(tmp_path)).left > 0
+    assert Scheduler(study, Record(tmp_path)).left == 0
+    assert Scheduler(study.with_budget(minutes=6), Record(tmp_path)).left > 0
 
 
 def test_a_time_budget_gives_each_regime_the_same_time(tmp_path):

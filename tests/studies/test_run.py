@@ -26,7 +26,7 @@ from harness import (
     write_study,
 )
 
-from studyrun.search.record import Record
+from studyrun.tuning.record import Record
 
 HOSTILE = "<script>$x$ =1+1 *y*"
 STUDY = TINY + CMI_REGIME.replace('name = "cmi"', f'name = "{HOSTILE}"')

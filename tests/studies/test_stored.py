@@ -9,14 +9,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from studyrun.findings.published import load_guidelines
-from studyrun.findings.study import Findings
-from studyrun.reports.views import write_views
-from studyrun.search.agenda import Agenda
-from studyrun.search.proposals import Proposer
-from studyrun.search.record import FORMAT_VERSION, Record
-from studyrun.search.study_file import load_study
-from studyrun.search.worker import measure_job, run_job
+from studyrun.tuning.advice.published import load_guidelines
+from studyrun.tuning.analysis.study import Findings
+from studyrun.tuning.plan.study_file import load_study
+from studyrun.tuning.record import FORMAT_VERSION, Record
+from studyrun.tuning.report.views import write_views
+from studyrun.tuning.search.proposals import Proposer
+from studyrun.tuning.search.scheduler import Scheduler
+from studyrun.tuning.search.worker import measure_job, run_job
 
 STORED = Path(__file__).parent / "stored"
 
@@ -67,11 +67,11 @@ def test_its_seeds_still_give_its_estimates(stored, tmp_path):
 def test_it_stays_finished_and_can_be_extended(stored, tmp_path):
     study = load_study(str(stored / "tiny.toml"))
     record = Record.of(study, tmp_path)
-    assert Agenda(study, record).left == 0
+    assert Scheduler(study, record).left == 0
     longer = study.with_budget(trials=3)
-    agenda, propose = Agenda(longer, record), Proposer(longer, record)
-    while trial := agenda.start(propose):
+    scheduler, propose = Scheduler(longer, record), Proposer(longer, record)
+    while trial := scheduler.start(propose):
         record.finish(trial, run_job(trial.job, 1, 0))
-        agenda.finished(trial)
+        scheduler.finished(trial)
     guideline = Findings.of(Record(tmp_path)).regimes[0].guideline
     assert (guideline.proposals, len(guideline.plain)) == (3, 2)

@@ -6,9 +6,9 @@ import pytest
 from harness import CMI_REGIME, TINY, write_study
 
 from studyrun.errors import UsageError
-from studyrun.search.record import Record
-from studyrun.search.study import differences
-from studyrun.search.study_file import load_study, shipped_studies
+from studyrun.tuning.plan.study import differences
+from studyrun.tuning.plan.study_file import load_study, shipped_studies
+from studyrun.tuning.record import Record
 
 
 def load(tmp_path, text):
@@ -110,7 +110,7 @@ def test_rescaling_does_not_make_a_truth_unseen(tmp_path):
 
 def test_checking_a_study_imports_nothing_heavy():
     code = (
-        "import sys, studyrun.cli, studyrun.search.study_file as f; f.load_study('guidelines');"
+        "import sys, studyrun.cli, studyrun.tuning.plan.study_file as f; f.load_study('guidelines');"
         "print({'torch', 'ray', 'optuna', 'mlflow', 'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -7,7 +7,7 @@ import pytest
 from harness import TASKS, grid, write_study
 from ray.job_submission import JobStatus
 
-from studyrun.cluster.jobs import Jobs
+from studyrun.runtime.jobs import Jobs
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from collections import Counter
 from harness import free_port, grid, mirrored, outcomes, started, until, write_study
 
 from studyrun.cli.terminal import listening
-from studyrun.reports.tracking import Tracking
+from studyrun.reporting.tracking import Tracking
 
 
 def test_a_study_outlives_its_tracking_server_and_catches_up(tmp_path):

@@ -15,18 +15,18 @@ from synthetic import measurement
 
 from studyrun.errors import UsageError
 from studyrun.estimators.recipe import Recipe
-from studyrun.findings.knobs import pareto_front
-from studyrun.findings.study import Findings
-from studyrun.reports.markdown import publish
-from studyrun.reports.page import render
-from studyrun.search import follow_ups
-from studyrun.search.agenda import Agenda
-from studyrun.search.proposals import Proposer
-from studyrun.search.racing import has_lost, rounds
-from studyrun.search.record import Record
-from studyrun.search.study_file import load_study
-from studyrun.search.worker import measure_job, run_job
 from studyrun.tasks.cell import Cell
+from studyrun.tuning.analysis.knobs import pareto_front
+from studyrun.tuning.analysis.study import Findings
+from studyrun.tuning.plan.study_file import load_study
+from studyrun.tuning.record import Record
+from studyrun.tuning.report.markdown import publish
+from studyrun.tuning.report.page import render
+from studyrun.tuning.search import follow_ups
+from studyrun.tuning.search.proposals import Proposer
+from studyrun.tuning.search.racing import has_lost, rounds
+from studyrun.tuning.search.scheduler import Scheduler
+from studyrun.tuning.search.worker import measure_job, run_job
 
 WIDE = """
 objectives = ["error", "cost"]
@@ -90,10 +90,10 @@ def record(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wide")
     study = study_in(folder, WIDE)
     record = Record.of(study, folder)
-    agenda, propose = Agenda(study, record), Proposer(study, record)
-    while trial := agenda.start(propose):
+    scheduler, propose = Scheduler(study, record), Proposer(study, record)
+    while trial := scheduler.start(propose):
         record.finish(trial, run_job(trial.job, 1, 0))
-        agenda.finished(trial)
+        scheduler.finished(trial)
     return Record(folder)
 
 
@@ -135,7 +135,7 @@ def test_the_path_runs_from_the_paper_recipe_to_the_winner(record):
     product = math.prod(step.ratio.value for step in guideline.path)
     assert product == pytest.approx(guideline.finalist.ratio_to_paper.value)
     changes = {knob: value for step in guideline.path[2:] for knob, value in step.changes.items()}
-    assert Recipe(**changes).table().items() >= guideline.finalist.recipe.items()
+    assert Recipe(**changes).to_dict().items() >= guideline.finalist.recipe.items()
 
 
 def test_the_report_has_plain_baselines_and_a_budget(record):
@@ -163,12 +163,12 @@ def test_a_step_that_cannot_run_alone_is_taken_with_a_later_one():
 def test_a_recipe_that_was_seen_is_not_fitted_again(tmp_path):
     study = study_in(tmp_path, WIDE.replace("{ low = 0.001, high = 3, log = true }", "0.01"))
     record = Record.of(study, tmp_path)
-    agenda, propose, fitted = Agenda(study, record), Proposer(study, record), 0
-    while (trial := agenda.start(propose)).job.stage == "search":
-        known = agenda.known_outcome(trial)
+    scheduler, propose, fitted = Scheduler(study, record), Proposer(study, record), 0
+    while (trial := scheduler.start(propose)).job.stage == "search":
+        known = scheduler.known_outcome(trial)
         fitted += trial.job.proposed and not known
         record.finish(trial, known or run_job(replace(trial.job, replicates=4), 1, 0))
-        agenda.finished(trial)
+        scheduler.finished(trial)
     assert fitted == 2
 
 

@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from studyrun.estimators.readouts import OWN_WEIGHTS, contrast
+from studyrun.estimators.training.readouts import OWN_WEIGHTS, contrast
 
 # Scores of every y against every x: (..., xs, columns), (..., ys, columns) → (..., ys, xs).
 Critic = Callable[[Tensor, Tensor], Tensor]

@@ -10,9 +10,9 @@ from torch import Tensor
 from studyrun.estimators.auto.folds import Candidate, Folds
 from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.critics import Bilinear
-from studyrun.estimators.layout import Layout
 from studyrun.estimators.recipe import NEURAL, Recipe
-from studyrun.estimators.trainer import Fit, train_critics
+from studyrun.estimators.training.layout import Layout
+from studyrun.estimators.training.trainer import Fit, train_critics
 from studyrun.seeds import derive_seed
 from studyrun.tasks import Pairs
 from studyrun.tasks.given import Given

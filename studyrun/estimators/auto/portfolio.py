@@ -14,9 +14,9 @@ from studyrun.estimators.auto.local import with_codes_as_labels
 from studyrun.estimators.auto.readers import OtherMasks, OtherRows
 from studyrun.estimators.auto.sides import Flags, Side
 from studyrun.estimators.information import Information
-from studyrun.estimators.layout import fewest_rows
 from studyrun.estimators.recipe import AUTO, RECIPES, Recipe
 from studyrun.estimators.torch_state import torch_defaults
+from studyrun.estimators.training.layout import fewest_rows
 from studyrun.seeds import generator
 from studyrun.tasks.base import Array
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from studyrun.estimators.baselines import KnownEntropy, MarginalX, MarginalY
 from studyrun.estimators.critics import Decoder, TrueConditional
 from studyrun.estimators.variants.base import Kind, Scores, Variant
+from studyrun.estimators.variants.baselines import KnownEntropy, MarginalX, MarginalY
 from studyrun.estimators.variants.unnormalised import (
     INFONCE,
     MANY_NEGATIVES,

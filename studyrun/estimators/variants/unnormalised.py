@@ -6,8 +6,8 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from studyrun.estimators.baselines import Unnormalised
 from studyrun.estimators.variants.base import Kind, Scores, Variant, log_mean_exp
+from studyrun.estimators.variants.baselines import Unnormalised
 from studyrun.estimators.variants.mine import MINE, jensen_shannon_loss
 from studyrun.lazy import torch
 

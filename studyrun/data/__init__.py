@@ -1,1 +1,0 @@
-"""A user's own data: reading it, and an estimate with its verdict."""

@@ -1,0 +1,60 @@
+"""Cheap views of a variable, in which dependence of many kinds shows as plain correlation."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from studyrun.estimation.variables import Rows, Variable
+from studyrun.estimators.preprocessing import normal_scores, standardise
+from studyrun.tasks.base import Array
+
+_MOST_LABELS = 32  # of a column; the rarer ones have no indicator
+_WAVES = 64
+_CENTRES = 400
+KNOTS = np.linspace(-1.5, 1.5, 7)  # in standard deviations
+
+
+def scores(variable: Variable) -> Array:
+    """Normal scores of measurements and indicators of labels, each with a spread of 1."""
+    columns = []
+    for nominal, column in zip(variable.nominal, variable.values.T, strict=True):
+        if nominal:
+            labels, counts = np.unique(column, return_counts=True)
+            common = labels[np.argsort(-counts, kind="stable")[:_MOST_LABELS]]
+            columns += [column == label for label in common]
+        else:
+            columns.append(normal_scores(column[:, None])[:, 0])
+    return standardise(np.transpose(columns).astype(float))
+
+
+def waves(points: Array, rng: np.random.Generator) -> Array:
+    """Random Fourier features (Rahimi and Recht, 2007), from slow to quick."""
+    directions = rng.normal(size=(points.shape[1], _WAVES)) / np.sqrt(points.shape[1])
+    phases = points @ (directions * np.geomspace(0.5, 4, _WAVES))
+    return np.hstack([np.cos(phases), np.sin(phases)])
+
+
+def hinges(points: Array) -> Array:
+    """With the points themselves, these span the broken lines in each column."""
+    return np.hstack([np.abs(points - knot) for knot in KNOTS])
+
+
+def kernel_features(points: Array, rng: np.random.Generator) -> Array:
+    """Each row's cubed distances to some of the rows, which span a polyharmonic spline.
+
+    Their leading directions are the smoothest functions of the points.
+    """
+    centres = points[rng.permutation(len(points))[:_CENTRES]]
+    return np.asarray((cdist(points, centres) / np.sqrt(points.shape[1])) ** 3)
+
+
+def group_means(features: Array, groups: Rows) -> Array:
+    """For each row, the mean of its group's rows. `groups` are codes from 0."""
+    sums = np.transpose([np.bincount(groups, column) for column in features.T])
+    return np.asarray((sums / np.bincount(groups).clip(min=1)[:, None])[groups])
+
+
+def basis(features: Array, most: int) -> Array:
+    """At most so many orthonormal columns, along the directions that vary the most."""
+    variances, directions = np.linalg.eigh(features.T @ features)
+    kept = np.flatnonzero(variances > 1e-8 * len(features))[::-1][:most]
+    return np.asarray(features @ (directions[:, kept] / np.sqrt(variances[kept])))

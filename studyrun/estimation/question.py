@@ -1,0 +1,128 @@
+"""The rows that an estimate rests on, and the information in them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from studyrun.errors import UsageError
+from studyrun.estimation.entropy import capped
+from studyrun.estimation.independence import shuffled_rows
+from studyrun.estimation.rows.grouping import Grouping
+from studyrun.estimation.variables import Rows, Variable, check_apart
+from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.information import Information, normal_interval, sampling_variance
+from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.single import estimate_information
+
+Progress = Callable[[float], object]
+
+_ROWS_COMPARED = 1000
+
+
+@dataclass(frozen=True)
+class Question:
+    """I(x; y), or I(x; y | given)."""
+
+    x: Variable
+    y: Variable
+    given: Variable | None = None
+    grouping: Grouping | None = None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def sides(self) -> dict[str, Variable]:
+        named = {"x": self.x, "y": self.y, "given": self.given}
+        return {name: side for name, side in named.items() if side is not None}
+
+    def check(self) -> None:
+        for (name, side), (other_name, other) in combinations(self.sides.items(), 2):
+            if len(side) != len(other):
+                raise UsageError(
+                    f"{name} has {len(side):,} rows and {other_name} has {len(other):,}. "
+                    "They must be of equal length, with one row a sample"
+                )
+        check_apart(self.sides)
+
+    @property
+    def clusters(self) -> Rows | None:
+        """Each row's group, if rows depend on others."""
+        return self.grouping.clusters if self.grouping else None
+
+    def take(self, rows: Rows) -> Question:
+        sides = {name: side.take(rows) for name, side in self.sides.items()}
+        grouping = self.grouping.take(rows) if self.grouping else None
+        return Question(sides["x"], sides["y"], sides.get("given"), grouping)
+
+    def essential(self, rng: np.random.Generator) -> Question:
+        """Less constant and repeated columns, and shuffled alike in whatever order they came."""
+        x, y, *given = sides = [_telling(side) for side in self.sides.values()]
+        question = Question(x, y, given[0] if given and given[0].width else None, self.grouping)
+        keys = [np.arange(len(self)), *(column for side in sides for column in side.values.T)]
+        return question.take(rng.permutation(np.lexsort(keys)))
+
+    def under_the_null(self, rng: np.random.Generator) -> Question:
+        return replace(self, y=self.y.take(shuffled_rows(len(self), self.given, rng)))
+
+    def information(self, recipe: Recipe, seed: int, on_progress: Progress) -> Information:
+        if not (self.x.width and self.y.width):
+            return Information.of_a_constant(len(self))
+        found = self._estimate(recipe, seed, on_progress)
+        if self.clusters is not None:
+            found = found.clustered(self.clusters)
+        for side in (self.x, self.y):
+            found = capped(found, side, self.grouping.folds if self.grouping else None)
+        return found
+
+    def _estimate(self, recipe: Recipe, seed: int, on_progress: Progress) -> Information:
+        def between(x: Variable, y: Variable, on_progress: Progress) -> Information:
+            nominal = np.array(x.nominal), np.array(y.nominal)
+            groups = self.grouping.folds if self.grouping else None
+            return estimate_information(
+                x.values, y.values, recipe, seed, nominal, on_progress, groups
+            )
+
+        if self.given is None:
+            found = between(self.x, self.y, on_progress)
+            # Not every recipe knows its own ceiling.
+            copied = _orders(self.x) & _orders(self.y)
+            return replace(found, high=math.inf, at_ceiling=True) if copied else found
+        # The chain rule. The narrower side stands alone, which makes both terms easier.
+        alone, joined = sorted([self.y, self.x], key=lambda side: side.width)
+        whole = between(joined.beside(self.given), alone, lambda share: on_progress(share / 2))
+        part = between(self.given, alone, lambda share: on_progress((1 + share) / 2))
+        return difference(whole, part)
+
+
+def difference(whole: Information, part: Information) -> Information:
+    """Of two estimates from the same rows, whose errors largely cancel row by row."""
+    pointwise = whole.pointwise - part.pointwise
+    value = whole.value - part.value
+    variance = sampling_variance(pointwise) + whole.other_variance() + part.other_variance()
+    low, high = normal_interval(value, variance)
+    at_ceiling = whole.at_ceiling or part.at_ceiling
+    return Information(
+        value,
+        min(low, 0.0) if part.at_ceiling else low,
+        math.inf if at_ceiling else high,
+        pointwise,
+        whole.method if whole.method == part.method else f"{whole.method}, less {part.method}",
+        ceiling=whole.ceiling - part.value,
+        at_ceiling=at_ceiling,
+    )
+
+
+def _orders(variable: Variable) -> set[bytes]:
+    """How its continuous columns order the first rows. Two that agree are one in disguise."""
+    columns = variable.values[:_ROWS_COMPARED].T
+    continuous = (own for own in columns if len(np.unique(own)) == len(own))
+    return {np.argsort(sign * own).tobytes() for own in continuous for sign in (1, -1)}
+
+
+def _telling(variable: Variable) -> Variable:
+    side = Side.of(variable.values, np.array(variable.nominal))
+    return Variable(side.values, tuple(side.nominal.tolist()), ("",) * len(side.nominal))

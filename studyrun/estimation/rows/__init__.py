@@ -1,0 +1,1 @@
+"""Checks on rows: copies, sorted tables, groups and time series."""

@@ -1,0 +1,105 @@
+"""Finding the rows that are no fresh draws: copies, groups, and neighbours in a series."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from studyrun.errors import UsageError
+from studyrun.estimation.question import Question
+from studyrun.estimation.rows.dependence import row_dependence
+from studyrun.estimation.rows.grouping import blocks, named_groups
+from studyrun.estimation.rows.repeats import repeats
+from studyrun.estimation.variables import Variable
+from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.training.layout import FEWEST_ROWS
+from studyrun.reporting.numbers import listing
+
+_FEWEST_STRIDES = 16  # in a series: with fewer, its blocks are not independent of each other
+
+
+def with_rows_checked(
+    question: Question, groups: Variable | None, independent_rows: bool
+) -> tuple[Question, list[str]]:
+    """The question with its dependent rows grouped, and what to tell the user.
+
+    Groups that the user names allow for any dependence within them, copies and series too.
+    """
+    if groups is not None:
+        if len(groups) != len(question):
+            raise UsageError(
+                f"x has {len(question):,} rows and `groups` has {len(groups):,}. "
+                "Give each row its group"
+            )
+        grouping = named_groups(groups, question.x, question.y, question.given)
+        return replace(question, grouping=grouping), []
+    if independent_rows:
+        return question, []
+    question, of_copies = _without_copies(question)
+    question, of_series = _in_blocks(question)
+    return question, of_copies + of_series
+
+
+def for_recipe(question: Question, recipe: Recipe) -> tuple[Question, list[str]]:
+    """KSG has no folds, and would take the rows of a group for each other's neighbours."""
+    if question.grouping is None or recipe.method != "ksg":
+        return question, []
+    spaced = np.flatnonzero(question.grouping.spaced)
+    if len(spaced) < FEWEST_ROWS:
+        raise UsageError(
+            f"ksg needs {FEWEST_ROWS} rows that do not depend on each other, and there are "
+            f"{len(spaced)}. The recipe auto can use all {len(question):,}"
+        )
+    note = f"ksg cannot allow for dependent rows, so it used {len(spaced):,} unrelated ones."
+    return replace(question.take(spaced), grouping=None), [note]
+
+
+def _without_copies(question: Question) -> tuple[Question, list[str]]:
+    found = repeats(list(question.sides.values()))
+    if found is None:
+        return question, []
+    if not found.are_copies:
+        return question, [
+            f"The {len(question):,} rows hold only {len(found.distinct):,} different ones, as in a "
+            "lookup table. Each row was taken as a separate draw. If they are copies, remove them."
+        ]
+    return question.take(found.distinct), [
+        f"{len(question) - len(found.distinct):,} of {len(question):,} rows are exact copies of "
+        "others, too exact for chance, and each set was counted once. If they are separate "
+        "draws, pass `independent_rows=True`."
+    ]
+
+
+def _in_blocks(question: Question) -> tuple[Question, list[str]]:
+    rows, found = len(question), row_dependence(question.x, question.y, question.given)
+    names = listing([repr(name) for name in found.remembering])
+    if found.stride > 1:
+        # Against labels in runs, the order may as well be an experiment's, and is never refused.
+        on_both_sides = len(found.remembering) == 2
+        cause = (
+            f"depend on their neighbours, as in a time series ({names}). "
+            f"Only rows {found.stride:,} apart are nearly unrelated"
+        )
+        if on_both_sides and rows < _FEWEST_STRIDES * found.stride:
+            raise UsageError(
+                f"the rows {cause}, and an estimate needs {_FEWEST_STRIDES} times that many rows. "
+                "Use a longer series, or its changes from row to row. If the rows were only "
+                "sorted, pass `independent_rows=True`"
+            )
+        grouping = blocks(rows, found.stride, found.run, in_folds=on_both_sides)
+        return replace(question, grouping=grouping), [
+            f"The rows {cause}. All were used, and the interval and the null rest on "
+            f"{grouping.count} blocks of them."
+        ]
+    if found.drifting:
+        return question, [
+            f"Both sides drift with the order of the rows "
+            f"({listing([repr(name) for name in found.drifting])}). That is harmless if the rows "
+            "were sorted, or if one side is the time. If both are time series, the estimate "
+            "includes their shared trend, and the interval and the null are too narrow."
+        ]
+    if found.remembering:
+        return question, [
+            f"In {names}, rows depend on their neighbours, as in a time series. Too little of "
+            "that is on both sides to matter, so the rows were taken as independent."
+        ]
+    return question, []

@@ -1,0 +1,92 @@
+"""Rows that belong together: one person's visits, or a stretch of a time series."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from studyrun.errors import UsageError
+from studyrun.estimation.variables import Rows, Variable
+from studyrun.estimators.preprocessing import row_codes
+
+FEWEST_GROUPS = 8  # with fewer, each fold would hold one, and the null has too few sign patterns
+
+_FEWEST_BLOCKS, _MOST_BLOCKS = 12, 64
+_STRIDES_A_BLOCK = 3  # so that few rows lie within a stride of another block
+_BLOCKS_A_RUN = 4
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Each row's group, as codes from 0. Different groups are taken as independent."""
+
+    clusters: Rows  # for the null and the interval
+    folds: Rows | None  # kept whole in a fold. None if rows may go to the folds one by one
+    spaced: Rows  # 1 for each row of a subset in which no row depends on another
+
+    def take(self, rows: Rows) -> Grouping:
+        folds = None if self.folds is None else row_codes(self.folds[rows, None])
+        return Grouping(row_codes(self.clusters[rows, None]), folds, self.spaced[rows])
+
+    @property
+    def count(self) -> int:
+        return int(self.clusters.max()) + 1
+
+
+def named_groups(groups: Variable, x: Variable, y: Variable, given: Variable | None) -> Grouping:
+    """The groups that a user names: rows that agree in every column of `groups`."""
+    codes = row_codes(groups.values)
+    if codes.max() + 1 < FEWEST_GROUPS:
+        raise UsageError(
+            f"there are {codes.max() + 1} groups, and an interval needs {FEWEST_GROUPS}. "
+            "To allow for so few, leave out `groups` and pass them as `given`"
+        )
+    for name, side in (("x", x), ("y", y)):
+        if _names_the_groups(side, codes, groups):
+            raise UsageError(
+                f"{name} names the groups themselves, so a new group could tell nothing. "
+                f"Leave out `groups`, or take that column out of {name}"
+            )
+    spaced = np.zeros(len(codes), np.intp)
+    spaced[np.unique(codes, return_index=True)[1]] = 1
+    # What is given of a group can be learned only from other rows of that group.
+    within = given is not None and _names_the_groups(given, codes, groups)
+    return Grouping(codes, None if within else codes, spaced)
+
+
+def blocks(rows: int, stride: int, run: int, in_folds: bool = True) -> Grouping:
+    """Stretches of a series in which rows `stride` apart are nearly unrelated.
+
+    Args:
+        rows: the series' length.
+        stride: from `row_dependence`.
+        run: how many rows a sorted label lasts. Every fold must meet every label.
+        in_folds: whether the folds need blocks too.
+    """
+    count = np.clip(rows // (_STRIDES_A_BLOCK * stride), _FEWEST_BLOCKS, _MOST_BLOCKS)
+    places = np.arange(rows)
+    clusters = places * count // rows
+    length = run // _BLOCKS_A_RUN
+    folds = clusters if length * count >= rows else places // max(1, length)
+    spaced = (places % stride == 0).astype(np.intp)
+    return Grouping(clusters, folds if in_folds and length > 1 else None, spaced)
+
+
+def _names_the_groups(side: Variable, codes: Rows, groups: Variable) -> bool:
+    """Whether its labels, or its copies of the groups' columns, tell each row's group."""
+    if codes.max() + 1 == len(codes):
+        return False
+    labels = [
+        column
+        for column, nominal, name in zip(side.values.T, side.nominal, side.names, strict=True)
+        if nominal or name in groups.names or _is_coded_alike(column, codes)
+    ]
+    if not labels:
+        return False
+    patterns = row_codes(np.transpose(labels))
+    return bool(row_codes(np.c_[patterns, codes]).max() == patterns.max())
+
+
+def _is_coded_alike(column: np.ndarray, codes: Rows) -> bool:
+    """Whether it holds whole numbers that sort the groups as their codes do."""
+    whole = bool((column == column.round()).all())
+    return whole and np.array_equal(row_codes(column[:, None]), codes)

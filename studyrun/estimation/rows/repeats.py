@@ -1,0 +1,65 @@
+"""Rows that were entered more than once. A critic would meet them again as held-out rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from studyrun.estimation.variables import Rows, Variable
+from studyrun.estimators.preprocessing import row_codes
+from studyrun.estimators.training.layout import FEWEST_ROWS
+from studyrun.tasks.base import Array
+
+_FEWEST_REPEATED = 5  # different rows. Fewer may be atoms, such as a row of zeros
+_CHANCE_SHARE = 0.1
+_OFF_THE_GRID = 5
+_ROWS_A_CODE = 4  # with fewer, whole numbers that key the rows may be a copied time axis
+# Joins and resampling seldom copy most rows this often, as a lookup's popular entries recur.
+_LARGE_SET, _SHARE_IN_LARGE_SETS = 8, 0.75
+
+
+class Repeats(NamedTuple):
+    distinct: Rows  # the first of each set of equal rows
+    are_copies: bool  # False if they are more likely separate draws from a lookup table
+
+
+def repeats(sides: list[Variable]) -> Repeats | None:
+    """None unless rows repeat more exactly than labels or rounding explain.
+
+    Labels and rounded numbers repeat by chance, but then one side also repeats without the other.
+    A product and its price repeat together, but then the product's label keys the rows.
+    """
+    codes = row_codes(np.column_stack([row_codes(side.values) for side in sides]))
+    _, first, counts = np.unique(codes, return_index=True, return_counts=True)
+    repeated = int(np.count_nonzero(counts > 1))
+    if repeated < _FEWEST_REPEATED or len(first) < FEWEST_ROWS:
+        return None
+    distinct = [side.take(first) for side in sides]
+    if not any(_repeats_exactly(side, repeated) for side in distinct):
+        return None
+    if any(_has_a_key(side, len(codes)) for side in distinct):
+        return None
+    in_large_sets = counts[counts >= _LARGE_SET].sum() / len(codes)
+    is_lookup = in_large_sets >= _SHARE_IN_LARGE_SETS and np.ptp(counts) > 0
+    return Repeats(np.sort(first), are_copies=not is_lookup)
+
+
+def is_fine(column: Array) -> bool:
+    """Whether its values leave most of their grid empty, as codes and counts do not."""
+    gaps = np.diff(np.unique(column))
+    return bool(len(gaps) and np.median(gaps) > _OFF_THE_GRID * gaps.min())
+
+
+def _repeats_exactly(side: Variable, repeated: int) -> bool:
+    """Whether, in the distinct rows, a fine measurement's side hardly ever repeats by itself."""
+    alone = len(side) - 1 - row_codes(side.values).max()
+    measured = side.values[:, ~np.array(side.nominal, bool)]
+    return bool(alone <= _CHANCE_SHARE * repeated) and any(map(is_fine, measured.T))
+
+
+def _has_a_key(side: Variable, rows: int) -> bool:
+    """Whether one column of labels or codes differs in each of the distinct rows."""
+    return any(
+        len(np.unique(column)) == len(column)
+        and (nominal or (rows >= _ROWS_A_CODE * len(column) and not is_fine(column)))
+        for column, nominal in zip(side.values.T, side.nominal, strict=True)
+    )

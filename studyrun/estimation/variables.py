@@ -1,0 +1,166 @@
+"""X, Y or Z as the estimators take it, from an array, a tensor or a data frame."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from studyrun.errors import UsageError
+from studyrun.estimation.reading.limits import check_size
+from studyrun.tasks.base import Array
+
+Rows = NDArray[np.intp]
+
+_IF_EMPTY = "Fill them in, or drop those rows, as pandas' `dropna` does"
+_IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|key|row)|unnamed: 0)|.*[a-z]I[dD]")
+
+
+@dataclass(frozen=True)
+class Variable:
+    values: Array  # (rows, columns), float64
+    nominal: tuple[bool, ...]  # whether a column holds codes of unordered labels
+    names: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # what a reader should know of how it was read
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def take(self, rows: Rows) -> Variable:
+        return replace(self, values=self.values[rows])
+
+    def beside(self, other: Variable) -> Variable:
+        values = np.hstack([self.values, other.values])
+        return Variable(values, self.nominal + other.nominal, self.names + other.names)
+
+
+def as_variable(data: Any, side: str) -> Variable:
+    """The first axis counts the rows, and any further ones are flattened into columns."""
+    return data if isinstance(data, Variable) else checked(*_read(data, side))
+
+
+def as_groups(data: Any) -> Variable:
+    """Labels of rows that belong together. They may well look like identifiers."""
+    if isinstance(data, Variable):
+        return data
+    labels, row_names = _read(data, "groups")
+    _require_finite(labels, row_names, _IF_EMPTY)
+    return labels
+
+
+def _read(data: Any, side: str) -> tuple[Variable, NDArray[Any]]:
+    """Also returns what the user would call the rows."""
+    if hasattr(data, "detach"):  # a tensor: NumPy has no bfloat16, and no gradients
+        check_size(math.prod(data.shape[:1]), math.prod(data.shape[1:]))
+        data = data.detach().cpu().to_dense()
+        data = data.double() if data.is_floating_point() else data
+    if hasattr(data, "toarray"):  # a sparse matrix
+        check_size(data.shape[0], math.prod(data.shape[1:]))
+        data = data.toarray()
+    if type(data).__module__.partition(".")[0] == "pandas":
+        return _from_cells(data, side)
+    if hasattr(data, "columns") and hasattr(data, "to_pandas"):  # Arrow and Polars
+        return _from_cells(data.to_pandas(), side)
+    try:
+        array = np.asanyarray(data)
+    except ValueError:
+        raise UsageError(f"the rows of {side} differ in length. Give each the same") from None
+    if not array.ndim or not array.size:
+        raise UsageError(f"{side} must be an array with one row a sample, got {data!r:.60}")
+    width = math.prod(array.shape[1:])
+    check_size(len(array), width)
+    array = array.reshape(len(array), width)
+    if array.dtype.kind not in "biuf":
+        return _from_cells(array, side)
+    values = np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan))
+    return Variable(values, (False,) * width, _unnamed(side, range(width))), np.arange(len(values))
+
+
+def checked(variable: Variable, row_names: NDArray[Any], if_empty: str = _IF_EMPTY) -> Variable:
+    """Refuses what is no measurement.
+
+    Args:
+        variable: with NaN in its empty cells.
+        row_names: what the user would call the rows.
+        if_empty: the remedy to name for an empty cell.
+    """
+    _require_finite(variable, row_names, if_empty)
+    columns = zip(variable.names, variable.nominal, variable.values.T, strict=True)
+    notes = [note for column in columns for note in _identifier_notes(*column)]
+    return replace(variable, notes=(*variable.notes, *notes))
+
+
+def _require_finite(variable: Variable, row_names: NDArray[Any], if_empty: str) -> None:
+    for name, column in zip(variable.names, variable.values.T, strict=True):
+        for faults, what, remedy in (
+            (np.isnan(column), "empty", if_empty),
+            (np.isinf(column), "infinite", "Put finite values there, or remove those rows"),
+        ):
+            if faults.any():
+                raise UsageError(
+                    f"column {name!r} is {what} in {faults.sum():,} of {len(column):,} rows, "
+                    f"first in row {row_names[int(faults.argmax())]}. {remedy}"
+                )
+
+
+def check_apart(sides: Mapping[str, Variable], by_pattern: bool = False) -> None:
+    """Refuses a column that is on two sides. `by_pattern` says that patterns chose them."""
+    for (name, side), (other_name, other) in combinations(sides.items(), 2):
+        for column in sorted(set(side.names) & set(other.names)):
+            own, others = (v.values[:, v.names.index(column)] for v in (side, other))
+            if np.array_equal(own, others, equal_nan=True):
+                raise UsageError(
+                    f"column {column!r} is on both sides, in {name} and in {other_name}, and a "
+                    f"column tells all about itself. Take it out of one"
+                    + (f", as in '*,!{column}'" if by_pattern else "")
+                )
+
+
+def _identifier_notes(name: str, nominal: bool, column: Array) -> list[str]:
+    rows = len(column)
+    if rows < 20 or (column != column.round()).any():  # so few may all differ by chance
+        return []
+    different = len(np.unique(column))
+    if nominal and different > rows / 2:
+        raise UsageError(
+            f"column {name!r} looks like an identifier: it has {different:,} different labels in "
+            f"{rows:,} rows. Leave it out or, if it holds numbers or dates, write them like "
+            "1234.5 or 2024-01-31"
+        )
+    if different < rows:
+        return []
+    if _IDENTIFIER_NAME.fullmatch(name):
+        raise UsageError(
+            f"column {name!r} looks like an identifier: each row has a whole number of its own. "
+            "Leave it out or, if it is a measurement, give it another name"
+        )
+    if np.ptp(column) != rows - 1 or (np.diff(column) == 1).all():  # the second is a time axis
+        return []
+    return [f"Column {name!r} numbers the rows, as an identifier would. It was taken as a rank."]
+
+
+def _unnamed(side: str, places: Sequence[object]) -> tuple[str, ...]:
+    return (side,) if len(places) == 1 else tuple(f"{side}[{place}]" for place in places)
+
+
+def _from_cells(data: Any, side: str) -> tuple[Variable, NDArray[Any]]:
+    # Plain arrays never wait for pandas.
+    import pandas as pd
+
+    from studyrun.estimation.reading.cells import encode
+
+    frame = pd.DataFrame(data)
+    if frame.columns.dtype.kind == "i":  # no one named them
+        frame.columns = pd.Index(_unnamed(side, frame.columns.tolist()))
+    check_size(*frame.shape)
+    if frame.empty:
+        raise UsageError(f"{side} is empty: it has the shape {frame.shape}")
+    return encode(frame), frame.index.to_numpy()

@@ -1,0 +1,149 @@
+"""The checks on an estimate, each from measurements on the data in hand.
+
+The estimator and the test of independence look at the rows in different ways. `Evidence` joins
+them, so that the value, the interval, the p-value and the verdict always agree.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+
+from studyrun.estimation.independence import SHUFFLES
+from studyrun.estimation.question import difference
+from studyrun.estimation.result import Unit, Verdict
+from studyrun.estimators.information import Information, normal_interval
+from studyrun.reporting.numbers import format_number
+
+LEVEL = 0.05
+# The estimator's own evidence counts as a p-value this many times weaker. So it adds at most
+# LEVEL / 50 = 0.1% to the test's false alarms.
+_DISCOUNT = 50
+_SMALLEST_P = 1 / (1 + SHUFFLES)
+_NOTABLE_RISE = 0.03  # of the value, from half of the rows to all
+_WIDEST_REACH = 0.25  # of the value
+_NARROW = 0.05  # nats: an interval this narrow measures a weak dependence well
+_ROWS_A_COLUMN = 10
+_Z = normal_interval(0, 1)[1]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    found: Information
+    test_p_value: float
+    columns: int
+    conditional: bool
+    half: Information | None = None  # from the first half of the same rows
+    null: Information | None = None  # from shuffled rows, where `needs_a_null`
+
+    @property
+    def p_value(self) -> float:
+        """The test's, unless the estimator has far stronger evidence."""
+        by_estimator = math.exp(-max(0.0, self.found.log_evidence))
+        if self.null:
+            by_estimator = min(by_estimator, self._chance_above(self.null.value))
+        return min(self.test_p_value, max(_DISCOUNT * by_estimator, _SMALLEST_P))
+
+    @property
+    def dependent(self) -> bool:
+        return self.p_value <= LEVEL
+
+    @property
+    def needs_a_null(self) -> bool:
+        """Whether the estimate stands far from 0 though the test saw nothing.
+
+        It is then either biased, or sees what the test cannot. Shuffled rows tell which.
+        """
+        return not self.dependent and _DISCOUNT * self._chance_above(0.0) <= LEVEL
+
+    @property
+    def estimate(self) -> tuple[float, float, float]:
+        """The value, and an interval that holds 0 exactly if the rows may be independent."""
+        value, low, high = self.found.value, self.found.low, self.found.high
+        least = 0.0
+        if not self.dependent:
+            low = min(low, 0.0)
+        elif low <= 0:
+            # The correlation that would just give this p-value carries about z²/2M nats.
+            z, rows = NormalDist().inv_cdf(1 - self.p_value / 2), len(self.found.pointwise)
+            least, low = (z**2 - 1) / (2 * rows), max(z - _Z, 0.01) ** 2 / (2 * rows)
+            value = max(value, least)
+        # An estimate under the least that is possible is short by at least the difference.
+        high += max(0.0, least - self.found.value)
+        return value, low, math.inf if self.found.at_ceiling else high
+
+    def verdicts(self, unit: Unit) -> Iterator[tuple[Verdict, str]]:
+        """All that apply with their reasons, the gravest first."""
+        (value, low, high), rows = self.estimate, len(self.found.pointwise)
+        crowded = rows < _ROWS_A_COLUMN * self.columns
+        if not self.dependent:
+            yield Verdict.INDEPENDENT, self._like_the_null(unit)
+        elif self.found.at_ceiling:
+            yield (
+                Verdict.AT_LEAST,
+                f"Near the ceiling: the information is at least {unit.amount(low)}, "
+                "and may be far more or infinite. Rows this few cannot show much more. "
+                "One side may be a function of the other.",
+            )
+        elif not crowded and self.half and self._rising(self.half):
+            yield (
+                Verdict.RISING,
+                f"Still rising with the sample size: half of the rows give "
+                f"{unit.amount(self.half.value)}. The truth may well be above the interval.",
+            )
+        if crowded:
+            yield (
+                Verdict.TOO_FEW_ROWS,
+                f"Too few rows: {rows:,} for {self.columns:,} columns, so the estimate can be far "
+                f"off either way. Use fewer columns, or {_ROWS_A_COLUMN * self.columns:,} rows.",
+            )
+        elif self.dependent and not self.found.at_ceiling and low < (1 - _WIDEST_REACH) * value:
+            if high - low < _NARROW:
+                yield (
+                    Verdict.WEAK,
+                    f"Weak, and well measured: the rows show a dependence, of no more than about "
+                    f"{unit.amount(high)}.",
+                )
+            else:
+                yield Verdict.TOO_FEW_ROWS, self._imprecise(rows)
+
+    def _chance_above(self, null_value: float) -> float:
+        """Of so high an estimate by luck. The null's is taken to be as uncertain as this one."""
+        error = math.sqrt(2) * (self.found.value - self.found.low) / _Z
+        return NormalDist().cdf((null_value - self.found.value) / max(error, 1e-12))
+
+    def _like_the_null(self, unit: Unit) -> str:
+        given, high = " given Z" if self.conditional else "", self.estimate[2]
+        reason = (
+            f"Not distinguishable from independence{given}: chance alone makes rows look as "
+            f"dependent (p = {format_number(self.p_value)})."
+        )
+        if self.null:
+            shuffled = unit.amount(self.null.value)
+            return f"{reason} Shuffled rows give {shuffled}, so the value may be all bias."
+        if 0 < high < _NARROW:
+            return f"{reason} Any dependence of a usual kind is under about {unit.amount(high)}."
+        if high > 0:
+            return f"{reason} The interval is wide, so this does not show that there is none."
+        return reason
+
+    def _rising(self, half: Information) -> bool:
+        """On the same rows, so that the luck of the draw cancels."""
+        shares = self.found.pointwise[: len(half.pointwise)]
+        value = float(shares.mean())
+        rise = difference(
+            replace(self.found, value=value, low=value, pointwise=shares),
+            replace(half, low=half.value),
+        )
+        notable = _NOTABLE_RISE * self.found.value
+        return rise.low > 0 and min(rise.value, self.found.value - half.value) > notable > 0
+
+    def _imprecise(self, rows: int) -> str:
+        reason = "Too few rows: they show a dependence, but hardly its size."
+        value, low = self.found.value, self.found.low
+        if low <= 0:
+            return reason
+        needed = rows * ((value - low) / (_WIDEST_REACH * value)) ** 2
+        return (
+            f"{reason} About {format_number(needed)} would give it to within {_WIDEST_REACH:.0%}."
+        )

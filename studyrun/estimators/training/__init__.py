@@ -1,0 +1,1 @@
+"""The one trainer of neural critics, which fits many of them in one stack."""

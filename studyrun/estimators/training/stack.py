@@ -1,0 +1,135 @@
+"""Independent fits of one recipe, held in tensors whose first axis is the fit.
+
+No operation mixes fits, so one that diverges leaves the others untouched, and a fit's result
+does not depend on which others share its stack.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from studyrun.errors import UsageError
+from studyrun.estimators.parts import Batch
+from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.training.networks import Mlp
+from studyrun.estimators.variants import Scores
+
+# Once it has freed a block this large, glibc keeps a step's tensors for the next. Otherwise it
+# returns them to the system, and a tenth of the time goes on page faults. See mallopt(3).
+np.empty(31 * 2**20, np.uint8)
+
+
+class Stack:
+    def __init__(
+        self,
+        recipe: Recipe,
+        x: Tensor,
+        y: Tensor,
+        rngs: Sequence[np.random.Generator],
+        mixed: bool = False,
+    ) -> None:
+        """Weights for data like x and y, each fit's drawn from its own generator.
+
+        With `mixed`, the networks' inner layers run in bfloat16.
+        """
+        self.recipe = recipe
+        self.variant = recipe.formulas
+        mlp = Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding, mixed)
+        self.parts = [part(mlp) for part in recipe.parts]
+        by_part = [
+            _stacked([part.initial(x.shape[-1], y.shape[-1], rng) for rng in rngs], like=x)
+            for part in self.parts
+        ]
+        for part, own in zip(self.parts, by_part, strict=True):
+            part.warm_start(own, x, y)
+        self._decays = [
+            recipe.weight_decay * (index >= part.undecayed)
+            for part, own in zip(self.parts, by_part, strict=True)
+            for index in range(len(own))
+        ]
+        self.learning_rate = recipe.learning_rate
+        self._spans = list(pairwise(accumulate(map(len, by_part), initial=0)))
+        self.weights = [weight.requires_grad_() for part in by_part for weight in part]
+        self._means = [torch.zeros_like(weight) for weight in self.weights]
+        self._squares = [torch.zeros_like(weight) for weight in self.weights]
+        self._steps = [torch.zeros((), device=x.device) for _ in self.weights]
+        self._state: Tensor | None = None
+        self._averages = [w.detach().clone() for w in self.weights if recipe.averaging]
+        self._taken = 0
+
+    @property
+    def settled(self) -> list[Tensor]:
+        """The weights to stop and report on: their moving average, if the recipe keeps one."""
+        return self._averages or self.weights
+
+    def score(self, batch: Batch, weights: Sequence[Tensor]) -> Scores:
+        scores, *baseline = (
+            part(weights[start:end], batch).double()
+            for part, (start, end) in zip(self.parts, self._spans, strict=True)
+        )
+        if scores.shape != batch.partners.shape:
+            raise UsageError(
+                f"{type(self.parts[0]).__name__} must return (fits, rows, 1 + negatives) scores, "
+                f"here {tuple(batch.partners.shape)}, got {tuple(scores.shape)}"
+            )
+        own, product = torch.split(scores, [1, scores.shape[-1] - 1], -1)
+        joint = own.squeeze(-1)
+        return Scores(joint, product, baseline[0] if baseline else torch.zeros_like(joint))
+
+    def step(self, batch: Batch) -> Scores:
+        """One step of Adam for every fit. Returns the scores from before it."""
+        scores = self.score(batch, self.weights)
+        if not self.weights:
+            return scores
+        if self.variant.update:
+            with torch.no_grad():
+                self._state = self.variant.update(scores._replace(state=self._state), self.recipe)
+        losses = self.variant.training_loss(scores._replace(state=self._state), self.recipe)
+        gradients = torch.autograd.grad(losses.sum(), self.weights)
+        with torch.no_grad():
+            if self.recipe.weight_decay:  # decoupled, as in AdamW
+                kept = [math.exp(-self.learning_rate * decay) for decay in self._decays]
+                torch._foreach_mul_(self.weights, kept)
+            adam(
+                self.weights,
+                # The fused kernel reads memory in order, whatever the strides say.
+                [gradient.contiguous() for gradient in gradients],
+                self._means,
+                self._squares,
+                [],
+                self._steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=self.learning_rate,
+                weight_decay=0.0,
+                eps=1e-8,
+                maximize=False,
+            )
+            self._taken += 1
+            if self._averages:  # a plain mean at first, so that the starting weights fade
+                share = max(1 - self.recipe.averaging, 1 / self._taken)
+                torch._foreach_lerp_(self._averages, self.weights, share)
+        return scores
+
+    def settle_on(self, weights: list[Tensor]) -> None:
+        """Ends training."""
+        self.weights, self._averages = weights, []
+
+    def keep(self, fits: Tensor) -> None:
+        self.weights = [weight.detach()[fits].requires_grad_() for weight in self.weights]
+        self._averages = [average[fits] for average in self._averages]
+        self._means = [mean[fits] for mean in self._means]
+        self._squares = [square[fits] for square in self._squares]
+        if self._state is not None:
+            self._state = self._state[fits]
+
+
+def _stacked(fits: Sequence[Sequence[np.ndarray]], like: Tensor) -> list[Tensor]:
+    return [torch.from_numpy(np.stack(same)).to(like) for same in zip(*fits, strict=True)]

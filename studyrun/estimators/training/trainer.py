@@ -1,0 +1,239 @@
+"""The one trainer: it fits a stack, stops each fit on its own, and reads out the estimates."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from studyrun.estimators.preprocessing import PREPROCESSING
+from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.torch_state import torch_defaults
+from studyrun.estimators.training.batches import StackedRows
+from studyrun.estimators.training.devices import uses_bfloat16
+from studyrun.estimators.training.layout import Layout
+from studyrun.estimators.training.protocols import PROTOCOLS, Rows, Split
+from studyrun.estimators.training.readouts import READOUTS, row_terms
+from studyrun.estimators.training.stack import Stack
+from studyrun.estimators.variants import Scores
+from studyrun.seeds import derive_seed, generator
+from studyrun.tasks import Pairs, Task
+from studyrun.tasks.base import Array
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One critic's data and seed. `protocols.Split` says what a missing part means."""
+
+    seed: int
+    train: Sequence[Pairs]  # one for each of the task's stages
+    stop: Pairs | None = None
+    report: Pairs | None = None
+    scored_rows: Rows | None = None  # the places, in the data, of the rows that give the estimate
+
+
+@dataclass(frozen=True)
+class Fitted:
+    estimate: float
+    epochs: int
+    trace: list[float] = field(default_factory=list)  # each batch's read-out, for a stream
+    interval: list[float] = field(default_factory=list)  # its ends, from a method that gives one
+    # About the PMI of each of `scored_rows`. Only where no truth is known, to give an interval.
+    pointwise: Array = field(default_factory=lambda: np.zeros(0), compare=False)
+
+
+class _Best(NamedTuple):
+    """What each fit had at its best epoch, and the epoch at which it stopped."""
+
+    readout: Tensor
+    weights: list[Tensor]
+    last_epoch: Tensor
+
+
+def split_fits(
+    stages: Sequence[Pairs], recipe: Recipe, seed: int, groups: Rows | None = None
+) -> list[Fit]:
+    """The fits that a recipe's protocol makes of one draw. Rows of one group stay together."""
+    prepare = PREPROCESSING[recipe.effective().preprocess]
+    stages = [Pairs(*(prepare(side).astype(np.float32) for side in stage)) for stage in stages]
+    splits = _splits(len(stages[0].x), recipe, generator(seed, "split"), groups)
+    return [
+        Fit(
+            derive_seed(seed, fold),
+            [stage.take(train) for stage in stages],
+            None if stop is None else stages[0].take(stop),
+            None if report is None else stages[0].take(report),
+            stop if report is None else report,
+        )
+        for fold, (train, stop, report) in enumerate(splits)
+    ]
+
+
+def _splits(
+    rows: int, recipe: Recipe, rng: np.random.Generator, groups: Rows | None
+) -> list[Split]:
+    protocol = PROTOCOLS[recipe.protocol]
+    if groups is None:
+        return protocol(rng.permutation(rows), recipe.folds, recipe.stop_share)
+    # The parts must be of equal size to share a stack, so each cut may divide one group.
+    by_group = np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")
+    return [
+        Split(rng.permutation(train), *(p if p is None else rng.permutation(p) for p in held_out))
+        for train, *held_out in protocol(by_group, recipe.folds, recipe.stop_share)
+    ]
+
+
+@torch_defaults()
+def train(
+    fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
+) -> list[Fitted]:
+    recipe = recipe.effective()
+    rows = _Rows(fits, task, recipe, device)
+    if fits[0].stop is None and fits[0].report is None:
+        stages = rows.stages()
+        traces = _stream(rows.stack(stages[0], layout), stages, layout)
+        return [Fitted(trace.mean().item(), len(stages), trace.tolist()) for trace in traces]
+
+    stack, best = _trained(rows, layout)
+    readout = READOUTS.get(recipe.readout, stack.variant.readout)
+    estimates, pointwise = best.readout, torch.zeros(len(fits), 0)
+    if fits[0].report is not None or not task.has_truth:
+        scores = _as_one(stack, rows.of([f.report or f.stop for f in fits], "report"), layout)
+        estimates = estimates if fits[0].report is None else readout(scores, recipe)
+        pointwise = pointwise if task.has_truth else row_terms(scores)
+    if recipe.debias:
+        # A critic's misfit takes about as much from new rows as it adds to its own.
+        own = rows.of([fit.train[0] for fit in fits], "own")
+        estimates = (estimates + readout(_as_one(stack, own, layout), recipe)) / 2
+    epochs = best.last_epoch.view(len(fits), -1).amax(1)
+    found = zip(estimates.tolist(), epochs.tolist(), pointwise.cpu().numpy(), strict=True)
+    return [Fitted(estimate, epoch, pointwise=terms) for estimate, epoch, terms in found]
+
+
+@torch_defaults()
+def train_critics(
+    fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
+) -> Stack:
+    """The stack with each fit's best weights, for a caller that has its own read-out."""
+    return _trained(_Rows(fits, task, recipe, device), layout)[0]
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Stacks the fits' rows, once for each member of their ensembles."""
+
+    fits: Sequence[Fit]
+    task: Task
+    recipe: Recipe
+    device: torch.device
+
+    def of(self, part: Iterable[Pairs | None], purpose: str, apart: bool = False) -> StackedRows:
+        """With `apart`, the members of an ensemble draw their own batches and negatives."""
+        repeated = [pairs for pairs in part if pairs for _ in range(self.recipe.ensemble)]
+        x, y = StackedRows.tensors(repeated, self.device)
+        return StackedRows(x, y, self.task, self.recipe.shuffle, self._rngs(purpose, apart))
+
+    def stages(self) -> list[StackedRows]:
+        return [
+            replace(self.of([f.train[index] for f in self.fits], f"train {index}", True), task=task)
+            for index, task in enumerate(self.task.stages())
+        ]
+
+    def stack(self, training: StackedRows, layout: Layout) -> Stack:
+        rngs, mixed = self._rngs("weights", apart=True), uses_bfloat16(self.recipe, layout)
+        return Stack(self.recipe, training.x, training.y, rngs, mixed)
+
+    def _rngs(self, purpose: str, apart: bool) -> list[np.random.Generator]:
+        return [
+            generator(fit.seed, f"{purpose} of {member}" if member and apart else purpose)
+            for fit in self.fits
+            for member in range(self.recipe.ensemble)
+        ]
+
+
+def _trained(rows: _Rows, layout: Layout) -> tuple[Stack, _Best]:
+    [training] = rows.stages()
+    stack = rows.stack(training, layout)
+    if rows.fits[0].stop is None:
+        epochs = rows.recipe.max_epochs if stack.weights else 1
+        for epoch in range(epochs):
+            _epoch(stack, training, layout, epoch)
+        stack.settle_on(stack.settled)
+        last_epoch = torch.full((len(training.x),), epochs)
+        return stack, _Best(last_epoch * math.nan, stack.weights, last_epoch)
+    best = _train_until_stale(stack, training, rows.of([f.stop for f in rows.fits], "stop"), layout)
+    stack.settle_on(best.weights)
+    return stack, best
+
+
+def _epoch(stack: Stack, rows: StackedRows, layout: Layout, done: int) -> None:
+    recipe = stack.recipe
+    if recipe.schedule == "cosine":
+        share = (1 + math.cos(math.pi * done / recipe.max_epochs)) / 2
+        stack.learning_rate = share * recipe.learning_rate
+    for batch in rows.epoch(layout.batch, layout.negatives):
+        stack.step(batch)
+
+
+def _as_one(stack: Stack, rows: StackedRows, layout: Layout) -> Scores:
+    """An ensemble is one critic: the mean of its members' scores."""
+    scores = _score(stack, rows, layout.report_negatives)
+    joint, product, baseline = (
+        torch.unflatten(own, 0, (-1, stack.recipe.ensemble)).mean(1)
+        for own in (scores.joint, scores.product, scores.baseline)
+    )
+    return Scores(joint, product, baseline)
+
+
+def _stream(stack: Stack, stages: Sequence[StackedRows], layout: Layout) -> Tensor:
+    readouts = [
+        stack.variant.readout(stack.step(batch), stack.recipe).detach()
+        for stage in stages
+        for batch in stage.epoch(layout.batch, layout.negatives)
+    ]
+    return torch.stack(readouts, 1).cpu()
+
+
+def _train_until_stale(stack: Stack, rows: StackedRows, stop: StackedRows, layout: Layout) -> _Best:
+    recipe, variant = stack.recipe, stack.variant
+    running = torch.arange(len(rows.x), device=rows.x.device)
+    best_merit = torch.full_like(running, -math.inf, dtype=torch.float64)
+    best_epoch = torch.zeros_like(running)
+    # A fit whose held-out value is never a number keeps these NaNs, and so reports one.
+    best = _Best(
+        readout=torch.full_like(best_merit, math.nan),
+        weights=[torch.full_like(weight, math.nan) for weight in stack.weights],
+        last_epoch=torch.zeros_like(running),
+    )
+    for epoch in range(1, (recipe.max_epochs if stack.weights else 1) + 1):
+        _epoch(stack, rows, layout, epoch - 1)
+        scores = _score(stack, stop, layout.negatives)
+        readout = variant.readout(scores, recipe)
+        merit = -variant.training_loss(scores, recipe) if variant.stops_on_loss else readout
+
+        improved = (merit > best_merit[running]).nonzero().squeeze(1)
+        fits = running[improved]
+        best_merit[fits], best_epoch[fits] = merit[improved], epoch
+        best.readout[fits] = readout[improved]
+        for kept, weight in zip(best.weights, stack.settled, strict=True):
+            kept.index_copy_(0, fits, weight.detach().index_select(0, improved))
+        best.last_epoch[running] = epoch
+
+        going_on = (epoch - best_epoch[running] < recipe.patience).nonzero().squeeze(1)
+        if len(going_on) == 0:
+            break
+        if len(going_on) < len(running):
+            stack.keep(going_on)
+            running, rows, stop = running[going_on], rows.keep(going_on), stop.keep(going_on)
+    return best
+
+
+@torch.no_grad()
+def _score(stack: Stack, rows: StackedRows, negatives: int) -> Scores:
+    """Scores are pooled over blocks before any logarithm is taken."""
+    blocks = (stack.score(batch, stack.settled) for batch in rows.blocks(negatives))
+    joint, product, baseline, _ = zip(*blocks, strict=True)
+    return Scores(torch.cat(joint, 1), torch.cat(product, 1), torch.cat(baseline, 1))

@@ -1,1 +1,0 @@
-"""The experiments of Viana et al.: their statistics, and their claims put to the test."""

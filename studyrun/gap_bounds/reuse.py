@@ -1,0 +1,63 @@
+"""Fits that were stored before the learner, or a library under it, changed."""
+
+from collections.abc import Callable
+from dataclasses import fields
+
+import numpy as np
+
+from studyrun.errors import UsageError
+from studyrun.gap_bounds.cases import Case
+from studyrun.gap_bounds.store import Store
+from studyrun.generalization.supersamples import Fit, run_fit
+from studyrun.runtime.fingerprint import changes
+
+_REPEATED_FITS = 3
+# Another build of a library may round otherwise.
+_TOLERANCE = 1e-5
+
+
+def why_not_reused(store: Store, case: Case) -> str | None:
+    """What to tell the user, if the case starts afresh beside its earlier fits."""
+    earlier = store.earlier(case.key, case.identity)
+    if not earlier or store.first_fits(case.key, 1):
+        return None
+    latest = next(iter(earlier.values()))
+    reasons = ["they are from before studyrun 0.5.0"]
+    if latest is not None:
+        reasons = changes(latest, case.fingerprint.parts)
+    return (
+        f"{case}: the stored fits are kept but not used, since {' and '.join(reasons)}. "
+        "If that changes no fit, --reuse (reuse=True) takes them up."
+    )
+
+
+def take_up_earlier_fits(store: Store, case: Case, say: Callable[[str], None]) -> None:
+    """Use the latest earlier fits whose first few come out the same when they are fitted again.
+
+    A change that shows only in later fits would pass, so this is done only when the user asks.
+    """
+    earlier = store.earlier(case.key, case.identity)
+    repeated: dict[int, Fit] = {}
+    for key in earlier:
+        stored = store.first_fits(key, _REPEATED_FITS)
+        for number in stored.keys() - repeated.keys():
+            repeated[number] = run_fit(case.learner, case.design, number)
+        if all(_same(fit, repeated[number]) for number, fit in stored.items()):
+            store.copy(key, case.key)
+            say(f"{case}: using the earlier fits, since the first {len(stored)} came out the same.")
+            return
+    if earlier and not store.first_fits(case.key, 1):
+        raise UsageError(
+            f"{case}: the stored fits cannot be reused, since the first of them now come out "
+            "differently. Leave out --reuse (reuse=True) to fit afresh"
+        )
+
+
+def _same(stored: Fit, again: Fit) -> bool:
+    # The checksum is of the points' bytes, which any rounding changes.
+    names = [item.name for item in fields(Fit) if item.name != "checksum"]
+    pairs = [(getattr(stored, name), getattr(again, name)) for name in names]
+    return all(
+        old.shape == new.shape and np.allclose(old, new, rtol=_TOLERANCE, atol=0)
+        for old, new in pairs
+    )

@@ -1,0 +1,118 @@
+"""The fits of one learner, in SQLite. A batch is stored whole or not at all."""
+
+import io
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+
+from studyrun.databases import checked_query
+from studyrun.errors import UsageError
+from studyrun.generalization.supersamples import Design, Fit, Fits
+from studyrun.outputs import require_writable
+from studyrun.runtime.jobs import out_option
+
+FORMAT_VERSION = 1
+_SCHEMA = "CREATE TABLE fits (key TEXT, number INTEGER, arrays BLOB, PRIMARY KEY (key, number))"
+# What each key was hashed from. Keys from before 0.5.0 have no row here.
+_ORIGINS = "CREATE TABLE IF NOT EXISTS origins (key TEXT PRIMARY KEY, identity TEXT, parts TEXT)"
+
+
+class Store:
+    """A key stands for a learner and a design. Fits under other keys are kept, and not used."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def missing(self, key: str, budget: int) -> list[int]:
+        rows = self._database.execute("SELECT number FROM fits WHERE key = ?", (key,))
+        return sorted(set(range(budget)) - {number for (number,) in rows})
+
+    def add(self, key: str, fits: Mapping[int, Fit]) -> None:
+        rows = [(key, number, _packed(fit)) for number, fit in fits.items()]
+        with self._database:
+            self._database.executemany("INSERT OR IGNORE INTO fits VALUES (?, ?, ?)", rows)
+
+    def describe(self, key: str, identity: str, parts: Mapping[str, str]) -> None:
+        """Keep what a key was hashed from, to say later why its fits no longer serve."""
+        row = key, identity, json.dumps(parts)
+        with self._database:
+            self._database.execute("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", row)
+
+    def earlier(self, key: str, identity: str) -> dict[str, dict[str, str] | None]:
+        """The other keys that may hold fits of this case, with their parts. The latest first."""
+        query = """
+            SELECT key, parts FROM (SELECT DISTINCT key FROM fits) LEFT JOIN origins USING (key)
+            WHERE key != ? AND (identity = ? OR identity IS NULL) ORDER BY origins.rowid DESC
+        """
+        rows = self._database.execute(query, (key, identity))
+        return {other: parts and json.loads(parts) for other, parts in rows}
+
+    def first_fits(self, key: str, count: int) -> dict[int, Fit]:
+        query = "SELECT number, arrays FROM fits WHERE key = ? ORDER BY number LIMIT ?"
+        rows = self._database.execute(query, (key, count))
+        return {number: _unpacked(arrays) for number, arrays in rows}
+
+    def copy(self, source: str, key: str) -> None:
+        statement = "INSERT OR IGNORE INTO fits SELECT ?, number, arrays FROM fits WHERE key = ?"
+        with self._database:
+            self._database.execute(statement, (key, source))
+
+    def forget(self, key: str) -> None:
+        with self._database:
+            self._database.execute("DELETE FROM fits WHERE key = ?", (key,))
+
+    def load(self, key: str, design: Design, budget: int) -> Fits:
+        query = "SELECT arrays FROM fits WHERE key = ? AND number < ? ORDER BY number"
+        rows = self._database.execute(query, (key, budget))
+        return Fits.of(design, [_unpacked(arrays) for (arrays,) in rows])
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Store]:
+    require_writable([path], out_option())
+    if path.exists():
+        _require_sound(path)
+    with closing(sqlite3.connect(path)) as database:
+        [version] = database.execute("PRAGMA user_version").fetchone()
+        if not version:
+            database.executescript(
+                f"BEGIN; {_SCHEMA}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
+            )
+        elif version != FORMAT_VERSION:
+            raise UsageError(
+                f"{path} has format {version}, and this studyrun reads format {FORMAT_VERSION}. "
+                f"Use the version that wrote it, or choose another {out_option()}"
+            )
+        database.execute(_ORIGINS)
+        yield Store(database)
+
+
+def _require_sound(path: Path) -> None:
+    found = checked_query(path, "SELECT user_version FROM pragma_user_version, sqlite_master")
+    if found is None:
+        raise UsageError(
+            f"{path} is damaged. Restore it from a copy, delete it to fit afresh, or choose "
+            f"another {out_option()}"
+        )
+    if (0,) in found:  # it has tables, and no format of ours
+        raise UsageError(
+            f"{path} is another program's database. Move it, or choose another {out_option()}"
+        )
+
+
+def _packed(fit: Fit) -> bytes:
+    """The fields as .npy files, one after another."""
+    packed = io.BytesIO()
+    for item in fields(Fit):
+        np.save(packed, getattr(fit, item.name), allow_pickle=False)
+    return packed.getvalue()
+
+
+def _unpacked(arrays: bytes) -> Fit:
+    packed = io.BytesIO(arrays)
+    return Fit(*(np.load(packed) for _ in fields(Fit)))

@@ -1,0 +1,135 @@
+"""The one way to draw a figure."""
+
+import io
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from numpy.typing import ArrayLike
+
+from studyrun.reporting.blocks import Picture
+from studyrun.reporting.numbers import Interval, format_value
+
+# Okabe and Ito's colours. Each series also has its own marker, so that it reads in greyscale.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+MARKERS = "os^DvP"
+INK, GREY = "#222222", "#8a8a8a"
+PAGE_INCHES = 9.6
+_ARROWS = {"x": "34", "y": "12"}  # Matplotlib's thin arrows towards less, and towards more
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#ececec",
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4.5,
+    "svg.fonttype": "none",  # text stays text: smaller, and it can be searched
+    "svg.hashsalt": "studyrun",  # the same record gives the same bytes
+    "text.parse_math": False,  # a dollar sign in a user's name is a dollar sign
+}
+
+
+def figure(
+    draw: Callable[[list[Axes]], None],
+    caption: str,
+    panels: int = 1,
+    columns: int | None = None,
+    row_inches: float = 3.0,
+    **sharing: Any,
+) -> Picture:
+    """Has `draw` fill the panels, and gathers everything labelled into one legend below them."""
+    columns = columns or panels
+    rows = -(-panels // columns)
+    with mpl.rc_context(_STYLE):
+        figure = Figure((PAGE_INCHES, rows * row_inches + 0.4), layout="constrained")
+        axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+        for spare in axes[panels:]:
+            spare.set_visible(False)
+        draw(axes[:panels])
+        legend: dict[str, Any] = {}
+        for panel in axes:
+            _plain_ticks(panel)
+            handles, labels = panel.get_legend_handles_labels()
+            legend |= {
+                label: h for label, h in zip(labels, handles, strict=True) if label not in legend
+            }
+        if legend:
+            across = len(legend) if sum(len(label) + 8 for label in legend) < 130 else 4
+            figure.legend(legend.values(), legend, loc="outside lower center", ncols=across)
+        svg = io.BytesIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": "studyrun"})
+    return Picture(compact(svg.getvalue()), caption)
+
+
+def compact(svg: bytes) -> bytes:
+    """Matplotlib gives places to a millionth of a point, and each mark a name and a style."""
+    styles: dict[bytes, int] = {}
+
+    def shortened(attribute: re.Match[bytes]) -> bytes:
+        name, value = attribute.groups()
+        if name == b"style":
+            return b' class="s%d"' % styles.setdefault(value, len(styles))
+        value = re.sub(rb"-?\d+\.\d+", lambda n: b"%g" % round(float(n[0]), 1), value)
+        return b' %s="%s"' % (name, b" ".join(value.split()))
+
+    svg = re.sub(rb' (style|d|x|y)="([^"<>]*)"(?=[^<>]*>)', shortened, svg)
+    svg = re.sub(rb">\s*\n\s*<", b"><", re.sub(rb'<g id="\w[\w.]*"', b"<g", svg))
+    sheet = b"".join(b".s%d{%s}" % (number, style) for style, number in styles.items())
+    return svg.replace(b"</style>", sheet + b"</style>", 1)
+
+
+def series(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def with_bars(
+    axes: Axes,
+    positions: Sequence[float],
+    intervals: Sequence[Interval],
+    along: Literal["x", "y"] = "y",
+    **style: Any,
+) -> None:
+    """Values with their intervals. On a log scale, an arrow ends one at a factor of 100."""
+    value, low, high = np.array([(i.value, i.low, i.high) for i in intervals]).reshape(-1, 3).T
+    colour = style.get("color", INK)
+
+    def plot(places: ArrayLike, values: ArrayLike, **marks: Any) -> None:
+        axes.plot(*((places, values) if along == "y" else (values, places)), **marks)
+
+    if (axes.get_yscale() if along == "y" else axes.get_xscale()) == "log":
+        cuts = low < value / 100, high > value * 100
+        low, high = np.maximum(low, value / 100), np.minimum(high, value * 100)
+        for cut, ends, arrow in zip(cuts, (low, high), _ARROWS[along], strict=True):
+            if cut.any():
+                plot(np.array(positions)[cut], ends[cut], marker=arrow, color=colour, ls="")
+    if along == "y":
+        axes.vlines(positions, low, high, colour, linewidth=1, alpha=0.7)
+    else:
+        axes.hlines(positions, low, high, colour, linewidth=1)
+    plot(positions, value, **style)
+
+
+def _plain_ticks(axes: Axes) -> None:
+    """Logarithmic axes label their ticks with mathtext, which is switched off."""
+    for axis in (axes.xaxis, axes.yaxis):
+        if axis.get_scale() == "log":
+            low, high = axis.get_view_interval()
+            decades = np.log10(high / low)
+            steps = (1,) if decades > 2.2 else (1, 2, 5) if decades > 0.7 else (1, 1.5, 2, 3, 5, 7)
+            axis.set_major_locator(LogLocator(subs=steps, numticks=12))
+            axis.set_major_formatter(FuncFormatter(_tick))
+            axis.set_minor_formatter(NullFormatter())
+
+
+def _tick(value: float, position: int) -> str:
+    return format_value(round(value)) if 100 <= value < 1e7 else f"{value:g}"

@@ -1,0 +1,197 @@
+"""An MLflow experiment: a run for each group of trials, with its trials nested under it.
+
+Each run is tagged with what it stands for, so writing again fills gaps and never doubles anything.
+"""
+
+import json
+import math
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mlflow import MlflowClient, entities
+from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
+
+from studyrun.errors import UsageError
+from studyrun.reporting.blocks import REPORT
+from studyrun.reporting.tracking import Tracking
+from studyrun.tuning.report.markdown import escaped
+
+_RECORD_TAG = "studyrun.record"
+_GROUP_TAG = "studyrun.group"
+_TRIAL_TAG = "studyrun.trial"
+_PARENT_TAG = "mlflow.parentRunId"
+_PUBLISHED_TAG = "studyrun.published"
+DESCRIPTION = "mlflow.note.content"
+_LONGEST_DESCRIPTION = 4900  # MLflow takes 5,000 characters, and a last line may follow
+# Without it, a fresh browser lands on pages for language models.
+_VIEW = "?workflowType=machine_learning"
+# A saved view of the table of runs, whose default shows no metric. Sorting undoes the nesting.
+_BY_ERROR_TAG = "mlflow.sharedViewState.error"
+_BY_ERROR = {
+    "orderByKey": "metrics.`nmse`",
+    "orderByAsc": True,
+    "selectedColumns": [
+        *(f"metrics.`{name}`" for name in ("nmse", "times_floor", "underfit_share")),
+        *(f"params.`{name}`" for name in ("group", "stage", "variant", "batch_fraction")),
+        *(f"params.`{name}`" for name in ("clip", "penalty", "contexts")),
+    ],
+}
+
+
+class TrialRun(NamedTuple):
+    name: str
+    parameters: Mapping[str, Any]
+    metrics: Mapping[str, float]
+    tags: Mapping[str, str] = {}
+    failed: bool = False
+
+
+class Experiment:
+    def __init__(self, tracking: Tracking, name: str, record_id: str) -> None:
+        self._client = tracking.client()
+        self._id = self._open_experiment(tracking, name, record_id)
+        self._groups: dict[str, str] = {}
+        self._begun: dict[int, str] = {}
+        self._mirrored: set[int] = set()
+        finished = []
+        for run in _runs(self._client, self._id):
+            tags, run_id = run.data.tags, run.info.run_id
+            if _GROUP_TAG in tags:
+                self._groups[tags[_GROUP_TAG]] = run_id
+            elif _TRIAL_TAG in tags and run.info.status == "RUNNING":
+                self._begun[int(tags[_TRIAL_TAG])] = run_id
+            elif _TRIAL_TAG in tags:
+                self._mirrored.add(int(tags[_TRIAL_TAG]))
+                finished.append((run_id, run.data.params.get("group"), tags.get(_PARENT_TAG)))
+        # A group whose run the user has deleted gets a new one, which takes over its trials.
+        for run_id, group, parent in finished:
+            if group and parent != self.group_run(group):
+                self._client.set_tag(run_id, _PARENT_TAG, self.group_run(group))
+
+    def has_lost_a_group(self) -> bool:
+        """Whether the user has deleted a group's run since this was opened."""
+        live = _runs(self._client, self._id, f"tags.`{_GROUP_TAG}` LIKE '%'")
+        return bool(set(self._groups.values()) - {run.info.run_id for run in live})
+
+    def __contains__(self, trial: int) -> bool:
+        return trial in self._mirrored
+
+    def add(self, trial: int, group: str, run: TrialRun, began: int, ended: int) -> None:
+        """Times are Unix milliseconds."""
+        tags = {**run.tags, _TRIAL_TAG: str(trial), _PARENT_TAG: self.group_run(group)}
+        run_id = self._begun.get(trial) or self._create_run(run.name, tags, began)
+        self.log(run_id, {"group": group, **run.parameters}, run.metrics, ended, tags=tags)
+        self._client.set_terminated(run_id, "FAILED" if run.failed else "FINISHED", ended)
+        self._mirrored.add(trial)
+
+    def conclude(self, group: str, views: Iterable[Path]) -> None:
+        run_id = self.group_run(group)
+        for view in views:
+            self._client.log_artifact(run_id, str(view))
+        self._client.set_tag(run_id, _PUBLISHED_TAG, "true")
+        self._client.set_terminated(run_id)
+
+    def present(self, paragraphs: Iterable[str]) -> None:
+        """Describe a study, and save its trials' view."""
+        self._client.set_experiment_tag(self._id, _BY_ERROR_TAG, json.dumps(_BY_ERROR))
+        self._client.set_experiment_tag(self._id, DESCRIPTION, description(paragraphs))
+
+    def log(
+        self,
+        run_id: str,
+        parameters: Mapping[str, Any],
+        metrics: Mapping[str, float],
+        time: int,
+        step: int = 0,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        # MLflow would store an infinity as 1.8e308.
+        finite = {key: value for key, value in metrics.items() if math.isfinite(value)}
+        self._client.log_batch(
+            run_id,
+            [Metric(key, value, time, step) for key, value in finite.items()],
+            [Param(key, str(value)) for key, value in parameters.items()],
+            [RunTag(key, value) for key, value in (tags or {}).items()],
+        )
+
+    def group_run(self, name: str) -> str:
+        if name not in self._groups:
+            self._groups[name] = self._create_run(name, {_GROUP_TAG: name}, None)
+        return self._groups[name]
+
+    def _create_run(self, name: str, tags: dict[str, str], time: int | None) -> str:
+        return str(self._client.create_run(self._id, time, tags, name).info.run_id)
+
+    def _open_experiment(self, tracking: Tracking, study: str, record_id: str) -> str:
+        """The study's name may belong to another record, or to a deleted experiment."""
+        for name in (study if turn == 1 else f"{study} ({turn})" for turn in count(1)):
+            found = self._client.get_experiment_by_name(name)
+            if found is None:
+                location = tracking.artifact_location(record_id)
+                return self._client.create_experiment(name, location, {_RECORD_TAG: record_id})
+            if found.tags.get(_RECORD_TAG) == record_id and found.lifecycle_stage == "active":
+                return str(found.experiment_id)
+        raise AssertionError
+
+
+class Links(NamedTuple):
+    """Paths in the UI."""
+
+    study: str
+    trials: str
+    report: str | None
+
+
+def links(tracking: Tracking, record_id: str | None = None) -> list[Links]:
+    """For one record or for all, the newest first."""
+    try:
+        client = tracking.client()
+        ours = client.search_experiments(filter_string=f"tags.`{_RECORD_TAG}` LIKE '%'")
+        return [_links(client, own) for own in ours if record_id in (None, own.tags[_RECORD_TAG])]
+    except MlflowException as error:
+        raise UsageError(f"cannot read from MLflow: {tracking.cause(error)}") from None
+
+
+def mirrored_records(tracking: Tracking) -> set[str]:
+    """The records that have an experiment, even one that the user has deleted."""
+    ours = tracking.client().search_experiments(
+        entities.ViewType.ALL, filter_string=f"tags.`{_RECORD_TAG}` LIKE '%'"
+    )
+    return {experiment.tags[_RECORD_TAG] for experiment in ours}
+
+
+def _links(client: MlflowClient, experiment: entities.Experiment) -> Links:
+    runs = f"/#/experiments/{experiment.experiment_id}/runs"
+    published = f"tags.`{_PUBLISHED_TAG}` = 'true'"
+    found = client.search_runs(
+        [experiment.experiment_id], published, max_results=1, order_by=["start_time"]
+    )
+    report = f"{runs}/{found[0].info.run_id}/artifacts/{REPORT}{_VIEW}" if found else None
+    saved = "&viewStateShareKey=error" * (_BY_ERROR_TAG in experiment.tags)
+    return Links(experiment.name, f"{runs}{_VIEW}{saved}", report)
+
+
+def _runs(client: MlflowClient, experiment: str, where: str = "") -> Iterator[Run]:
+    page = client.search_runs([experiment], where)
+    yield from page
+    while page.token:
+        page = client.search_runs([experiment], where, page_token=page.token)
+        yield from page
+
+
+def description(paragraphs: Iterable[str]) -> str:
+    """As Markdown that fits in a tag. It keeps whole paragraphs, and says how many it left out."""
+    texts = [
+        textwrap.shorten(text, _LONGEST_DESCRIPTION, placeholder=" …", break_on_hyphens=False)
+        for text in map(escaped, paragraphs)
+    ]
+    kept: list[str] = []
+    for text in texts:
+        if len("\n\n".join([*kept, text])) > _LONGEST_DESCRIPTION:
+            return "\n\n".join([*kept, f"And {len(texts) - len(kept):,} more, in {REPORT}."])
+        kept.append(text)
+    return "\n\n".join(kept)

@@ -1,0 +1,66 @@
+"""Numbers and lists as a reader meets them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Interval:
+    value: float
+    low: float
+    high: float
+
+    def __truediv__(self, scale: float) -> Interval:
+        factor = 1 / scale if scale else math.nan
+        return Interval(self.value * factor, self.low * factor, self.high * factor)
+
+    def exp(self) -> Interval:
+        with np.errstate(over="ignore"):
+            return Interval(*np.exp([self.value, self.low, self.high]).tolist())
+
+
+def format_number(value: float, digits: int = 2) -> str:
+    """Rounded to significant digits, in plain notation wherever that is short."""
+    if not math.isfinite(value):
+        return "–" if math.isnan(value) else "∞" if value > 0 else "−∞"
+    rounded = float(f"{value:.{digits}g}")
+    if rounded == 0:
+        return "0"
+    if not 1e-4 <= abs(rounded) < 1e7:
+        return f"{rounded:.{digits - 1}e}".replace("-", "−")
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(rounded))))
+    return f"{rounded:,.{decimals}f}".replace("-", "−")
+
+
+def format_span(interval: Interval, digits: int = 2) -> str:
+    return f"{format_number(interval.low, digits)} to {format_number(interval.high, digits)}"
+
+
+def with_interval(interval: Interval, digits: int = 2) -> str:
+    value = format_number(interval.value, digits)
+    return value if math.isnan(interval.low) else f"{value} ({format_span(interval, digits)})"
+
+
+def format_value(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,1 +1,0 @@
-"""Views of a record: the report, its data files and the MLflow mirror."""

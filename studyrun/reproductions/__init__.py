@@ -1,0 +1,1 @@
+"""Published experiments, run again. Each plugs its own report into tuning."""

@@ -1,0 +1,1 @@
+"""The experiments of Viana et al.: their figures, and their claims put to the test."""

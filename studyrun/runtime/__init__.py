@@ -1,0 +1,1 @@
+"""Running work on Ray, here or on a cluster, in folders that have one writer."""

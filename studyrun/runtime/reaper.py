@@ -1,0 +1,46 @@
+"""Servers that end with the process that started them, even if that one gets `kill -9`.
+
+Ray's agents and MLflow's workers outlive their parents. So a small process waits for its owner
+to close a pipe, which the system does however the owner ends, and then clears them away.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+_MARK = "studyrun_SCRATCH"
+
+
+@contextmanager
+def reaped() -> Iterator[tuple[Path, dict[str, str]]]:
+    """Yields a scratch folder, and variables for the environment of the processes to end."""
+    # Ray's sockets go here. Their paths may not exceed 107 bytes, and TMPDIR can be long.
+    scratch = tempfile.mkdtemp(prefix="studyrun-", dir="/tmp")
+    command = [sys.executable, "-P", __file__, scratch]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
+        # Ray's agents rename themselves over their environment, mark and all, unless told not to.
+        yield Path(scratch), {_MARK: scratch, "SPT_NOENV": "1"}
+
+
+def _reap(scratch: str) -> None:
+    doomed: list[psutil.Process] = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(_MARK) == scratch:
+                doomed += [process, *process.children(recursive=True)]
+    for process in doomed:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(doomed, timeout=1)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    sys.stdin.read()
+    _reap(sys.argv[1])

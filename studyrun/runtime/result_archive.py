@@ -1,0 +1,32 @@
+"""Files from a cluster's head, carried in a job's log: the Jobs API returns nothing else."""
+
+import base64
+import re
+import sys
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from studyrun.outputs import require_replaceable, save
+from studyrun.runtime.jobs import lasting
+
+
+def pack(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        if (folder / name).is_file():
+            content = base64.b64encode(zlib.compress((folder / name).read_bytes())).decode()
+            print(f"result_archive {name} {content}")
+
+
+def unpack(log: str, folder: Path, names: Iterable[str]) -> list[Path]:
+    packed = dict(re.findall(r"^result_archive (\S+) (\S+)$", log, re.MULTILINE))
+    arrived = [folder / name for name in names if name in packed]
+    require_replaceable(arrived, "--out")
+    for path in arrived:
+        folder.mkdir(parents=True, exist_ok=True)
+        save(path, zlib.decompress(base64.b64decode(packed[path.name])))
+    return arrived
+
+
+if __name__ == "__main__":
+    pack(lasting(Path(sys.argv[1])), sys.argv[2:])

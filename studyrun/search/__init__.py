@@ -1,1 +1,0 @@
-"""Studies: their files, their trials on Ray, and their record in Optuna."""

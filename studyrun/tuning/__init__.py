@@ -1,0 +1,1 @@
+"""Tuning an estimator: from a study file to confirmed guidelines."""

@@ -1,0 +1,1 @@
+"""Looking up the guideline for a situation in finished studies."""

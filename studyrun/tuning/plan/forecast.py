@@ -1,0 +1,101 @@
+"""How much work a study is, from its plan and a few small fits. Racing makes it less."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from statistics import fmean
+
+import optuna
+import psutil
+import torch
+
+from studyrun.errors import UsageError
+from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.replicates import measure
+from studyrun.estimators.training.devices import bytes_a_fit, stack_size
+from studyrun.estimators.training.layout import lay_out
+from studyrun.tasks.cell import Cell
+from studyrun.tuning.plan.study import Grid, Regime, Study
+from studyrun.tuning.search import follow_ups
+from studyrun.tuning.trial import BASELINES
+
+_PROBE_SAMPLES = 1000
+_PROBES = 12  # in the whole study, though each regime and grid gets at least two
+
+
+@dataclass(frozen=True)
+class Forecast:
+    name: str
+    cells: int
+    trials: int
+    fits: int
+    seconds: float  # on one CPU worker
+    bytes: int  # of one worker
+
+
+def forecasts(study: Study) -> Iterator[Forecast]:
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    torch.set_num_threads(study.resources.cpus)
+    probes = max(2, _PROBES // (len(study.regimes) + len(study.grids)))
+    for regime in study.regimes:
+        yield _regime(regime, study, probes)
+    for grid in study.grids:
+        yield _grid(grid, probes)
+
+
+def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
+    budget, cells = study.budget, regime.seen + regime.unseen
+    sampler = optuna.create_study(sampler=optuna.samplers.RandomSampler(study.seed % 2**32))
+    recipes = [regime.space.suggest(sampler.ask()) for _ in range(probes)]
+    pace = fmean(_pace(cells[i % len(cells)], recipe) for i, recipe in enumerate(recipes))
+    finalists = min(budget.finalists, budget.trials)
+    baselines = [own for name, own in regime.comparisons.items() if name in BASELINES]
+    each = fmean(lay_out(cells[0], recipe).fits for recipe in recipes)
+    of_baselines = sum(lay_out(cells[0], recipe).fits for recipe in baselines)
+    later = follow_ups.USUAL * (budget.follow_ups and cells[0].task.has_truth)
+    searching = budget.replicates * len(regime.seen)
+    confirming = [budget.confirmation_replicates * own for own in regime.confirmed_cells(finalists)]
+    following = budget.confirmation_replicates * len(regime.unseen)
+    fits = searching * (budget.trials * each + lay_out(cells[0], baselines[0]).fits)
+    fits += confirming[0] * each + following * (of_baselines + later * each)
+    estimates: float = searching * (budget.trials + 1)
+    estimates += sum(confirming)
+    estimates += following * later * fmean(follow_ups.BUDGET_FACTORS)
+    samples = estimates * fmean(cell.samples for cell in cells)
+    trials = budget.trials + 1 + finalists + len(regime.comparisons) + later
+    memory = _memory(list(product(cells, regime.space.corners(cells[0].samples))))
+    return Forecast(regime.name, len(cells), trials, round(fits), pace * samples, memory)
+
+
+def _grid(grid: Grid, probes: int) -> Forecast:
+    rng, seconds = random.Random(0), 0.0
+    samples = [cell.samples for cell in grid.cells]
+    for recipe in grid.recipes.values():
+        cells = rng.choices(grid.cells, samples, k=max(1, probes // len(grid.recipes)))
+        seconds += fmean(_pace(cell, recipe) for cell in cells) * sum(samples) * grid.replicates
+    pairs = list(product(grid.cells, grid.recipes.values()))
+    fits = grid.replicates * sum(lay_out(*pair).fits for pair in pairs)
+    return Forecast(grid.name, len(grid.cells), len(pairs), fits, seconds, _memory(pairs))
+
+
+def _pace(cell: Cell, recipe: Recipe, samples: int = _PROBE_SAMPLES) -> float:
+    """Seconds a sample, on the smallest copy of the cell that the recipe can run on."""
+    small = replace(cell, samples=min(samples, cell.samples))
+    try:
+        lay_out(small, recipe)
+    except UsageError:
+        if small == cell:
+            raise
+        return _pace(cell, recipe, 2 * samples)
+    replicates = 2
+    return measure(small, recipe, replicates, device="cpu").fit_seconds / replicates / small.samples
+
+
+def _memory(pairs: Sequence[tuple[Cell, Recipe]]) -> int:
+    def stack_bytes(cell: Cell, recipe: Recipe) -> int:
+        layout = lay_out(cell, recipe)
+        fits = stack_size(cell, recipe, layout, torch.device("cpu"))
+        return fits * bytes_a_fit(cell, recipe, layout)
+
+    return int(psutil.Process().memory_info().rss) + max(stack_bytes(*pair) for pair in pairs)

@@ -1,0 +1,167 @@
+"""What a study asks for. `study_file` reads one; docs/study-file.md describes the format."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from studyrun.estimators.recipe import HONEST_PAPER, PAPER, RECIPES, Recipe
+from studyrun.settings import FLAG, POSITIVE, Settings, number, setting, whole
+from studyrun.sources import code_digest, file_digest
+from studyrun.tasks.cell import Cell
+from studyrun.tuning.plan.space import Space
+from studyrun.tuning.trial import BASELINES, COMPARISONS
+
+REPLICATES = whole(1, 100_000)
+# A read-out whose mean is under the truth at any sample size. DV's, with its logarithm, is not.
+LOWER_BOUND: dict[str, Any] = {"readout": "infonce", "debias": False, "report_negatives": 255}
+_REPLICATE_KEYS = ("replicates", "confirmation_replicates")
+
+
+@dataclass(frozen=True)
+class Budget(Settings):
+    trials: int = setting(whole(1, 100_000), 30)
+    replicates: int = setting(whole(2, 100_000), 16)
+    confirmation_replicates: int = setting(whole(2, 100_000), 50)
+    finalists: int = setting(whole(1, 100), 3)
+    minutes: float | None = setting(POSITIVE.or_exactly(None), None)
+    proposal_seconds: float | None = setting(POSITIVE.or_exactly(None), None)
+    racing: bool = setting(FLAG, True)
+    follow_ups: bool = setting(FLAG, True)
+
+
+@dataclass(frozen=True)
+class Resources(Settings):
+    """What one trial gets."""
+
+    cpus: int = setting(whole(1, 1024), 1)
+    gpus: float | str = setting(
+        number("from 0 to 1", lambda value: 0 <= value <= 1).or_exactly("auto"), "auto"
+    )
+    trial_minutes: float = setting(number("above 0 and at most 1e6", lambda v: 0 < v <= 1e6), 360.0)
+
+
+@dataclass(frozen=True)
+class Regime:
+    name: str
+    settings: dict[str, Any]  # those that all its cells share
+    seen: list[Cell]
+    unseen: list[Cell]  # by the search
+    space: Space
+
+    @property
+    def comparisons(self) -> dict[str, Recipe]:
+        """With no truth, the only neural baseline is the one that gives a valid lower bound."""
+        named = {name: RECIPES[name] for name in COMPARISONS}
+        if not self.seen[0].task.has_truth:
+            del named[PAPER]
+            named[HONEST_PAPER] = replace(named[HONEST_PAPER], **LOWER_BOUND)
+        return named
+
+    @property
+    def baseline(self) -> str:
+        """The recipe that runs beside the proposals."""
+        return next(name for name in self.comparisons if name in BASELINES)
+
+    def confirmed_cells(self, finalists: int) -> tuple[int, int]:
+        """How many a confirmation fits a critic to: for its finalists, and for its baselines."""
+        baselines = len(self.comparisons.keys() & BASELINES)
+        each = len(self.seen) * (finalists > 1) + len(self.unseen)
+        return finalists * each, baselines * len(self.unseen)
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    cells: list[Cell]
+    recipes: dict[str, Recipe]
+    replicates: int
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    path: Path
+    source: str
+    title: str
+    description: str
+    report: str
+    seed: int
+    objectives: list[str]
+    budget: Budget
+    resources: Resources
+    regimes: list[Regime]
+    grids: list[Grid]
+    # The user's files and the modules that those import, by their names from the study's folder.
+    files: dict[str, Path]
+    overrides: dict[str, Any]  # of the file's seed and budget
+    most_replicates: int | None = None
+
+    def with_budget(self, **changes: float | None) -> Study:
+        given = {key: value for key, value in changes.items() if value is not None}
+        return replace(self, budget=Budget.from_table(asdict(self.budget) | given))
+
+    def thinned(self, most: int | None) -> Study:
+        """With at most this many replicates of any cell."""
+        if most is None:
+            return self
+        budget = {key: min(most, getattr(self.budget, key)) for key in _REPLICATE_KEYS}
+        grids = [replace(grid, replicates=min(most, grid.replicates)) for grid in self.grids]
+        return replace(self.with_budget(**budget), grids=grids, most_replicates=most)
+
+    def meaning(self) -> dict[str, Any]:
+        """All that decides what a trial's result stands for. It cannot change under a record."""
+        # The others decide which trials are run, but not what a result means.
+        budget = {key: getattr(self.budget, key) for key in (*_REPLICATE_KEYS, "finalists")}
+        return {
+            "objectives": self.objectives,
+            "seed": self.seed,
+            "budget": budget if self.regimes else {},
+            "regime": {
+                regime.name: {
+                    **regime.settings,
+                    "search": _varying(regime.seen, regime.settings),
+                    "confirm": _varying(regime.unseen, regime.settings),
+                    "space": regime.space.to_dict(),
+                }
+                for regime in self.regimes
+            },
+            "grid": {
+                grid.name: {
+                    **_varying(grid.cells, {}),
+                    "recipes": {label: recipe.to_dict() for label, recipe in grid.recipes.items()},
+                    "replicates": grid.replicates,
+                }
+                for grid in self.grids
+            },
+        }
+
+    def digest(self) -> str:
+        """A hash of the meaning and of the user's files, whatever their comments and layout."""
+        files = {
+            name: code_digest(path) if path.suffix == ".py" else file_digest(path)
+            for name, path in self.files.items()
+        }
+        text = json.dumps([self.meaning(), files], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _varying(cells: list[Cell], shared: dict[str, Any]) -> dict[str, list[Any]]:
+    """The values of each setting that all the cells have. Cells are always their full product."""
+    tables = [cell.to_dict() for cell in cells]
+    keys = [key for key in tables[0] if key not in shared and all(key in own for own in tables)]
+    return {key: sorted({table[key] for table in tables}) for key in keys}
+
+
+def differences(old: Any, new: Any, path: str = "") -> list[str]:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return [] if old == new else [f"{path} was {old!r} and is now {new!r}"]
+    found = []
+    for key in {**old, **new}:
+        place = f"{path}.{key}" if path else key
+        if key in old and key in new:
+            found += differences(old[key], new[key], place)
+        else:
+            found.append(f"{place} was {'removed' if key in old else 'added'}")
+    return found

@@ -1,0 +1,270 @@
+"""Reading a study file, and refusing all that would fail or mislead once it ran."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.resources import files
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from studyrun import registry
+from studyrun.errors import UsageError, located, require, unknown
+from studyrun.estimators.recipe import (
+    HONEST_PAPER,
+    NEURAL,
+    PAPER,
+    RECIPES,
+    VARIANT_KNOBS,
+    Recipe,
+    recipe_from_table,
+)
+from studyrun.estimators.training.layout import lay_out
+from studyrun.estimators.variants import VARIANTS
+from studyrun.settings import SEED, TABLE, TEXT, Rule, check_keys, one_of, read_toml
+from studyrun.tasks import TABLE_TASK, TASKS
+from studyrun.tasks.cell import Cell
+from studyrun.tuning.plan.space import Space
+from studyrun.tuning.plan.study import (
+    LOWER_BOUND,
+    REPLICATES,
+    Budget,
+    Grid,
+    Regime,
+    Resources,
+    Study,
+)
+
+MAX_CELLS = 20_000
+REPORTS = ("standard", "paper", "staircase")
+
+_KEYS = [
+    *("title", "description", "report", "seed", "objectives", "files"),
+    *("budget", "resources", "space", "regime", "grid"),
+]
+_NAME = Rule(
+    "text of 1 to 100 printable characters",
+    lambda value: isinstance(value, str) and 0 < len(value) <= 100 and value.isprintable(),
+)
+_OBJECTIVES = Rule(
+    '["error"] or ["error", "cost"]', lambda value: value in (["error"], ["error", "cost"])
+)
+
+
+def shipped_studies() -> dict[str, Path]:
+    paths = (Path(str(entry)) for entry in files("studyrun.studies").iterdir())
+    return {path.stem: path for path in sorted(paths) if path.suffix == ".toml"}
+
+
+def load_study(name_or_path: str, overrides: Mapping[str, Any] = {}) -> Study:
+    """`overrides` replace the file's `seed`, and keys of its `[budget]`."""
+    with located("--set"):
+        check_keys(overrides, ["seed", *Budget.__dataclass_fields__])
+        SEED.check("seed", overrides.get("seed", 0))
+        Budget.from_table(_of_budget(overrides))
+    path = Path(name_or_path)
+    if not path.is_file() and not path.suffix:
+        if name_or_path not in shipped_studies():
+            raise unknown("study", name_or_path, shipped_studies())
+        path = shipped_studies()[name_or_path]
+    with located(str(path)):
+        return _study(path.absolute(), *read_toml(path), dict(overrides))
+
+
+def _of_budget(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in overrides.items() if key != "seed"}
+
+
+def _study(path: Path, source: str, table: Mapping[str, Any], overrides: dict[str, Any]) -> Study:
+    check_keys(table, _KEYS)
+    registry.search_path[:] = [path.parent]
+    with located("[budget]"):
+        budget = Budget.from_table(
+            TABLE.check("it", table.get("budget", {})) | _of_budget(overrides)
+        )
+    with located("[resources]"):
+        resources = Resources.from_table(TABLE.check("it", table.get("resources", {})))
+    with located("[space]"):
+        space = TABLE.check("it", table.get("space", {}))
+        Space.from_table(space)
+
+    regimes: list[Regime] = []
+    for name, entry in _entries(table, "regime"):
+        with located(f"regime {name!r}"):
+            regimes += _regimes(name, entry, space)
+    with located("[space]"):
+        variants = {name for regime in regimes for name in regime.space.extremes("variant")}
+        _check_used({knob for regime in regimes for knob in regime.space.knobs}, variants)
+    grids: list[Grid] = []
+    for name, entry in _entries(table, "grid"):
+        with located(f"grid {name!r}"):
+            grids.append(_grid(name, entry, budget))
+    names = Counter([regime.name for regime in regimes] + [grid.name for grid in grids])
+    if not names:
+        raise UsageError("a study needs at least one [[regime]] or [[grid]]")
+    [(commonest, count)] = names.most_common(1)
+    require(count == 1, "name", "different for every regime and grid", commonest)
+
+    return Study(
+        name=path.stem,
+        path=path,
+        source=source,
+        title=TEXT.check("title", table.get("title", path.stem)),
+        description=TEXT.check("description", table.get("description", "")),
+        report=one_of(REPORTS).check("report", table.get("report", "standard")),
+        seed=SEED.check("seed", overrides.get("seed", table.get("seed", 0))),
+        objectives=_OBJECTIVES.check("objectives", table.get("objectives", ["error"])),
+        budget=budget,
+        resources=resources,
+        regimes=regimes,
+        grids=grids,
+        files=_files(_listed(table.get("files", [])), regimes, grids),
+        overrides=overrides,
+    )
+
+
+def _entries(table: Mapping[str, Any], kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    entries = table.get(kind, [])
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise UsageError(f"{kind} must be written [[{kind}]], with double brackets")
+    for position, entry in enumerate(entries, 1):
+        with located(f"{kind} {position}"):
+            check_keys(entry, entry, required=["name"])
+            name = _NAME.check("name", entry["name"])
+        yield name, {key: value for key, value in entry.items() if key != "name"}
+
+
+def _regimes(name: str, entry: dict[str, Any], study_space: Mapping[str, Any]) -> Iterator[Regime]:
+    """One for each combination of the entry's listed settings."""
+    for key in entry.keys() - {"search", "confirm", "space"}:
+        if isinstance(entry[key], dict):
+            raise unknown("key", key, ["search", "confirm", "space"])
+    if entry.get("task") == TABLE_TASK:
+        entry = _in_halves(entry, study_space)
+    check_keys(entry, entry, required=["task", "search", "confirm"])
+    search, confirm = (TABLE.check(key, entry.pop(key)) for key in ("search", "confirm"))
+    with located("space"):
+        space = Space.from_table({**study_space, **TABLE.check("it", entry.pop("space", {}))})
+    require(search.keys() == confirm.keys(), "confirm", f"over {', '.join(search)}", confirm)
+    for key in search.keys() & entry.keys():
+        raise UsageError(f"{key} is set both for the whole regime and under search")
+
+    listed = sorted(key for key, values in entry.items() if isinstance(values, list))
+    for shared in _combinations(entry):
+        seen, unseen = _cells({**shared, **search}), _cells({**shared, **confirm})
+        if entry["task"] != TABLE_TASK:
+            _check_truths(seen, unseen)
+        own = space if seen[0].task.has_contexts else space.without("contexts")
+        with located("space"):
+            _check_recipes(own.corners(seen[0].samples), seen + unseen)
+            if not own.varies:
+                raise UsageError("nothing in it varies. To run fixed recipes, use a [[grid]]")
+        with located(f"the {PAPER} recipe"):
+            _check_recipes([RECIPES[PAPER], RECIPES[HONEST_PAPER]], seen + unseen)
+        settings = {key: value for key, value in seen[0].to_dict().items() if key not in search}
+        full_name = " ".join([name, *(f"{key}={settings[key]}" for key in listed)])
+        yield Regime(full_name, settings, seen, unseen, own)
+
+
+def _in_halves(entry: dict[str, Any], study_space: Mapping[str, Any]) -> dict[str, Any]:
+    """A table has no truth: one half of it is searched for a lower bound, the other confirms it."""
+    for key in entry.keys() & {"search", "confirm", "half"}:
+        raise UsageError(f"{key} must be left out for a table, which is split in two by itself")
+    space = {**study_space, **TABLE.check("space", entry.get("space", {}))}
+    rule = "a table's search maximises a held-out lower bound"
+    for knob, value in (LOWER_BOUND | {"method": NEURAL}).items():
+        if knob != "report_negatives":
+            require(
+                space.get(knob, value) == value, knob, f"{value!r}, since {rule}", space.get(knob)
+            )
+    for name in Space.from_table(space).extremes("variant"):
+        require(not VARIANTS[name].critic, "variant", f"one with a free critic, since {rule}", name)
+    settings = {
+        key: value for key, value in entry.items() if key not in ("task", "samples", "space")
+    }
+    rows = TASKS[TABLE_TASK].from_table(settings).most_rows
+    halves = {"search": {"half": "search"}, "confirm": {"half": "confirm"}}
+    return {"samples": rows, **entry, **halves, "space": LOWER_BOUND | space}
+
+
+def _check_truths(seen: list[Cell], unseen: list[Cell]) -> None:
+    def identity(cell: Cell) -> object:
+        if not cell.task.finite:
+            raise UsageError(
+                f"a search needs a finite truth to take an MSE against, and that of [{cell.key}] "
+                "is infinite or unknown. Study such a cell in a [[grid]]"
+            )
+        if cell.task.truth_key == "0":
+            raise UsageError(f"a search needs a truth above 0, and that of [{cell.key}] is 0")
+        return cell.task.truth_key
+
+    searched = {identity(cell) for cell in seen}
+    rule = "over cells with at least 2 different truths, or it would only learn the answer"
+    require(len(searched) >= 2, "search", rule, [cell.key for cell in seen])
+    for cell in unseen:
+        require(identity(cell) not in searched, "confirm", "on truths not in search", cell.key)
+
+
+def _check_recipes(recipes: Iterable[Recipe], cells: list[Cell]) -> None:
+    for recipe, cell in product(recipes, cells):
+        lay_out(cell, recipe)
+
+
+def _check_used(knobs: Iterable[str], variants: set[str]) -> None:
+    used = {knob for name in variants for knob in VARIANTS[name].knobs}
+    for knob in knobs:
+        if knob in VARIANT_KNOBS and knob not in used:
+            listed = ", ".join(sorted(variants))
+            raise UsageError(f"{knob} has no effect with the variants here ({listed}). Remove it")
+
+
+def _grid(name: str, entry: dict[str, Any], budget: Budget) -> Grid:
+    check_keys(entry, entry, required=["recipes"])
+    replicates = REPLICATES.check("replicates", entry.pop("replicates", budget.replicates))
+    given, shared = entry.pop("recipes"), TABLE.check("knobs", entry.pop("knobs", {}))
+    tables = (
+        given
+        if isinstance(given, dict)
+        else {TEXT.check("recipes", base): {"base": base} for base in _listed(given)}
+    )
+    require(bool(tables), "recipes", "a list of names, or a table of recipes", given)
+    cells, recipes = _cells(entry), {}
+    for label, table in tables.items():
+        with located(f"recipe {label!r}"):
+            recipes[label] = recipe_from_table(TABLE.check("it", table), shared)
+            _check_recipes([recipes[label]], cells)
+    with located("knobs"):
+        _check_used(shared, {recipe.variant for recipe in recipes.values()})
+    return Grid(name, cells, recipes, replicates)
+
+
+def _cells(table: Mapping[str, Any]) -> list[Cell]:
+    cells = {cell.key: cell for cell in map(Cell.from_table, _combinations(table))}
+    return list(cells.values())
+
+
+def _combinations(table: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    choices = {key: _listed(values) for key, values in table.items()}
+    for key, values in choices.items():
+        require(bool(values), key, "a value or a list of values", values)
+    count = math.prod(map(len, choices.values()))
+    require(count <= MAX_CELLS, "the number of combinations", f"at most {MAX_CELLS:,}", count)
+    return (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
+
+
+def _listed(values: Any) -> list[Any]:
+    return values if isinstance(values, list) else [values]
+
+
+def _files(extra: list[Any], regimes: list[Regime], grids: list[Grid]) -> dict[str, Path]:
+    parts = [cell.task_name for regime in regimes for cell in regime.seen + regime.unseen]
+    for regime in regimes:
+        parts += regime.space.extremes("variant") + regime.space.extremes("critic")
+    for grid in grids:
+        parts += [cell.task_name for cell in grid.cells]
+        parts += [part for r in grid.recipes.values() for part in (r.variant, r.critic)]
+    cells = [cell for own in regimes for cell in own.seen] + [c for own in grids for c in own.cells]
+    extra = [TEXT.check("files", name) for name in extra]
+    extra += [cell.to_dict()["file"] for cell in cells if cell.task_name == TABLE_TASK]
+    named = {name: registry.find_file(name) for name in extra}
+    return dict(sorted((registry.sources_of(parts).files | named).items()))

@@ -1,0 +1,235 @@
+"""The one record of a study: Optuna's database. docs/formats.md describes what it holds.
+
+Every write is one SQLite transaction, and any prefix of them is a state to resume from.
+"""
+
+import json
+import math
+import uuid
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.exceptions import DuplicatedStudyError
+from optuna.storages import RDBStorage
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from studyrun.databases import BUSY_SECONDS, checked_query, sqlite_url
+from studyrun.errors import UsageError
+from studyrun.estimators.recipe import without_defaults
+from studyrun.files import replacing
+from studyrun.outputs import require_writable
+from studyrun.runtime.jobs import out_option
+from studyrun.sources import code_digest, file_digest
+from studyrun.tuning.folder import DATABASE, require_record
+from studyrun.tuning.plan.study import Study, differences
+from studyrun.tuning.trial import Job, Outcome, Trial
+
+FORMAT_VERSION = 2
+_HEADER = "studyrun"  # an Optuna study with no trials, whose attributes describe the whole
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+class Record:
+    def __init__(self, folder: Path) -> None:
+        """Open an existing record. Hold `locked(folder)` to write to it."""
+        self.header = read_header(folder)
+        self.folder = folder.absolute()
+        patience = {"connect_args": {"timeout": BUSY_SECONDS}}
+        self.storage = RDBStorage(sqlite_url(folder / DATABASE), patience, skip_table_creation=True)
+        studies = self.storage.get_all_studies()
+        self._series_ids = {
+            study.study_name: self.storage.get_study_id_from_name(study.study_name)
+            for study in studies
+        }
+        self.trials: list[Trial] = []
+        self._by_series: dict[str, list[Trial]] = defaultdict(list)
+        for series_id in self._series_ids.values():
+            for frozen in self.storage.get_all_trials(series_id, deepcopy=False):
+                if "job" in frozen.user_attrs:
+                    self._index(frozen)
+        self.trials.sort(key=lambda trial: trial.id)
+
+    @classmethod
+    def of(cls, study: Study, folder: Path) -> Record:
+        """Create the study's record, or open it and mend what an interruption left half done."""
+        require_writable([folder / DATABASE], out_option())
+        if not (folder / DATABASE).exists():
+            _create(study, folder / DATABASE)
+        record = cls(folder)
+        record._check_same_meaning(study)
+        record.note("format_version", FORMAT_VERSION)
+        for key, digests in _digests(study).items():
+            record.note(key, digests)
+        record.note("study", _presentation(study))
+        record._mend()
+        return record
+
+    def note(self, key: str, value: Any) -> None:
+        if self.header.get(key) != value:
+            self.storage.set_study_user_attr(self._series_ids[_HEADER], key, value)
+            self.header[key] = value
+
+    def series(self, name: str) -> list[Trial]:
+        return self._by_series.get(name, [])
+
+    def standing(self) -> list[Trial]:
+        """All trials but the failed ones that were tried again."""
+        replaced = {trial.job.retries for trial in self.trials}
+        return [trial for trial in self.trials if trial.id not in replaced]
+
+    def add(self, job: Job, like: Trial | None = None) -> Trial:
+        """A trial of a fixed recipe. With `like`, the sampler sees that trial's parameters."""
+        series_id = self._series_id(job.series)
+        twin = self.storage.get_trial(like.id) if like else None
+        template = create_trial(
+            state=TrialState.RUNNING,
+            params=twin.params if twin else None,
+            distributions=twin.distributions if twin else None,
+            user_attrs={"job": asdict(job)},
+        )
+        trial_id = self.storage.create_new_trial(series_id, template)
+        return self._index(self.storage.get_trial(trial_id))
+
+    def adopt(self, number: int, job: Job) -> Trial:
+        """Give its job to the trial that the sampler has just created."""
+        series_id = self._series_id(job.series)
+        trial_id = self.storage.get_trial_id_from_study_id_trial_number(series_id, number)
+        self.storage.set_trial_user_attr(trial_id, "job", asdict(job))
+        return self._index(self.storage.get_trial(trial_id))
+
+    def finish(self, trial: Trial, outcome: Outcome) -> None:
+        self.storage.set_trial_user_attr(trial.id, "outcome", asdict(outcome))
+        trial.outcome = outcome
+        self._complete(trial)
+
+    def _complete(self, trial: Trial) -> None:
+        # Also for a failure: the sampler ignores Optuna's FAIL, and would stay in its region.
+        values = [trial.objective]
+        if len(self.objectives(trial.job.series)) > 1:
+            # Being cheap is no merit in a recipe that is far less accurate.
+            values.append(trial.cost if trial.succeeded and not trial.far_behind else math.inf)
+        self.storage.set_trial_state_values(trial.id, TrialState.COMPLETE, values)
+
+    def objectives(self, series: str) -> list[str]:
+        return list(self.header["meaning"]["objectives"][: 2 if series.endswith("/search") else 1])
+
+    def _series_id(self, name: str) -> int:
+        if name not in self._series_ids:
+            with suppress(DuplicatedStudyError):  # the sampler creates a search's own
+                directions = [StudyDirection.MINIMIZE for _ in self.objectives(name)]
+                self.storage.create_new_study(directions, name)
+            self._series_ids[name] = self.storage.get_study_id_from_name(name)
+        return self._series_ids[name]
+
+    def _index(self, frozen: FrozenTrial) -> Trial:
+        outcome = frozen.user_attrs.get("outcome")
+        trial = Trial(
+            id=frozen._trial_id,
+            number=frozen.number,
+            job=Job(**frozen.user_attrs["job"]),
+            outcome=Outcome.from_table(outcome) if outcome else None,
+        )
+        self.trials.append(trial)
+        self._by_series[trial.job.series].append(trial)
+        return trial
+
+    def _mend(self) -> None:
+        by_id = {trial.id: trial for trial in self.trials}
+        for series_id in self._series_ids.values():
+            for frozen in self.storage.get_all_trials(series_id, False, [TrialState.RUNNING]):
+                trial = by_id.get(frozen._trial_id)
+                if trial is None:  # half proposed: the sampler takes up waiting trials first
+                    self.storage.set_trial_state_values(frozen._trial_id, TrialState.WAITING)
+                elif trial.outcome:
+                    self._complete(trial)
+
+    def _check_same_meaning(self, study: Study) -> None:
+        meaning = json.loads(json.dumps(study.meaning()))
+        found = differences(_comparable(self.header["meaning"]), _comparable(meaning))
+        # Code that has yet to give a result may still be mended.
+        if any(trial.succeeded and trial.job.uses_files for trial in self.trials):
+            found += [f"{name} was edited" for name in self._edited_files(study)]
+        if found:
+            shown = found[:8] + [f"and {len(found) - 8} more"] * (len(found) > 8)
+            raise UsageError(
+                f"{study.path.name} no longer means what it did when {self.folder} was begun:\n  "
+                + "\n  ".join(shown)
+                + f"\nUndo the change, or start afresh with another {out_option()} or file name."
+            )
+
+    def _edited_files(self, study: Study) -> list[str]:
+        """A file is unchanged if it has the same bytes, or is Python that says the same."""
+        now, code = _digests(study), self.header.get("code", {})
+        return [
+            name
+            for name, digest in self.header["files"].items()
+            if now["files"].get(name) != digest
+            and not (name in code and now["code"].get(name) == code[name])
+        ]
+
+
+def _comparable(meaning: dict[str, Any]) -> dict[str, Any]:
+    """So that a record still matches its file when a later version adds a knob."""
+    grids = {
+        name: {**grid, "recipes": {k: without_defaults(own) for k, own in grid["recipes"].items()}}
+        for name, grid in meaning["grid"].items()
+    }
+    return {**meaning, "grid": grids}
+
+
+def read_header(folder: Path) -> dict[str, Any]:
+    """What a record says of its study as a whole. It reads none of the trials."""
+    require_record(folder)
+    query = """
+        SELECT key, value_json FROM study_user_attributes JOIN studies USING (study_id)
+        WHERE study_name = ?
+    """
+    path = folder / DATABASE
+    if not (rows := checked_query(path, query, _HEADER)):
+        raise UsageError(
+            f"{path} is damaged or not studyrun's. Restore it from a copy, or choose another "
+            f"{out_option()}"
+        )
+    header = {key: json.loads(text) for key, text in rows}
+    if header["format_version"] > FORMAT_VERSION:
+        raise UsageError(f"{folder} was written by a newer studyrun. Upgrade to open it")
+    header["meaning"].setdefault("objectives", ["error"])  # all that version 1 had
+    return header
+
+
+def _create(study: Study, path: Path) -> None:
+    header = {
+        "format_version": FORMAT_VERSION,
+        "id": uuid.uuid4().hex,
+        "meaning": study.meaning(),
+        **_digests(study),
+        "study": _presentation(study),
+    }
+    with replacing(path) as draft:
+        storage = RDBStorage(sqlite_url(draft))
+        header_id = storage.create_new_study([StudyDirection.MINIMIZE], _HEADER)
+        for key, value in header.items():
+            storage.set_study_user_attr(header_id, key, value)
+        storage.engine.dispose()
+
+
+def _presentation(study: Study) -> dict[str, Any]:
+    """What a report says of the study, and may change between launches."""
+    keys = "name", "title", "description", "report", "source", "most_replicates", "overrides"
+    shown = {key: getattr(study, key) for key in keys}
+    return {**shown, "trials": study.budget.trials, "path": str(study.path)}
+
+
+def _digests(study: Study) -> dict[str, dict[str, str]]:
+    """Of bytes too, since another Python may give the same code another digest."""
+    files = study.files.items()
+    return {
+        "files": {name: file_digest(path) for name, path in files},
+        "code": {name: code_digest(path) for name, path in files if path.suffix == ".py"},
+    }

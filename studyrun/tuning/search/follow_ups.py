@@ -1,0 +1,64 @@
+"""What is measured of a regime's winner: the way to it from the paper's recipe, and other M."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from studyrun.errors import UsageError
+from studyrun.estimators.recipe import NEURAL, VARIANT_KNOBS, Recipe
+from studyrun.estimators.training.layout import lay_out
+from studyrun.tasks.cell import Cell
+
+# In this order, each step takes the winner's values of its knobs. The critic comes early, since
+# many negatives on the paper's large network would cost more than all the other steps.
+STEPS = {
+    "critic": ("critic", "width", "depth", "activation", "embedding", "preprocess"),
+    "contexts": ("contexts",),
+    "bound": ("variant", *VARIANT_KNOBS, "negatives", "shuffle"),
+    "optimiser": (
+        *("batch_fraction", "batch_size", "learning_rate", "schedule", "weight_decay"),
+        *("averaging", "stopping", "patience", "max_epochs"),
+    ),
+    "splits": ("protocol", "folds"),
+    "read-out": ("readout", "report_negatives", "debias"),
+    "ensemble": ("ensemble",),
+}
+BUDGET_FACTORS = (1 / 16, 1 / 4, 4)
+USUAL = 4  # trials, for a count made before the winner is known
+
+
+def path(winner: Recipe, cells: Sequence[Cell]) -> Iterator[tuple[str, Recipe]]:
+    """From `paper-honest` to the winner, a step at a time. The last is the winner itself."""
+    if winner.method != NEURAL:
+        yield "method", winner
+        return
+    recipe = reached = Recipe()
+    waiting = []
+    for name, knobs in STEPS.items():
+        changed = replace(recipe, **{knob: getattr(winner, knob) for knob in knobs})
+        if changed.to_dict_on(cells[0].task) != recipe.to_dict_on(cells[0].task):
+            waiting.append(name)
+        recipe = changed
+        # A step that cannot run without a later one is taken with it.
+        if waiting and recipe != reached and _runs(recipe, cells):
+            yield " and ".join(waiting), recipe
+            reached, waiting = recipe, []
+
+
+def other_budgets(winner: Recipe, cells: Sequence[Cell]) -> Iterator[list[Cell]]:
+    for factor in BUDGET_FACTORS:
+        try:
+            scaled = [
+                Cell.from_table(cell.to_dict() | {"samples": round(factor * cell.samples)})
+                for cell in cells
+            ]
+        except UsageError:
+            continue
+        if _runs(winner, scaled):
+            yield scaled
+
+
+def _runs(recipe: Recipe, cells: Sequence[Cell]) -> bool:
+    try:
+        return all(lay_out(cell, recipe) for cell in cells)
+    except UsageError:
+        return False

@@ -1,0 +1,112 @@
+"""What a study does next. It holds nothing that a restart would lose, and needs no Ray."""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
+
+from studyrun.tuning.plan.study import Study
+from studyrun.tuning.record import Record
+from studyrun.tuning.search.queues import GridQueue, Propose, Queue
+from studyrun.tuning.search.regime_queue import RegimeQueue
+from studyrun.tuning.trial import Outcome, Trial
+
+
+class Scheduler:
+    def __init__(self, study: Study, record: Record) -> None:
+        self.study, self.record = study, record
+        self.queues: dict[str, Queue] = {
+            **{regime.name: RegimeQueue(regime, study, record) for regime in study.regimes},
+            **{grid.name: GridQueue(grid, study, record) for grid in study.grids},
+        }
+        self._interrupted = deque(trial for trial in record.trials if trial.outcome is None)
+        self._budget_left = math.inf
+        self.running: dict[int, Trial] = {}
+        if study.budget.minutes and record.header.get("spent_minutes", 0) >= study.budget.minutes:
+            self._hurry()
+
+    @property
+    def left(self) -> int:
+        return sum(queue.left for queue in self.queues.values())
+
+    def start(self, propose: Propose) -> Trial | None:
+        """The next trial to run. Queues take turns, so that each search hears back soonest."""
+        trial = self._interrupted.popleft() if self._interrupted else None
+        for queue in self._in_turn():
+            trial = trial or queue.start(propose)
+        if trial:
+            self.running[trial.id] = trial
+        return trial
+
+    def _in_turn(self) -> list[Queue]:
+        """A time budget is shared out in seconds, so that costly regimes do not use it all up."""
+        timed = [q for q in self.queues.values() if q.seconds and self.study.budget.minutes]
+        each = {queue.name: queue.seconds / queue.done for queue in timed}
+        slowest = max(each.values(), default=1)
+        return sorted(self.queues.values(), key=lambda q: len(q.trials) * each.get(q.name, slowest))
+
+    def known_outcome(self, trial: Trial) -> Outcome | None:
+        """Of an earlier proposal of the same recipe, which met the same data."""
+        if trial.job.proposed:
+            for other in self.queues[trial.job.group].trials:
+                same = other.job.proposed and other.job.recipe == trial.job.recipe
+                if same and other.outcome and other.succeeded:
+                    return replace(other.outcome, seconds=0.0)
+        return None
+
+    def put_back(self, trial: Trial) -> None:
+        self._interrupted.append(self.running.pop(trial.id))
+
+    def finished(self, trial: Trial) -> None:
+        del self.running[trial.id]
+        self.queues[trial.job.group].finished(trial)
+
+    def time_left(self, workers: int) -> float | None:
+        """In seconds, allowing for a time budget."""
+        whole, closing = (self._seconds_left(workers, own) for own in (False, True))
+        return whole and min(whole, max(closing or 0, self._budget_left))
+
+    def _seconds_left(self, workers: int, closing_only: bool) -> float | None:
+        """From the pace so far. `closing_only`: if no more were proposed from now on."""
+        paces = {
+            name: queue.seconds / queue.work_done
+            for name, queue in self.queues.items()
+            if queue.work_done
+        }
+        if not paces:
+            return None
+        usual = sum(paces.values()) / len(paces)
+        work = [(trial.job.group, trial.job.work / 2) for trial in self.running.values()]
+        work += [(trial.job.group, trial.job.work) for trial in self._interrupted]
+        for name, queue in self.queues.items():
+            for stage, owed in queue.to_come().items():
+                if stage == "confirmation" or not closing_only:
+                    work.append((name, owed.trials * owed.work))
+        return sum(paces.get(name, usual) * amount for name, amount in work) / workers
+
+    def keep_time(self, seconds_spent: float, workers: int) -> None:
+        """End the searches when the time budget has just enough left to confirm them."""
+        if not (minutes := self.study.budget.minutes):
+            return
+        self._budget_left = 60 * minutes - seconds_spent
+        if (self._seconds_left(workers, closing_only=True) or 0) >= self._budget_left:
+            self.record.note("spent_minutes", minutes)
+            self._hurry()
+
+    def _hurry(self) -> None:
+        for queue in self.queues.values():
+            queue.hurried = True
+
+
+def retry_failures(record: Record) -> None:
+    for trial in record.standing():
+        if trial.failure:
+            record.add(replace(trial.job, retries=trial.id), like=trial)
+
+
+def seconds_spent(trials: Iterable[Trial]) -> float:
+    """Wall time over all launches, each up to its last recorded trial."""
+    ends: dict[float, float] = {}
+    for outcome in (trial.outcome for trial in trials if trial.outcome):
+        ends[outcome.launched] = max(ends.get(outcome.launched, 0), outcome.recorded)
+    return sum(end - start for start, end in ends.items())

@@ -1,0 +1,67 @@
+"""Running one job, wherever it was placed. It writes nothing and returns plain data."""
+
+import os
+import socket
+import time
+import traceback
+from typing import Any
+
+import torch
+
+from studyrun.errors import UsageError
+from studyrun.estimators.measurement import Measurement
+from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.replicates import measure_cells
+from studyrun.estimators.training.devices import choose_device, cpu_name
+from studyrun.tasks.cell import Cell
+from studyrun.tuning.search.racing import has_lost, rounds
+from studyrun.tuning.trial import Job, Outcome
+
+
+class TooCostlyError(Exception):
+    """A proposal has used up its `proposal_seconds`."""
+
+
+def measure_job(job: Job, device: str | None = None, gpu_share: float = 1.0) -> list[Measurement]:
+    recipe = Recipe.from_table(job.recipe)
+    cells = [Cell.from_table(cell, tried=True) for cell in job.cells]
+    found: list[Measurement] = []
+    for numbers in rounds(job.replicates) if job.rival else [range(job.replicates)]:
+        more = measure_cells(
+            cells, recipe, numbers, job.seed, job.seed_stage, device=device, gpu_share=gpu_share
+        )
+        found = list(map(Measurement.extended, found, more, strict=True)) if found else more
+        if job.rival and has_lost(found, job.rival):
+            break
+    return found
+
+
+def run_job(job: Job, threads: int, gpu_share: float) -> Outcome:
+    """An exception is an outcome too: Ray's retries are kept for faults of the process."""
+    torch.set_num_threads(threads)
+    device = None if gpu_share else "cpu"
+    start = time.perf_counter()
+    try:
+        found: dict[str, Any] = {"measurements": measure_job(job, device, gpu_share)}
+    except torch.AcceleratorError, UsageError:
+        # Another process may do after a spoilt GPU context, or on a node that lacks a module.
+        # A task that is at fault stops the whole study.
+        raise
+    except TooCostlyError:
+        found = {"too_costly": True}
+    except Exception as error:
+        found = {"failure": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
+    return Outcome(**found, seconds=time.perf_counter() - start, place=_place(device))
+
+
+def _place(device_name: str | None) -> dict[str, Any]:
+    device = choose_device(device_name)
+    return {
+        "host": socket.gethostname(),
+        "pid": os.getpid(),
+        "device": device.type,
+        "processor": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu_name(),
+        "visible_gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
+        "threads": torch.get_num_threads(),
+        "torch": str(torch.__version__),
+    }

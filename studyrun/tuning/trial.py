@@ -1,0 +1,131 @@
+"""A trial as plain data: the job that was asked for, and its outcome."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any, Literal
+
+from studyrun.estimators.measurement import Measurement, objective
+from studyrun.estimators.recipe import HONEST_PAPER, PAPER, PLAIN_METHODS
+from studyrun.tasks import TABLE_TASK
+from studyrun.tuning.search.racing import CLEAR_FACTOR, log_ratio, rival_objective
+
+Stage = Literal["search", "confirmation", "path", "budget", "grid"]
+
+BASELINES = (PAPER, HONEST_PAPER)
+COMPARISONS = (*PLAIN_METHODS, *BASELINES)  # confirmed beside the finalists, in this order
+
+
+@dataclass(frozen=True)
+class Job:
+    group: str  # the regime or grid
+    stage: Stage
+    label: str  # the recipe's name
+    recipe: dict[str, Any]
+    cells: list[dict[str, Any]]
+    replicates: int
+    seed: int
+    # A confirmation follows this many proposals. A longer search gets a new one, on new seeds.
+    after: int = 0
+    retries: int | None = None  # the id of the failed trial that this one replaces
+    rival: list[list[float]] | None = None  # the errors that a proposal races against
+    most_seconds: float | None = None  # after which a proposal is given up as too costly
+
+    @property
+    def seed_stage(self) -> str:
+        return f"confirmation after {self.after}" if self.after else self.stage
+
+    @property
+    def series(self) -> str:
+        """The name of the Optuna study that holds it."""
+        # In the search's own study, a good baseline would crowd out what the sampler learns from.
+        apart = self.stage == "search" and not self.proposed
+        return f"{self.group}/{'baselines' if apart else self.seed_stage}"
+
+    @property
+    def proposed(self) -> bool:
+        return self.stage == "search" and self.label not in BASELINES
+
+    @property
+    def uses_files(self) -> bool:
+        parts = [self.recipe.get(knob, "") for knob in ("variant", "critic")]
+        parts += [cell["task"] for cell in self.cells]
+        return any(":" in part or part == TABLE_TASK for part in parts)
+
+    @property
+    def work(self) -> int:
+        """Samples to fit on, to which time is roughly proportional."""
+        return self.replicates * sum(int(cell["samples"]) for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    measurements: list[Measurement] = field(default_factory=list)
+    failure: str | None = None
+    traceback: str | None = None
+    too_costly: bool = False
+    seconds: float = 0.0
+    place: dict[str, Any] = field(default_factory=dict)
+    # Unix times on the driver: when its launch began, and when it recorded this.
+    launched: float = 0.0
+    recorded: float = 0.0
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any]) -> Outcome:
+        measurements = [Measurement.from_table(cell) for cell in table["measurements"]]
+        return cls(**{**table, "measurements": measurements})
+
+
+@dataclass
+class Trial:
+    id: int  # unique in the study
+    number: int  # within its series
+    job: Job
+    outcome: Outcome | None = None
+
+    @property
+    def failure(self) -> str | None:
+        return self.outcome.failure if self.outcome else None
+
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.measurements)
+
+    @property
+    def dropped(self) -> bool:
+        """Whether it lost its race, and so has only its first replicates."""
+        return self.succeeded and len(self.measurements[0].estimates) < self.job.replicates
+
+    @property
+    def far_behind(self) -> bool:
+        if not (self.dropped and self.job.rival):
+            return False
+        return log_ratio(self.measurements, self.job.rival) > math.log(CLEAR_FACTOR)
+
+    @property
+    def cost(self) -> float:
+        """Seconds an estimate."""
+        return fmean(cell.seconds_an_estimate for cell in self.measurements)
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        return self.outcome.measurements if self.outcome else []
+
+    @property
+    def objective(self) -> float:
+        """Infinite for a failure, so that the sampler learns to avoid it, and with no nMSE."""
+        value = objective(self.measurements) if self.succeeded else math.inf
+        if self.dropped and (rival := self.job.rival):
+            # The rival's score times their ratio, which cancels the luck of the first replicates.
+            value = rival_objective(rival) + log_ratio(self.measurements, rival)
+        return math.inf if math.isnan(value) else value
+
+    def __str__(self) -> str:
+        return f"trial {self.id} ({self.job.series}, {self.job.label})"
+
+
+def finalists_in_order(confirmation: Sequence[Trial], searched: int) -> list[Trial]:
+    """Best first, by their first `searched` cells alone: those that the search saw."""
+    finalists = [t for t in confirmation if t.succeeded and t.job.label not in COMPARISONS]
+    return sorted(finalists, key=lambda trial: objective(trial.measurements[:searched]))
