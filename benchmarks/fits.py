@@ -6,7 +6,6 @@ python benchmarks/fits.py [--device cuda]
 import argparse
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1]))  # so that it runs from a bare checkout
@@ -19,8 +18,8 @@ from tables import heading, row
 
 from studyrun.estimators.recipe import RECIPES
 from studyrun.estimators.replicates import measure
-from studyrun.estimators.training.devices import stack_size
 from studyrun.estimators.training.layout import lay_out
+from studyrun.estimators.training.memory import stack_size
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.cell import Cell
 
@@ -80,7 +79,7 @@ def precision():
     for own in ("mi", 20, 0.1), ("ismi", 20, 0.1), ("cmi", 5, 0.1), ("mi", 2, 0.005), ("mi", 5, 0):
         full, mixed = (
             np.array(
-                measure(cell(1000, *own), replace(PAPER, precision=p), 40, device="cpu").estimates
+                measure(cell(1000, *own), PAPER.replace(precision=p), 40, device="cpu").estimates
             )
             for p in ("float32", "mixed")
         )

@@ -19,8 +19,8 @@ import numpy as np
 import torch
 from tables import heading, row
 
+from studyrun.estimators.estimator import Sample
 from studyrun.estimators.recipe import RECIPES
-from studyrun.estimators.single import estimate_information
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.catalogue import KEPT_OUT
 
@@ -55,7 +55,7 @@ def theirs(python, draws):
 
 def ours(pairs, recipe):
     start = time.perf_counter()
-    value = estimate_information(*pairs, RECIPES[recipe]).value
+    value = RECIPES[recipe].estimate(Sample(*pairs)).value
     return value, time.perf_counter() - start
 
 

@@ -3,18 +3,54 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["bounds", "estimate"]
 __version__ = "0.5.0"
 
-if TYPE_CHECKING:
-    from studyrun.estimation.estimate import estimate
-    from studyrun.gap_bounds.run import bounds
-
 # Imported at first use, so that the command line and the numerical core start without them.
-_HOMES = {"bounds": "studyrun.gap_bounds.run", "estimate": "studyrun.estimation.estimate"}
+_HOMES = {
+    "run": "tuning.run",
+    "StudyResult": "tuning.result",
+    "measure": "tuning.measure",
+    "Measured": "tuning.measure",
+    "estimate": "estimation.estimate",
+    "Estimate": "estimation.result",
+    "bounds": "gap_bounds.run",
+    "Estimator": "estimators.estimator",
+    "Knob": "estimators.knobs",
+    "Recipe": "estimators.recipe",
+    "UsageError": "errors",
+}
+__all__ = [
+    "Estimate",
+    "Estimator",
+    "Knob",
+    "Measured",
+    "Recipe",
+    "StudyResult",
+    "UsageError",
+    "bounds",
+    "estimate",
+    "measure",
+    "run",
+]
+
+if TYPE_CHECKING:
+    from studyrun.errors import UsageError
+    from studyrun.estimation.estimate import estimate
+    from studyrun.estimation.result import Estimate
+    from studyrun.estimators.estimator import Estimator
+    from studyrun.estimators.knobs import Knob
+    from studyrun.estimators.recipe import Recipe
+    from studyrun.gap_bounds.run import bounds
+    from studyrun.tuning.measure import Measured, measure
+    from studyrun.tuning.result import StudyResult
+    from studyrun.tuning.run import run
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'studyrun' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"studyrun.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

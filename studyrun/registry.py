@@ -1,96 +1,183 @@
-"""Parts by name: the shipped ones, and a user's own as `file.py:Name` or `module:Name`."""
+"""Tasks, variants, critics and estimators by name: the shipped ones, and a user's own.
+
+A user's part is named `file.py:Name` or `module:Name`, or is passed as an object.
+"""
 
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import cast
+from typing import Any
 
-from studyrun.errors import UsageError, require, unknown
+from studyrun.errors import UsageError, unknown
 from studyrun.seeds import derive_seed
 from studyrun.settings import TEXT
-from studyrun.sources import Sources, module_name
+from studyrun.sources import Sources, is_users
 
-# The folders in which `file.py` is sought, first to last. A study file adds its own.
-search_path = [Path()]
-# Each file's module, and the names of the modules that had been imported before it.
-_loaded: dict[Path, tuple[ModuleType, set[str]]] = {}
+OBJECT = "object"  # in place of a file's name, as in `object:my_loss`
+
+
+class UserCode:
+    """One study's or one call's own files and objects. No two of these affect each other.
+
+    Args:
+        folders: Where files are sought, first to last. By default, in the current folder.
+        objects: Parts that were passed as objects, by name.
+
+    Example:
+        >>> code = UserCode()
+        >>> code.load(code.name_of(len))([1, 2])
+        2
+    """
+
+    def __init__(self, *folders: Path, objects: Mapping[str, object] = {}) -> None:
+        self.folders = [folder.absolute() for folder in folders or [Path()]]
+        self.objects = dict(objects)
+        self._files: dict[Path, ModuleType] = {}
+        # Its files and what they import from beside them. Python sees these only in `importable`.
+        self._modules: dict[str, ModuleType] = {}
+        self._roots: list[str] = []
+        self._importable = False
+
+    def name_of(self, part: object) -> str:
+        """The name under which an object is recorded. Text is taken to be a name already."""
+        if isinstance(part, str):
+            return part
+        title = getattr(part, "__name__", None) or getattr(part, "title", None)
+        if not isinstance(title, str):
+            raise UsageError(f"{part!r:.60} has no name. Pass a function, a class or a Variant")
+        name = f"{OBJECT}:{title}"
+        if self.objects.setdefault(name, part) is not part:
+            raise UsageError(f"two different objects are named {title!r}. Rename one of them")
+        return name
+
+    def load(self, name: str) -> Any:
+        """What `file.py:Name`, `module:Name` or `object:Name` stands for."""
+        if name.startswith(f"{OBJECT}:"):
+            if name not in self.objects:
+                raise UsageError("it was passed from Python as an object. Pass it again there")
+            return self.objects[name]
+        source, _, attribute = name.rpartition(":")
+        if not source.endswith(".py"):
+            return getattr(import_module(source), attribute)
+        path = self.find_file(source)
+        if path not in self._files:
+            with self.importable():
+                self._files[path] = self._run(path)
+        return getattr(self._files[path], attribute)
+
+    def find_file(self, name: str) -> Path:
+        """The first of that name in its folders."""
+        for folder in self.folders:
+            if (folder / name).exists():
+                return (folder / name).resolve()
+        raise UsageError(f"there is no file {name} in {self.folders[0]}")
+
+    def sources(self, names: Iterable[str]) -> Sources:
+        """The user's files behind the names of parts, with all that those files import."""
+        sources = Sources()
+        for source in sorted({n.rpartition(":")[0] for n in names if n not in self.objects}):
+            if source.endswith(".py"):
+                path = self.find_file(source)
+                sources.add_file(source, path, beside=path.parent)
+            else:
+                sources.add_module(source)
+        return sources
+
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        """Within this, its files can import those beside them, as they may do while they run.
+
+        Python has one table of modules. So that another study's `helper.py` is never taken for
+        this one's, they are put into that table here and taken out again afterwards.
+        """
+        if self._importable:
+            yield
+            return
+        hidden = {name: sys.modules[name] for name in self._modules if name in sys.modules}
+        others = sys.modules.keys() - self._modules.keys()
+        sys.modules.update(self._modules)
+        sys.path.extend(self._roots)
+        self._importable = True
+        try:
+            yield
+        finally:
+            self._importable = False
+            for name in sys.modules.keys() - others:
+                if self._is_beside_a_file(sys.modules[name]):
+                    self._modules[name] = sys.modules.pop(name)
+            sys.modules.update(hidden)
+            for root in self._roots:  # the last, since the program may have that folder too
+                del sys.path[len(sys.path) - 1 - sys.path[::-1].index(root)]
+
+    def _run(self, path: Path) -> ModuleType:
+        spec = spec_from_file_location(f"studyrun_user_{derive_seed(str(path)):x}", path)
+        assert spec is not None
+        assert spec.loader is not None
+        module = sys.modules[spec.name] = module_from_spec(spec)
+        if str(path.parent) not in self._roots:
+            self._roots.append(str(path.parent))
+            sys.path.append(str(path.parent))
+        spec.loader.exec_module(module)
+        return module
+
+    def _is_beside_a_file(self, module: ModuleType) -> bool:
+        spec = getattr(module, "__dict__", {}).get("__spec__")
+        places = spec and (spec.submodule_search_locations or [spec.origin or ""])
+        return any(
+            place.is_relative_to(root) and is_users(place)
+            for root in self._roots
+            for place in map(Path, places or [])
+        )
 
 
 class Registry[Part](dict[str, Part]):
-    def __init__(
-        self, kind: str, base: type, parts: dict[str, Part], elsewhere: Mapping[str, str] = {}
-    ) -> None:
-        """`elsewhere` has shipped parts as `module:Name`, to be imported only when asked for."""
-        super().__init__(parts)
-        self._elsewhere = elsewhere
-        self.kind = kind
-        self.base = base
+    """The shipped parts of one kind, by name.
 
-    def __missing__(self, name: str) -> Part:
-        name = self._elsewhere.get(TEXT.check(self.kind, name), name)
-        source, colon, attribute = name.rpartition(":")
-        if not colon:
+    Args:
+        kind: What messages call such a part.
+        base: The class that each must be, or be an instance of.
+        shipped: The parts.
+        elsewhere: More shipped parts as `module:Name`, to be imported only when asked for.
+        adapt: Makes a part of what a user gives, where that may be something simpler.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        base: type,
+        shipped: dict[str, Part],
+        elsewhere: Mapping[str, str] = {},
+        adapt: Callable[[Any], Any] = lambda given: given,
+    ) -> None:
+        super().__init__(shipped)
+        self.kind, self._base, self._elsewhere, self._adapt = kind, base, elsewhere, adapt
+
+    def name_of(self, part: object, code: UserCode) -> str:
+        """A shipped part's name, or else the name that `code` gives it."""
+        if not (isinstance(part, self._base) or callable(part)):
+            return str(TEXT.check(self.kind, part))
+        return next((name for name in self if self[name] is part), None) or code.name_of(part)
+
+    def find(self, name: str, code: UserCode | None = None) -> Part:
+        """The shipped part of that name, or the user's own from `code`."""
+        if TEXT.check(self.kind, name) in self:
+            return self[name]
+        name = self._elsewhere.get(name, name)
+        if ":" not in name:
             raise unknown(self.kind, name, [*self, *self._elsewhere])
         try:
-            module = _load(find_file(source)) if source.endswith(".py") else import_module(source)
-            part = getattr(module, attribute)
+            part: Part = self._adapt((code or UserCode()).load(name))
         except Exception as error:
             raise UsageError(f"cannot load the {self.kind} {name!r}: {error}") from error
-        fits = issubclass(part if isinstance(part, type) else type(part), self.base)
-        require(fits, name, f"a {self.base.__name__}", part)
-        return cast(Part, part)
+        if not issubclass(part if isinstance(part, type) else type(part), self._base):
+            raise UsageError(f"{name} must be a {self._base.__name__}, got {part!r:.80}")
+        return part
 
 
 def files_named(names: Iterable[str]) -> set[str]:
     """The user's files among the names of parts."""
     return {source for name in names if (source := name.rpartition(":")[0]).endswith(".py")}
-
-
-def find_file(name: str) -> Path:
-    for folder in search_path:
-        if (folder / name).is_file():
-            return (folder / name).resolve()
-    raise UsageError(f"there is no file {name} in {search_path[0].resolve()}")
-
-
-def sources_of(names: Iterable[str]) -> Sources:
-    """The user's files behind the names of parts, with all that those files import."""
-    sources = Sources()
-    for source in sorted({name.rpartition(":")[0] for name in names}):
-        if source.endswith(".py"):
-            path = find_file(source)
-            sources.add_file(source, path, beside=path.parent)
-        else:
-            sources.add_module(source)
-    return sources
-
-
-def forget_files() -> None:
-    """So that they are read again with any edits, as are the modules that only they imported."""
-    for path, (_, imported_before) in _loaded.items():
-        with suppress(OSError):  # it has since been deleted
-            sources = Sources()
-            sources.add_file(path.name, path)
-            for name in set(map(module_name, sources.files)) - imported_before:
-                sys.modules.pop(name, None)
-    for path in _loaded:
-        with suppress(ValueError):
-            sys.path.remove(str(path.parent))
-    _loaded.clear()
-
-
-def _load(path: Path) -> ModuleType:
-    if path not in _loaded:
-        spec = spec_from_file_location(f"studyrun_user_{derive_seed(str(path)):x}", path)
-        assert spec is not None
-        assert spec.loader is not None
-        imported_before = set(sys.modules)
-        module = sys.modules[spec.name] = module_from_spec(spec)
-        sys.path.append(str(path.parent))  # so that it can import the files beside it
-        spec.loader.exec_module(module)
-        _loaded[path] = module, imported_before
-    return _loaded[path][0]

@@ -24,8 +24,8 @@ from studyrun.cli import (
     submit,
     ui,
 )
-from studyrun.cli.terminal import say
 from studyrun.errors import UsageError
+from studyrun.reporting.console import say
 
 _DISK_FULL = ("ENOSPC", "EDQUOT", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
 _READ_ONLY = ("EACCES", "EROFS", "SQLITE_READONLY")

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from studyrun.cli.terminal import paragraph, say
+from studyrun.cli.terminal import paragraph
 from studyrun.errors import UsageError
 from studyrun.files import strict_json
+from studyrun.reporting.console import say
 
 if TYPE_CHECKING:
     from studyrun.tuning.advice.advice import Advice
@@ -80,7 +81,7 @@ def _describe(found: Advice) -> None:
     if beyond := [budget["error"] for budget in found.budgets if budget["basis"] == "never"]:
         budgets.append(f"{max(beyond):.0%} or less takes a larger M₀, whatever the rows")
     lines = [
-        ("use", describe_recipe(found.recipe, whole=found.recipe.get("method") != "auto")),
+        ("use", describe_recipe(found.recipe, whole=True)),
         (
             "expect",
             f"a typical error of {percent} percent of the truth on data like this, and up to "

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from studyrun.cli.remote import RemoteOut, run_as_job
-from studyrun.cli.terminal import DEFAULT_OUT, Out, paragraph, say, ui_command
+from studyrun.cli.terminal import DEFAULT_OUT, Out, paragraph, ui_command
 from studyrun.errors import require
 from studyrun.files import strict_json
 from studyrun.gap_bounds.folder import FITS, RESULTS, folder_name
-from studyrun.registry import files_named, find_file
+from studyrun.registry import UserCode, files_named
 from studyrun.reporting.blocks import REPORT
+from studyrun.reporting.console import say
 from studyrun.runtime.jobs import Submission
 from studyrun.runtime.upload import within
 
@@ -167,7 +168,7 @@ def _submission(
     """It uploads the table, the learner's file, and the modules beside it that it imports."""
     home = Path.cwd()
     for source in files_named([learner]):
-        file = find_file(source)
+        file = UserCode().find_file(source)
         home, learner = file.parent, learner.replace(source, file.name)
     files: dict[str, Path] = {}
     for case in cases:

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from studyrun.cli.terminal import DEFAULT_OUT, Out, Port, require_free, say
+from studyrun.cli.terminal import DEFAULT_OUT, Out, Port, require_free
 from studyrun.outputs import prepare_folder
+from studyrun.reporting.console import say
 
 
 def cluster(

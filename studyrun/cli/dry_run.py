@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from studyrun.cli.terminal import say
+from studyrun.reporting.console import say
 from studyrun.reporting.numbers import format_duration, format_number
 from studyrun.tuning.plan.forecast import forecasts
 from studyrun.tuning.plan.study import Study

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from studyrun.cli.terminal import paragraph, progress, say
+from studyrun.cli.terminal import paragraph
 from studyrun.errors import UsageError
 from studyrun.files import strict_json
+from studyrun.reporting.console import progress, say
 
 if TYPE_CHECKING:
     from studyrun.estimation.result import Estimate

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from studyrun.cli.terminal import DEFAULT_OUT, Out, say, ui_command
+from studyrun.cli.terminal import DEFAULT_OUT, Out, ui_command
 from studyrun.errors import UsageError
 from studyrun.outputs import prepare_folder
+from studyrun.reporting.console import say
 
 
 def load(

@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 from studyrun.cli.report import INCOMPLETE
-from studyrun.cli.terminal import say
 from studyrun.errors import UsageError
 from studyrun.outputs import prepare_folder
 from studyrun.reporting import tracking_uri
 from studyrun.reporting.blocks import REPORT
+from studyrun.reporting.console import say
 from studyrun.runtime import result_archive, upload
 from studyrun.runtime.jobs import Jobs, Submission
 

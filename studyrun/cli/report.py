@@ -1,7 +1,6 @@
 """`studyrun report`, with which every run also ends."""
 
 import shlex
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -12,20 +11,14 @@ from studyrun.cli.terminal import (
     StudyName,
     out_flag,
     paragraph,
-    say,
     study_folder,
     ui_command,
 )
-from studyrun.outputs import require_replaceable
 from studyrun.reporting.blocks import REPORT
-from studyrun.runtime.folders import locked
 from studyrun.runtime.jobs import lasting
-from studyrun.tuning.folder import VIEWS, require_record
 
 if TYPE_CHECKING:
-    from studyrun.reporting.tracking import Tracking
-    from studyrun.tuning.record import Record
-    from studyrun.tuning.report.live_mirror import LiveMirror
+    from studyrun.tuning.result import StudyResult
 
 # The exit status when the report is written but lacks a guideline. Other failures give 1.
 INCOMPLETE = 3
@@ -36,29 +29,16 @@ def report(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
 
     Example: studyrun report quick
     """
-    from studyrun.reporting.tracking import Tracking
-    from studyrun.tuning.record import Record
-    from studyrun.tuning.report.live_mirror import LiveMirror
+    from studyrun.tuning.run import rebuild
 
-    out = lasting(out)
-    folder = study_folder(out, study)
-    require_record(folder)
-    require_replaceable(folder / name for name in VIEWS)
-    with locked(folder):
-        record, tracking = Record(folder), Tracking.of(out)
-        conclude(record, tracking, LiveMirror(tracking, record, say), folder)
+    print_result(rebuild(study_folder(lasting(out), study)))
 
 
-def conclude(record: Record, tracking: Tracking, mirror: LiveMirror, folder: Path) -> None:
-    """Write every view and print the guidelines. Exits with `INCOMPLETE` if one is missing."""
+def print_result(result: StudyResult) -> None:
+    """Print the guidelines and where to read more. Exits with `INCOMPLETE` if one is missing."""
     from studyrun.reporting.numbers import counted
-    from studyrun.tuning.analysis.study import Findings
-    from studyrun.tuning.report.views import write_views
 
-    findings = Findings.of(record)
-    write_views(findings, folder)
-    mirrored = mirror.publish(findings)
-
+    findings, folder, tracking = result.findings, result.folder, result.tracking
     for regime in findings.regimes:
         print(f"\n{regime.name}: {regime.subject}")
         paragraph(regime.advice)
@@ -74,12 +54,12 @@ def conclude(record: Record, tracking: Tracking, mirror: LiveMirror, folder: Pat
             "has the causes, and --retry-failed runs them again."
         )
     print(f"\nReport: {folder / REPORT}")
-    if not mirrored:
+    if tracking is None:
         print(f"MLflow: not up to date. Once it is reachable: studyrun report {name}{out}")
     elif tracking.server:
         from studyrun.reporting.experiment import links
 
-        for _, runs, page in links(tracking, record.header["id"]):
+        for _, runs, page in links(tracking, findings.header["id"]):
             print(f"MLflow: {tracking.server}{page or runs}")
     else:
         print(f"MLflow: {ui_command(folder.parent)}")

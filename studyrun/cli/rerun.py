@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from studyrun import registry
-from studyrun.cli.measure import describe
 from studyrun.cli.terminal import DEFAULT_OUT, Device, Out, StudyName, study_folder
 from studyrun.errors import UsageError
+from studyrun.registry import UserCode
 from studyrun.runtime.jobs import lasting
 
 
@@ -33,19 +32,20 @@ def rerun(
             f"{record.folder.name} has no trial {trial}: it has {len(record.trials):,}"
         )
     # Another study's files can have the same names, so the current folder comes last.
-    given = [Path(study).parent] if Path(study).is_file() else []
-    registry.search_path[:] = [*given, Path(record.header["study"]["path"]).parent, Path()]
+    files = [study if Path(study).is_file() else None, record.header["study"]["path"]]
+    code = UserCode(*(Path(file).parent for file in files if file), Path())
 
     import numpy as np
 
+    from studyrun.tuning.measure import Measured
     from studyrun.tuning.search.worker import measure_job
 
     print(f"{recorded}" + f", which failed with {recorded.failure}" * bool(recorded.failure))
     if recorded.outcome and recorded.outcome.traceback:
         print(f"As recorded:\n{recorded.outcome.traceback}", flush=True)
     before = {cell.key: cell.estimates for cell in recorded.measurements}
-    for cell in measure_job(recorded.job, device):
-        print(f"\n{describe(cell, recorded.job.recipe)}")
+    for cell in measure_job(recorded.job, code, device):
+        print(f"\n{Measured(**vars(cell), recipe=recorded.job.recipe)}")
         if cell.key in before:
             apart = np.abs(np.subtract(cell.estimates, before[cell.key])).max()
             print(f"{'record':<11}its estimates differ from these by at most {apart:.2g}")

@@ -5,12 +5,9 @@ from typing import Annotated
 
 import typer
 
-from studyrun.cli.report import conclude
-from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, assignments, say
-from studyrun.outputs import prepare_folder
-from studyrun.runtime.folders import locked
-from studyrun.runtime.jobs import lasting, out_option
-from studyrun.tuning.folder import VIEWS
+from studyrun.cli.report import print_result
+from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, assignments
+from studyrun.reporting.console import say
 
 Trials = Annotated[
     int | None,
@@ -56,42 +53,25 @@ def run(
     from studyrun.tuning.plan.study_file import load_study
 
     plan = load_study(study, assignments(overrides))
-    plan = plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
     if dry_run:
         from studyrun.cli.dry_run import print_forecast
 
-        print_forecast(plan)
+        print_forecast(plan.with_budget(trials=trials, minutes=minutes).thinned(replicates))
         return
 
-    from studyrun.cli.progress import Progress
-    from studyrun.reporting.tracking import Tracking
-    from studyrun.tuning.record import Record
-    from studyrun.tuning.report.live_mirror import LiveMirror
-    from studyrun.tuning.search.launch import launch
-    from studyrun.tuning.search.scheduler import Scheduler, retry_failures
-    from studyrun.tuning.trial import Trial
+    from studyrun.tuning.run import run as run_study
 
-    out = lasting(out)
-    folder = out / plan.name
-    prepare_folder(folder, VIEWS, out_option())
-    with locked(folder):
-        record = Record.of(plan, folder)
-        if retry_failed:
-            retry_failures(record)
-        scheduler, tracking = Scheduler(plan, record), Tracking.of(out)
-        mirror, progress = LiveMirror(tracking, record, say), Progress(scheduler)
-
-        def finished(trial: Trial, workers: int) -> None:
-            mirror.add(trial)
-            progress.finished(trial, workers)
-
-        record.note("finished", not scheduler.left)
-        if scheduler.left:
-            try:
-                with progress.shown():
-                    launch(scheduler, finished, wait)
-            except KeyboardInterrupt:
-                say("Interrupted. Finished trials are kept, and the same command goes on.")
-                raise typer.Exit(128 + signal.SIGINT) from None
-            record.note("finished", True)
-        conclude(record, tracking, mirror, folder)
+    try:
+        result = run_study(
+            plan,
+            out,
+            trials,
+            replicates=replicates,
+            minutes=minutes,
+            retry_failed=retry_failed,
+            wait=wait,
+        )
+    except KeyboardInterrupt:
+        say("Interrupted. Finished trials are kept, and the same command goes on.")
+        raise typer.Exit(128 + signal.SIGINT) from None
+    print_result(result)

@@ -39,6 +39,7 @@ def submit(
 
     plan = load_study(study, assignments(overrides))
     plan = plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
+    assert plan.path  # it was read from a file
     for name in plan.files:
         inside = not Path(name).is_absolute() and ".." not in Path(name).parts
         require(inside, "a file to upload", "named from within the study file's folder", name)

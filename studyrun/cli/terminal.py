@@ -4,11 +4,8 @@ import os
 import shlex
 import shutil
 import socket
-import sys
 import textwrap
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,7 +26,6 @@ Device = Annotated[
     typer.Option(help="cpu or cuda. By default a GPU, if there is one.", show_default=False),
 ]
 DEFAULT_OUT = Path("results")
-_SECONDS_BETWEEN_LINES = 10
 
 
 def study_folder(out: Path, study: str) -> Path:
@@ -62,35 +58,10 @@ def ui_command(out: Path) -> str:
     return f"studyrun ui{out_flag(out)}"
 
 
-def say(text: str) -> None:
-    """Progress and errors go to standard error, leaving standard output for results."""
-    print(text, file=sys.stderr, flush=True)
-
-
 def paragraph(text: str, indent: str = "  ") -> None:
     width = min(100, shutil.get_terminal_size().columns)
     hanging = " " * len(indent)
     print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=hanging))
-
-
-@contextmanager
-def progress(doing: str) -> Iterator[Callable[[float], None]]:
-    """A bar on a terminal, and a line now and then in a log."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console, said = Console(stderr=True), time.monotonic()
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        job = bar.add_task(doing, total=1)
-
-        def update(share: float) -> None:
-            nonlocal said
-            bar.update(job, completed=share)
-            if not console.is_terminal and time.monotonic() - said > _SECONDS_BETWEEN_LINES:
-                said = time.monotonic()
-                say(f"{doing}: {share:.0%}")
-
-        yield update
 
 
 def listening(port: int) -> bool:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from studyrun.cli.terminal import DEFAULT_OUT, Out, Port, listening, require_free, say
+from studyrun.cli.terminal import DEFAULT_OUT, Out, Port, listening, require_free
 from studyrun.errors import UsageError
 from studyrun.gap_bounds.folder import FITS, RESULTS
 from studyrun.reporting.blocks import REPORT
+from studyrun.reporting.console import say
 from studyrun.runtime.folders import locked
 from studyrun.tuning.folder import DATABASE
 

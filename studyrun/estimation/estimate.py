@@ -1,21 +1,21 @@
 """`studyrun.estimate`: the mutual information in a user's data, with its verdict."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from studyrun.errors import UsageError
 from studyrun.estimation.independence import p_value
-from studyrun.estimation.question import Progress, Question
+from studyrun.estimation.question import Question
 from studyrun.estimation.result import BITS, NATS, Estimate, Point, Verdict
 from studyrun.estimation.rows.checks import for_recipe, with_rows_checked
 from studyrun.estimation.variables import as_groups, as_variable
 from studyrun.estimation.verdicts import Evidence
+from studyrun.estimators.auto.estimator import FEWEST_ROWS
+from studyrun.estimators.estimator import Progress
 from studyrun.estimators.information import Information
 from studyrun.estimators.recipe import AUTO, Recipe
-from studyrun.estimators.training.layout import FEWEST_ROWS
 from studyrun.seeds import generator
 from studyrun.settings import SEED
 from studyrun.tuning.advice.nearest import recipe_for
@@ -31,7 +31,7 @@ def estimate(
     *,
     given: Any = None,
     groups: Any = None,
-    recipe: str | Path | Recipe = AUTO,
+    recipe: Any = AUTO,
     regime: str | None = None,
     bits: bool = False,
     independent_rows: bool = False,
@@ -46,7 +46,8 @@ def estimate(
         seed: of the folds, the critics and the test.
         given: (rows, ...), what to condition on.
         groups: (rows,), labels of rows that belong together, such as one patient's visits.
-        recipe: a recipe's name, its file, or a study's guidelines.json.
+        recipe: a recipe's name or file, a dict of knobs, a study's guidelines.json, or an
+            estimator of your own as `function(x, y)`.
         regime: which guideline of that study. By default the nearest.
         bits: whether to answer in bits, and not nats.
         independent_rows: skips the checks for copied rows and for a time series.
@@ -124,12 +125,7 @@ def _tested(question: Question, seed: int) -> float:
 
 
 def _caveats(asked: Question, question: Question, recipe: Recipe) -> list[str]:
-    caveats = []
-    if recipe.effective().skip:
-        caveats.append(
-            "No network was tried, so the truth may lie far above this interval where columns "
-            "interact. The recipe auto tries them."
-        )
+    caveats = recipe.estimator.caveats(recipe)
     caveats += [note for side in asked.sides.values() for note in side.notes]
     caveats += [
         f"All of {name} is constant, so it holds no information."

@@ -1,7 +1,6 @@
 """The rows that an estimate rests on, and the information in them."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -13,11 +12,9 @@ from studyrun.estimation.independence import shuffled_rows
 from studyrun.estimation.rows.grouping import Grouping
 from studyrun.estimation.variables import Rows, Variable, check_apart
 from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.estimator import Progress, Sample
 from studyrun.estimators.information import Information, normal_interval, sampling_variance
 from studyrun.estimators.recipe import Recipe
-from studyrun.estimators.single import estimate_information
-
-Progress = Callable[[float], object]
 
 _ROWS_COMPARED = 1000
 
@@ -82,9 +79,7 @@ class Question:
         def between(x: Variable, y: Variable, on_progress: Progress) -> Information:
             nominal = np.array(x.nominal), np.array(y.nominal)
             groups = self.grouping.folds if self.grouping else None
-            return estimate_information(
-                x.values, y.values, recipe, seed, nominal, on_progress, groups
-            )
+            return recipe.estimate(Sample(x.values, y.values, nominal, groups), seed, on_progress)
 
         if self.given is None:
             found = between(self.x, self.y, on_progress)

@@ -1,7 +1,7 @@
 """A user's table as a task. It has no truth, so a search on it maximises a lower bound."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from studyrun.estimation.reading.columns import read_variables
 from studyrun.estimation.rows.dependence import row_dependence
 from studyrun.estimation.rows.repeats import repeats
 from studyrun.estimators.preprocessing import standardise, with_indicators
-from studyrun.registry import find_file
+from studyrun.registry import UserCode
 from studyrun.seeds import generator
 from studyrun.settings import TEXT, one_of, setting
 from studyrun.tasks.base import Observed, Pairs
@@ -25,6 +25,14 @@ class Table(Observed):
     categorical: str = setting(TEXT, "")
     half: str = setting(one_of(["search", "confirm"]), "search")
 
+    def with_files(self, code: UserCode) -> Table:
+        vars(self)["_path"] = code.find_file(self.file)  # no setting, so records hold no folder
+        return self
+
+    @cached_property
+    def _path(self) -> Path:
+        return UserCode().find_file(self.file)
+
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         """Without replacement: a row on both sides of a split would not be held out."""
         return self._rows.take(rng.permutation(self.most_rows)[:rows])
@@ -35,7 +43,7 @@ class Table(Observed):
 
     @property
     def _rows(self) -> Pairs:
-        path = find_file(self.file)
+        path = self._path
         version = max(part.stat().st_mtime_ns for part in (path, *path.rglob("*")))
         halves = _halves(path, version, self.x, self.y, self.categorical)
         return halves[self.half == "confirm"]

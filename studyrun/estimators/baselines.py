@@ -1,42 +1,79 @@
-"""The two plain baselines, which fit no critic."""
+"""The two plain baselines, which fit no critic.
+
+SciPy and torch are imported only when they are needed, so a study file is checked without them.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from scipy import special
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from studyrun.estimators.canonical import Canonical, gaussian_factors
+from studyrun.estimators.estimator import Estimator, Progress, Sample
 from studyrun.estimators.information import Information
+from studyrun.estimators.knobs import Knob
 from studyrun.estimators.preprocessing import standardise
+from studyrun.lazy import torch
 from studyrun.seeds import generator
 from studyrun.tasks.base import Array
 
-_TIE_BREAKING = 1e-10
+if TYPE_CHECKING:
+    from studyrun.estimators.recipe import Recipe
+
+_TIE_BREAKING = 1e-10  # in standard deviations, as Kraskov et al. advise
 _TREE_COLUMNS = 12  # past this a tree prunes nothing, and comparing all pairs is faster
 _DISTANCES_A_BLOCK = 2**18
 
 
-def cca(x: Array, y: Array) -> Information:
-    """The Gaussian formula, less its bias on Gaussian rows. On any others it is no bound."""
-    u, v = (torch.from_numpy(standardise(side.astype(float))) for side in (x, y))
-    fit = Canonical.of(u, v)
-    g, h = gaussian_factors(*fit.variates(u, v), fit.correlations.atanh())
-    pointwise = (g * h).sum(1).numpy()
-    return Information.of_rows(pointwise + fit.information - fit.overfit - pointwise.mean(), "cca")
+class GaussianFormula(Estimator):
+    """−½ Σ log(1 − ρ²) over the canonical correlations (Gelfand and Yaglom, 1959).
+
+    Its exact bias on Gaussian rows is taken off. On any other rows it is no bound.
+    """
+
+    title = "the Gaussian formula"
+    allows_groups = True
+
+    def estimate(
+        self, sample: Sample, recipe: Recipe, seed: int, on_progress: Progress
+    ) -> Information:
+        u, v = (torch.from_numpy(standardise(side.astype(float))) for side in sample.numeric())
+        fit = Canonical.of(u, v)
+        g, h = gaussian_factors(*fit.variates(u, v), fit.correlations.atanh())
+        pointwise = (g * h).sum(1).numpy()
+        pointwise = pointwise + fit.information - fit.overfit - pointwise.mean()
+        return Information.of_rows(pointwise, "cca")
 
 
-def ksg(x: Array, y: Array, neighbours: int, seed: int) -> Information:
-    """The first estimator of Kraskov, Stögbauer and Grassberger, on standardised columns."""
-    rng = generator(seed, "ties")
-    x, y = (standardise(s.astype(float)) + rng.normal(0, _TIE_BREAKING, s.shape) for s in (x, y))
-    count = _counts_by_tree if x.shape[1] + y.shape[1] <= _TREE_COLUMNS else _counts_by_blocks
-    constant = special.digamma(neighbours) + special.digamma(len(x))
-    return Information.of_rows(constant - special.digamma(count(x, y, neighbours)).sum(0), "ksg")
+class Ksg(Estimator):
+    """The first estimator of Kraskov, Stögbauer and Grassberger (2004), on standardised columns."""
+
+    title = "KSG"
+    knobs = (Knob("neighbours", 5, low=1, high=1000, limited_at="high"),)
+
+    def estimate(
+        self, sample: Sample, recipe: Recipe, seed: int, on_progress: Progress
+    ) -> Information:
+        from scipy.special import digamma
+
+        rng, neighbours = generator(seed, "ties"), recipe.neighbours
+        x, y = (
+            standardise(side.astype(float)) + rng.normal(0, _TIE_BREAKING, side.shape)
+            for side in sample.numeric()
+        )
+        count = _counts_by_tree if x.shape[1] + y.shape[1] <= _TREE_COLUMNS else _counts_by_blocks
+        constant = digamma(neighbours) + digamma(len(x))
+        return Information.of_rows(constant - digamma(count(x, y, neighbours)).sum(0), "ksg")
+
+    def fewest_rows(self, recipe: Recipe) -> int:
+        return int(recipe.neighbours) + 1
 
 
 def _counts_by_tree(x: Array, y: Array, neighbours: int) -> Array:
     """On each side, the rows (itself too) that are nearer than a row's k-th joint neighbour."""
+    from scipy.spatial import KDTree
+
     both = np.hstack([x, y])
     distances, _ = KDTree(both).query(both, [neighbours + 1], p=np.inf)
     radii = np.nextafter(np.ravel(distances), 0)
@@ -46,6 +83,8 @@ def _counts_by_tree(x: Array, y: Array, neighbours: int) -> Array:
 
 
 def _counts_by_blocks(x: Array, y: Array, neighbours: int) -> Array:
+    from scipy.spatial.distance import cdist
+
     counts = np.empty((2, len(x)))
     step = max(1, _DISTANCES_A_BLOCK // len(x))
     for start in range(0, len(x), step):

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from studyrun.estimators.canonical import Canonical, gaussian_factors
+from studyrun.estimators.devices import is_fast_in_bfloat16
+from studyrun.estimators.knobs import Knob
 from studyrun.estimators.parts import Batch, Part
-from studyrun.estimators.training.networks import initial_whitener, whitened_log_density
+from studyrun.estimators.training.networks import Mlp, initial_whitener, whitened_log_density
 from studyrun.lazy import torch
 from studyrun.registry import Registry
 from studyrun.tasks import Need
@@ -19,9 +22,32 @@ from studyrun.tasks.base import Array
 if TYPE_CHECKING:
     from torch import Tensor
 
+# One layer's multiplications in a step, under which a lone fit loses more to the conversions than
+# bfloat16 saves. Measured on an AMD Zen 5.
+_BFLOAT16_PRODUCTS = 2_000_000
+
 
 class Joint(Part):
-    """One network on the concatenated pair."""
+    """One network on the concatenated pair, as in MINE (Belghazi et al., 2018)."""
+
+    knobs = (Knob("precision", "mixed", choices=["mixed", "float32", "bfloat16"]),)
+
+    @cached_property
+    def mlp(self) -> Mlp:
+        recipe = self.recipe
+        return Mlp(recipe.width, recipe.depth, recipe.activation, mixed=self._uses_bfloat16)
+
+    @property
+    def _uses_bfloat16(self) -> bool:
+        """No clock decides it, and nor does the stack, so a seed always gives the same estimate."""
+        recipe = self.recipe
+        if recipe.precision != "mixed":
+            return bool(recipe.precision == "bfloat16")
+        products = self.step_pairs * recipe.width**2
+        return recipe.depth > 1 and products >= _BFLOAT16_PRODUCTS and is_fast_in_bfloat16()
+
+    def weight_count(self, columns: int) -> int:
+        return int(self.recipe.width * (columns + self.recipe.width * (self.recipe.depth - 1)))
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         return self.mlp.initial(x_columns + y_columns, 1, rng)
@@ -48,7 +74,7 @@ class Bilinear(Part):
 
 
 class Separable(Bilinear):
-    """g and h are networks."""
+    """g and h are networks (van den Oord et al., 2018)."""
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         return [
@@ -69,6 +95,7 @@ class Quadratic(Bilinear):
     """
 
     undecayed = 5
+    starts_gaussian = True
     _UNUSED_ANGLE = 0.05  # of a pair of axes with no linear signal: at 0 it could not learn
     _STEEPEST_ANGLE = 5.0  # past this, float32 loses the scores in their cancelling terms
 
@@ -118,6 +145,8 @@ class Selection(Part):
 
     needs = frozenset({Need.SELECTION})
     undecayed = 4
+    starts_gaussian = True
+    reads_points = True
     _UNUSED_SCALE = 0.05
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:

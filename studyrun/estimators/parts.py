@@ -11,10 +11,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from studyrun.estimators.knobs import Knob
 from studyrun.estimators.training.networks import Mlp
 from studyrun.lazy import torch
 from studyrun.tasks import Need, Task
@@ -23,9 +25,15 @@ from studyrun.tasks.base import Array
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from studyrun.estimators.recipe import Recipe
+
+EMBEDDING = Knob("embedding", 32, low=1, high=1024, limited_at="high")
+
 
 @dataclass(frozen=True)
 class Batch:
+    """The rows of one training step, for every fit in a stack."""
+
     x: Tensor  # (F, B, x columns)
     y: Tensor  # (F, B, y columns)
     # (F, B, 1 + P): the rows whose x meets each y. The first is the row itself.
@@ -42,10 +50,47 @@ class Batch:
 
 @dataclass(frozen=True)
 class Part(ABC):
-    needs: ClassVar[frozenset[Need]] = frozenset()
-    undecayed: ClassVar[int] = 0  # how many of its first weights are exempt from weight decay
+    """A critic or a baseline: a function of stacked weights, so that many fits share one pass.
 
-    mlp: Mlp
+    Attributes:
+        recipe: The values of all the knobs, its own among them.
+        mlp: A network of the recipe's width, depth and activation.
+        knobs: Those that it adds to a recipe. By default `embedding`, as `mlp.embedding`.
+        needs: What it needs from a task besides samples.
+        undecayed: How many of its first weights are exempt from weight decay.
+        starts_gaussian: Whether it starts from a Gaussian fit, which flatters it on such tasks.
+        reads_points: Whether its networks meet each column of a row alone, which takes memory.
+
+    Example:
+        >>> class Cosine(Part):
+        ...     knobs = [Knob("temperature", 0.2, low=0.01)]
+        ...     def initial(self, x_columns, y_columns, rng):
+        ...         return self.mlp.initial(x_columns, y_columns, rng)
+        ...     def __call__(self, weights, batch):
+        ...         guesses = batch.pick(self.mlp(weights, batch.x))
+        ...         cosines = torch.cosine_similarity(guesses, batch.y[:, :, None], dim=-1)
+        ...         return cosines / self.recipe.temperature
+    """
+
+    knobs: ClassVar[Sequence[Knob]] = (EMBEDDING,)
+    needs: ClassVar[frozenset[Need]] = frozenset()
+    undecayed: ClassVar[int] = 0
+    starts_gaussian: ClassVar[bool] = False
+    reads_points: ClassVar[bool] = False
+
+    recipe: Recipe
+    step_pairs: int = 0  # that it scores in a training step, where that is known
+
+    @cached_property
+    def mlp(self) -> Mlp:
+        recipe = self.recipe
+        return Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding)
+
+    def weight_count(self, columns: int) -> int:
+        """Roughly, for x and y of that many columns together. By default, a network a side."""
+        width, depth = self.mlp.width, self.mlp.depth
+        count = width * (columns + 2 * (width * (depth - 1) + self.mlp.embedding))
+        return count + (columns**2 // 4 if self.needs or self.starts_gaussian else 0)
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         """One fit's starting weights. The trainer stacks them along a new first axis."""

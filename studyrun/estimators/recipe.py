@@ -1,175 +1,217 @@
-"""A recipe: all that an estimator needs besides data."""
+"""A recipe: an estimator, with a value for each of its knobs."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from studyrun.errors import UsageError, located, unknown
-from studyrun.estimators.critics import CRITICS
-from studyrun.estimators.parts import Part
-from studyrun.estimators.preprocessing import PREPROCESSING
-from studyrun.estimators.training.networks import ACTIVATIONS
-from studyrun.estimators.training.protocols import HONEST_PROTOCOLS, PROTOCOLS, STOP_SHARE
-from studyrun.estimators.training.readouts import READOUTS
+from studyrun.estimators.auto.estimator import Auto
+from studyrun.estimators.baselines import GaussianFormula, Ksg
+from studyrun.estimators.estimator import Estimator, Layout, Progress, Sample
+from studyrun.estimators.function import as_estimator
+from studyrun.estimators.information import Information
+from studyrun.estimators.knobs import Knob, knobs_of, with_shipped_parts
+from studyrun.estimators.training.estimator import Neural
+from studyrun.estimators.training.knobs import CONTEXTS
 from studyrun.estimators.variants import VARIANTS, Variant
-from studyrun.settings import (
-    FLAG,
-    POSITIVE,
-    TEXT,
-    Settings,
-    check_keys,
-    number,
-    one_of,
-    read_toml,
-    setting,
-    whole,
-)
+from studyrun.registry import Registry, UserCode
+from studyrun.settings import TEXT, check_keys, read_toml
 from studyrun.tasks import Task
+from studyrun.tasks.cell import Cell
+from studyrun.tasks.given import Given
 
-# Knobs that only the variants which declare them use.
-VARIANT_KNOBS = ("clip", "penalty", "alpha", "decay")
-
-NEURAL, AUTO = "neural", "auto"
-PLAIN_METHODS = ("ksg", "cca")
-# `auto` has one network among its candidates, and these of a neural recipe's knobs reach it.
-_NETWORK_KNOBS = (
-    *("width", "depth", "embedding", "learning_rate", "weight_decay", "batch_size"),
-    *("averaging", "patience", "max_epochs"),
+ESTIMATORS: Registry[Estimator] = Registry(
+    "method",
+    Estimator,
+    {"neural": Neural(), "auto": Auto(), "ksg": Ksg(), "cca": GaussianFormula()},
+    adapt=as_estimator,
 )
-_AUTO_ONLY = ("margin", "components", "skip")
-_METHOD_KNOBS = {
-    AUTO: (*_AUTO_ONLY, *_NETWORK_KNOBS, "folds"),
-    "ksg": ("neighbours",),
-    "cca": (),
-}
-_HONEST_ONLY = ("folds", "report_negatives", "readout", "debias", "ensemble", "stopping")
-
-SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
+METHOD = Knob("method", "neural", parts=ESTIMATORS)
+# Every knob of a shipped estimator, variant or critic. Those of one name have one default.
+KNOBS: dict[str, Knob] = {}
+for _knob in with_shipped_parts([METHOD]):
+    KNOBS.setdefault(_knob.name, _knob)
 
 
-@dataclass(frozen=True)
-class Recipe(Settings):
-    """The defaults are the paper's knob values under the honest protocol."""
+class Recipe:
+    """An estimator with a value for each of its knobs, which are its attributes.
 
-    method: str = setting(one_of([NEURAL, AUTO, *PLAIN_METHODS]), NEURAL)
-    variant: str = setting(TEXT, "mine")
-    clip: float = setting(POSITIVE, 2.0)
-    penalty: float = setting(POSITIVE, 0.25)
-    alpha: float = setting(number("from 0 to 1", lambda value: 0 <= value <= 1), 0.01)
-    decay: float = setting(number("between 0 and 1", lambda value: 0 < value < 1), 0.99)
-    batch_fraction: float = setting(number("above 0 and at most 1", lambda v: 0 < v <= 1), 0.1)
-    batch_size: int | None = setting(whole(2, 10_000_000).or_exactly(None), None)
-    contexts: int | str = setting(whole(1, 100_000_000).or_exactly("all"), 5)
-    negatives: int | None = setting(whole(1, 10_000).or_exactly(None), None)
-    shuffle: str = setting(one_of(["derangement", "permutation"]), "derangement")
-    critic: str = setting(TEXT, "joint")
-    width: int = setting(whole(1, 4096), 100)
-    depth: int = setting(whole(1, 16), 3)
-    activation: str = setting(one_of(ACTIVATIONS), "elu")
-    learning_rate: float = setting(POSITIVE, 1e-3)
-    protocol: str = setting(one_of(PROTOCOLS), "cross-fit")
-    folds: int = setting(whole(2, 20), 2)
-    report_negatives: int = setting(whole(1, 10_000), 16)
-    patience: int = setting(whole(1, 100_000), 10)
-    max_epochs: int = setting(whole(1, 100_000), 1000)
-    stopping: str = setting(one_of(["patience", "fixed"]), "patience")
-    schedule: str = setting(one_of(["constant", "cosine"]), "constant")
-    weight_decay: float = setting(number("from 0 to 100", lambda value: 0 <= value <= 100), 0.0)
-    averaging: float = setting(number("from 0 to under 1", lambda value: 0 <= value < 1), 0.0)
-    embedding: int = setting(whole(1, 1024), 32)
-    preprocess: str = setting(one_of(PREPROCESSING), "none")
-    readout: str = setting(one_of(["own", *READOUTS]), "own")
-    debias: bool = setting(FLAG, False)
-    ensemble: int = setting(whole(1, 32), 1)
-    precision: str = setting(one_of(["mixed", "float32", "bfloat16"]), "mixed")
-    margin: float = setting(number("from 0 to 10", lambda value: 0 <= value <= 10), 1.0)
-    components: int = setting(whole(1, 256), 32)
-    skip: str | None = setting(one_of(["networks"]).or_exactly(None), None)
-    neighbours: int = setting(whole(1, 1000), 5)
+    Its `method` declares knobs, of which `variant` and `critic` declare more. A shipped knob that
+    has no effect on this recipe is left out, and reads as its default.
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        _ = self.formulas, CRITICS[self.critic]
+    Args:
+        code: Where a user's own parts are found. By default, in the current folder.
+        **knobs: The values that differ from the defaults, which are the paper's under the honest
+            protocol. `method`, `variant` and `critic` take a name or the object itself.
 
-    @property
-    def formulas(self) -> Variant:
-        return VARIANTS[self.variant]
+    Example:
+        >>> recipe = Recipe(variant="smile", clip=3)
+        >>> recipe.clip, recipe.width, recipe.replace(width=32).width
+        (3.0, 100, 32)
+    """
 
-    @property
-    def parts(self) -> list[type[Part]]:
-        """The critic, then the baseline if there is one."""
-        critic, baseline = self.formulas.critic or CRITICS[self.critic], self.formulas.baseline
-        return [critic, baseline] if baseline else [critic]
+    def __init__(self, code: UserCode | None = None, /, **knobs: Any) -> None:
+        self.code = code or UserCode()
+        self._given = knobs
+        self._declared: dict[str, Knob] = {}
+        self._parts: dict[str, Any] = {}
+        self._causes: dict[str, str] = {}  # for each knob without effect, the knob that makes it so
+        self._values = dict(self._resolved([METHOD]))
+        check_keys(knobs, {**self._declared, **KNOBS})
+        for name in knobs.keys() - self._values.keys():
+            self._checked(self._declared.get(name) or KNOBS[name])
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], code: UserCode | None = None) -> "Recipe":
+        """From knobs and their values, as `to_dict` gives them."""
+        return cls(code, **table)
+
+    def __getitem__(self, knob: str) -> Any:
+        if knob in self._values:
+            return self._values[knob]
+        return (self._declared.get(knob) or KNOBS[knob]).default
+
+    def __getattr__(self, knob: str) -> Any:
+        if knob.startswith("_") or not (knob in self._declared or knob in KNOBS):
+            raise AttributeError(f"the recipe has no knob {knob!r}. Declare it with Knob")
+        return self[knob]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Recipe) and self._values == other._values
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._values.items()))
+
+    def __repr__(self) -> str:
+        changed = without_defaults(self.to_dict()).items()
+        return f"Recipe({', '.join(f'{knob}={value!r}' for knob, value in changed)})"
 
     @property
-    def honest(self) -> bool:
-        return self.protocol in HONEST_PROTOCOLS
+    def estimator(self) -> Estimator:
+        """What its `method` names."""
+        estimator: Estimator = self._parts[METHOD.name]
+        return estimator
 
     @property
-    def stop_share(self) -> float:
-        return STOP_SHARE if self.stopping == "patience" else 0.0
+    def knobs(self) -> dict[str, Knob]:
+        """The declarations of the knobs that have an effect, by name."""
+        return {name: self._declared[name] for name in self._values}
 
-    def effective(self) -> "Recipe":
-        """With every knob that has no effect back at its default."""
-        return Recipe(**self.to_dict())
-
-    def why_unused(self, knob: str) -> str | None:
-        """What makes a knob irrelevant to this recipe, if anything does."""
-        if self.method != NEURAL or knob in (*_AUTO_ONLY, "neighbours"):
-            if self.method == AUTO and self.skip and knob in _NETWORK_KNOBS:
-                return f"skip = {self.skip!r}"
-            used = knob == "method" or knob in _METHOD_KNOBS.get(self.method, ())
-            return None if used else f"method = {self.method!r}"
-        variant = self.formulas
-        joint = self.critic == "joint"
-        if (knob == "embedding" and joint) or (knob == "precision" and not joint):
-            return f"critic = {self.critic!r}"
-        if knob == "patience" and self.stopping == "fixed" and self.honest:
-            return f"stopping = {self.stopping!r}"
-        if (
-            (knob in VARIANT_KNOBS and knob not in variant.knobs)
-            or (knob in ("critic", "embedding", "readout", "preprocess") and variant.critic)
-            or (knob in ("negatives", "report_negatives", "shuffle") and not variant.negatives)
-        ):
-            return f"variant = {self.variant!r}"
-        if (knob in _HONEST_ONLY and not self.honest) or (
-            knob in ("patience", "max_epochs", "schedule", "averaging")
-            and self.protocol == "stream"
-        ):
-            return f"protocol = {self.protocol!r}"
-        if knob == "batch_fraction" and self.batch_size:
-            return f"batch_size = {self.batch_size}"
-        return None
+    def part(self, knob: str) -> Any:
+        """The object that a knob such as `variant` names. None if that knob has no effect."""
+        return self._parts.get(knob)
 
     def to_dict(self) -> dict[str, Any]:
-        """The knobs that have an effect. `Recipe.from_table` reads it back."""
-        return {
-            knob: value
-            for knob, value in asdict(self).items()
-            if value is not None and not self.why_unused(knob)
-        }
+        """The knobs that have an effect, as records and recipe files hold them."""
+        return {knob: value for knob, value in self._values.items() if value is not None}
 
     def to_dict_on(self, task: Task) -> dict[str, Any]:
         """The knobs that have an effect on this task."""
+        table = self.to_dict().items()
         return {
-            k: value for k, value in self.to_dict().items() if k != "contexts" or task.has_contexts
+            k: value for k, value in table if task.has_contexts or self._declared[k] != CONTEXTS
         }
 
-    def override(self, changes: Mapping[str, Any]) -> "Recipe":
-        """A copy with a user's changes, refusing any that would be silently ignored."""
-        check_keys(changes, KNOBS)
-        changed = replace(self, **changes)
+    def replace(self, **changes: Any) -> "Recipe":
+        """A copy with other values. Knobs that its new method, variant or critic lacks are dropped."""
+        declared = self._declared_after(changes)
+        kept = {
+            knob: value
+            for knob, value in self._values.items()
+            # A user's knob may have a shipped one's name, and another meaning.
+            if knob in declared and declared[knob].default == self._declared[knob].default
+        }
+        return Recipe(self.code, **kept | changes)
+
+    def override(self, changes: Mapping[str, Any], also_known: Iterable[str] = ()) -> "Recipe":
+        """Like `replace`, for a user's changes: it refuses any that would be silently ignored.
+
+        `also_known` has further names that a misspelt key may have been meant as.
+        """
+        check_keys(changes, [*also_known, *self._declared_after(changes) | KNOBS])
+        changed = self.replace(**changes)
         for knob, value in changes.items():
-            if cause := changed.why_unused(knob):
-                raise UsageError(f"{knob} = {value!r} has no effect with {cause}")
+            if knob not in changed._values:
+                cause = changed._cause(knob)
+                raise UsageError(
+                    f"{knob} = {value!r} has no effect with {cause} = {changed[cause]!r}"
+                )
         return changed
 
+    def lay_out(self, cell: Cell) -> Layout:
+        """Its sizes on a cell. Raises `UsageError`, with the reason, if it cannot run there."""
+        if missing := self.estimator.needs(self) - cell.task.offers:
+            wanted = " and ".join(sorted(need.value for need in missing))
+            raise UsageError(f"{self!r} needs {wanted}, which [{cell.key}] lacks")
+        return self.estimator.lay_out(cell, self)
 
-KNOBS = tuple(Recipe.__dataclass_fields__)
+    def estimate(
+        self, sample: Sample, seed: int = 0, on_progress: Progress = lambda share_done: None
+    ) -> Information:
+        """One estimate from rows that are given, with none of `studyrun.estimate`'s checks."""
+        from studyrun.estimators.torch_state import torch_defaults
 
-PAPER = "paper"
-HONEST_PAPER = "paper-honest"
+        rows, columns = len(sample.x), sample.x.shape[1] + sample.y.shape[1]
+        self.lay_out(Cell("these data", Given(columns), rows))
+        with self.code.importable(), torch_defaults():
+            self.estimator.check(self)
+            return self.estimator.estimate(sample, self, seed, on_progress)
+
+    def _declared_after(self, changes: Mapping[str, Any]) -> dict[str, Knob]:
+        parts = {knob: self[knob] for knob in self._parts}
+        parts |= {k: value for k, value in changes.items() if k in KNOBS and KNOBS[k].parts}
+        return Recipe(self.code, **parts)._declared
+
+    def _resolved(self, knobs: Iterable[Knob]) -> Iterator[tuple[str, Any]]:
+        """Each of the knobs that has an effect, and after it those of the part that it names."""
+        by_name = {knob.name: knob for knob in knobs}
+        for name, knob in by_name.items():
+            if self._declared.setdefault(name, knob) != knob:
+                raise UsageError(f"the knob {name!r} is declared twice. Give yours another name")
+        for knob in by_name.values():
+            if self._has_effect(knob):
+                yield knob.name, self._checked(knob)
+                if knob.parts is not None:
+                    yield from self._resolved(knobs_of(self._value_in_effect(knob)))
+
+    def _has_effect(self, knob: Knob) -> bool:
+        for other, holds in knob.only_if.items():
+            if not holds(self._value_in_effect(self._declared[other])):
+                self._causes[knob.name] = other
+                return False
+        return True
+
+    def _value_in_effect(self, knob: Knob) -> Any:
+        """Of a knob that names a part, the part."""
+        if knob.parts is None or not self._has_effect(knob):
+            return self._checked(knob) if self._has_effect(knob) else knob.default
+        if knob.name not in self._parts:
+            self._parts[knob.name] = knob.parts.find(self._checked(knob), self.code)
+        return self._parts[knob.name]
+
+    def _checked(self, knob: Knob) -> Any:
+        value = self._given.get(knob.name, knob.default)
+        return knob.check(value) if knob.parts is None else knob.parts.name_of(value, self.code)
+
+    def _cause(self, name: str) -> str:
+        """The knob whose value leaves this one without effect."""
+        if name in self._causes:
+            return self._causes[name]
+        for knob in reversed(self._declared.values()):
+            if knob.parts and name in (inner.name for inner in with_shipped_parts([knob])):
+                return self._causes.get(knob.name, knob.name)
+        return METHOD.name
+
+
+def without_defaults(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A recipe's knobs, less those at a shipped default. It loads none of a user's parts."""
+    if table.get(METHOD.name, METHOD.default) not in ESTIMATORS:
+        return dict(table)  # its knobs may have the names of shipped ones, but not their defaults
+    return {k: value for k, value in table.items() if k not in KNOBS or value != KNOBS[k].default}
+
+
+PAPER, HONEST_PAPER, AUTO = "paper", "paper-honest", "auto"
+PLAIN_METHODS = ("ksg", "cca")
 AUTO_SETTINGS = Path(__file__).parent / "auto" / "settings.toml"
 _AUTO = Recipe.from_table(read_toml(AUTO_SETTINGS)[1])
 
@@ -178,32 +220,45 @@ RECIPES = {
     HONEST_PAPER: Recipe(),
     "demine": Recipe(protocol="split"),
     AUTO: _AUTO,
-    "auto-quick": replace(_AUTO, skip="networks", components=8),
+    "auto-quick": _AUTO.replace(skip="networks", components=8),
     **{name: Recipe(method=name) for name in PLAIN_METHODS},
     **{name: Recipe(variant=name) for name in VARIANTS},
 }
 
 
-def without_defaults(table: Mapping[str, Any]) -> dict[str, Any]:
-    return {knob: value for knob, value in table.items() if value != getattr(Recipe, knob)}
-
-
-def named_recipe(name: str) -> Recipe:
-    if TEXT.check("recipe", name) not in RECIPES:
-        raise unknown("recipe", name, RECIPES)
-    return RECIPES[name]
-
-
-def recipe_from_table(table: Mapping[str, Any], shared: Mapping[str, Any] = {}) -> Recipe:
+def recipe_from_table(
+    table: Mapping[str, Any], code: UserCode, shared: Mapping[str, Any] = {}
+) -> Recipe:
     """Knobs laid over the named recipe `base`, and over `shared` ones that it need not use."""
     changes = dict(table)
-    base = named_recipe(changes.pop("base", HONEST_PAPER))
-    return Recipe.from_table({**asdict(base), **shared}).override(changes)
+    name = TEXT.check("recipe", changes.pop("base", HONEST_PAPER))
+    if name not in RECIPES:
+        raise unknown("recipe", name, RECIPES)
+    base = Recipe(code, **RECIPES[name].to_dict())
+    declared = base._declared_after({**shared, **changes})
+    used = {knob: value for knob, value in shared.items() if knob in declared or knob in KNOBS}
+    return base.replace(**used | changes).override(changes)
 
 
-def load_recipe(name_or_file: str) -> Recipe:
-    path = Path(name_or_file)
-    if name_or_file in RECIPES or not (path.suffix or path.exists()):
-        return named_recipe(name_or_file)
-    with located(name_or_file):
-        return recipe_from_table(read_toml(path)[1])
+def load_recipe(given: Any, code: UserCode | None = None) -> Recipe:
+    """A recipe from anything that stands for one.
+
+    Args:
+        given: A `Recipe`, a recipe's name, a recipe file, a dict of knobs, a `Variant`, or an
+            estimator as a function, an object or `file.py:name`.
+        code: Where a user's own parts are found. By default, in the current folder.
+    """
+    code = code or UserCode()
+    if isinstance(given, Recipe):
+        return given
+    if isinstance(given, Mapping):
+        return recipe_from_table(given, code)
+    if not isinstance(given, str | Path):
+        return Recipe(code, **{"variant" if isinstance(given, Variant) else "method": given})
+    path = Path(given)
+    if ":" in path.name and not path.exists():
+        return Recipe(code, method=str(given))
+    if given in RECIPES or not (path.suffix or path.exists()):
+        return recipe_from_table({"base": str(given)}, code)
+    with located(str(given)):
+        return recipe_from_table(read_toml(path)[1], code)

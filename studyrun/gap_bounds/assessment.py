@@ -12,9 +12,9 @@ from studyrun.gap_bounds.underfit import without_underfit
 from studyrun.gap_bounds.weight_bounds import analytic_bounds, critic_bounds
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits, selected_and_ghost
+from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval, format_number
 from studyrun.tasks.base import Array
-from studyrun.tuning.analysis.intervals import mean_interval
 
 _FEW_SUPERSAMPLES = 20
 # One supersample dominates a sum if it holds this share of it, and ten times its due.

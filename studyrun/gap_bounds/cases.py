@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
@@ -15,7 +15,7 @@ from studyrun.generalization.learner import FITS, Learner
 from studyrun.generalization.scikit import from_estimator
 from studyrun.generalization.shipped import LEARNERS, Shipped
 from studyrun.generalization.supersamples import Design
-from studyrun.registry import files_named, find_file, forget_files
+from studyrun.registry import UserCode, files_named
 from studyrun.reporting.numbers import format_value
 from studyrun.runtime.fingerprint import Fingerprint
 from studyrun.seeds import derive_seed
@@ -71,6 +71,7 @@ class Case:
     fingerprint: Fingerprint
     design: Design
     budget: int
+    code: UserCode = field(default_factory=UserCode, compare=False)
 
     @property
     def key(self) -> str:
@@ -116,14 +117,14 @@ def plan_cases(
     require(0 < count <= MOST_CASES, "the number of N and settings", f"1 to {MOST_CASES}", count)
     if isinstance(learner, str) and learner.endswith(".py"):
         raise UsageError(f"say which name in the file is the learner, as in {learner}:learner")
-    forget_files()
-    source = LEARNERS[learner] if isinstance(learner, str) else learner
+    code = UserCode()
+    source = LEARNERS.find(learner, code) if isinstance(learner, str) else learner
     named = [*files_named([learner])] if isinstance(learner, str) else []
-    file = find_file(named[0]) if named else None
+    file = code.find_file(named[0]) if named else None
     cases = []
     for chosen in itertools.product(*values):
         own = dict(zip(settings, chosen, strict=True))
-        with located(name):
+        with located(name), code.importable():
             made = _make(source, own, data)
             fingerprint = Fingerprint(replace(made, **_READ_AFTERWARDS), file)
             for design in designs:
@@ -132,7 +133,7 @@ def plan_cases(
                 budget = _budget(
                     min(made.fits, MOST_PAIRS // design.n) if fits is None else fits, design
                 )
-                cases.append(Case(name, own, made, fingerprint, design, budget))
+                cases.append(Case(name, own, made, fingerprint, design, budget, code))
     return list({(case.key, str(case)): case for case in cases}.values())
 
 

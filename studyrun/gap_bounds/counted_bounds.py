@@ -14,7 +14,7 @@ from studyrun.generalization.forms import Form, authors_plug_in, supersample_for
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits
 from studyrun.generalization.tallies import Strata, Tally
-from studyrun.tuning.analysis.intervals import LEVEL, jackknife_reach
+from studyrun.reporting.intervals import LEVEL, jackknife_half_width
 
 LOSS_DIFFERENCE = "loss difference"
 # With fewer masks a supersample, counts within one are nearly all noise.
@@ -99,4 +99,4 @@ def _upper_limit(value: float, left_out: list[float], risk: float) -> float:
 def _reach(left_out: list[float], level: float) -> float:
     """The jackknife takes fourth powers, which a diverging loss would overflow if not scaled."""
     scale = 2.0 ** math.frexp(max(left_out))[1]
-    return scale * jackknife_reach([np.array(left_out) / scale], level)
+    return scale * jackknife_half_width([np.array(left_out) / scale], level)

@@ -11,6 +11,7 @@ from studyrun.gap_bounds.cases import Case
 from studyrun.gap_bounds.store import Store
 from studyrun.gap_bounds.worker import Batch, run_batch, run_sent_batch
 from studyrun.reporting.numbers import counted
+from studyrun.runtime.sending import Packed
 from studyrun.runtime.session import ray_session
 
 # A batch is sized to take this long: Ray's costs vanish in it, and a kill loses little.
@@ -82,14 +83,19 @@ def _on_ray(backlogs: list[Backlog], gpus: float) -> Generator[tuple[Backlog, Ba
         task = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES, max_calls=0)(
             run_sent_batch
         )
-        sent = {id(backlog): _packed(backlog.case) for backlog in backlogs}
+        sent = {
+            id(backlog): ray.put(
+                Packed.of(backlog.case.learner, backlog.case.fingerprint, backlog.case.name)
+            )
+            for backlog in backlogs
+        }
         running: dict[Any, tuple[Backlog, list[int]]] = {}
         try:
             while (left := [backlog for backlog in backlogs if backlog.numbers]) or running:
                 # One more than fits keeps workers busy, and asks an autoscaler for another node.
                 if left and len(running) <= (workers := placement.slots()):
                     backlog, numbers = left[0], left[0].take(max(1, workers))
-                    future = task.remote(*sent[id(backlog)], backlog.case.design, numbers)
+                    future = task.remote(sent[id(backlog)], backlog.case.design, numbers)
                     running[future] = backlog, numbers
                     continue
                 for future in ray.wait(list(running), timeout=1)[0]:
@@ -98,28 +104,6 @@ def _on_ray(backlogs: list[Backlog], gpus: float) -> Generator[tuple[Backlog, Ba
         finally:
             for future in running:
                 ray.cancel(future)
-
-
-def _packed(case: Case) -> tuple[Any, list[str]]:
-    import ray
-
-    cloudpickle: Any = ray.cloudpickle
-    modules = case.fingerprint.user_modules
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        pickled = cloudpickle.dumps(case.learner)
-    except Exception as error:
-        raise UsageError(
-            f"{case.name} cannot be sent to a worker: {error}. Open such things inside its "
-            "functions, or pass --in-process"
-        ) from None
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
-    files = case.fingerprint.sources.files.items()
-    import_roots = {str(path.parents[name.count("/")]) for name, path in files}
-    return ray.put(pickled), sorted(import_roots)
 
 
 def _outcome(future: Any, case: Case, numbers: list[int]) -> Batch:

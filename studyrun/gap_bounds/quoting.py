@@ -9,9 +9,9 @@ from scipy import optimize, special
 from studyrun.gap_bounds.counted_bounds import Counted
 from studyrun.gap_bounds.result import Bound, Quote
 from studyrun.generalization.learner import Learner
+from studyrun.reporting.intervals import LEVEL
 from studyrun.reporting.numbers import counted, format_number
 from studyrun.tasks.base import Array
-from studyrun.tuning.analysis.intervals import LEVEL
 
 MEASURED_GAP, LOSS_RANGE = "measured gap", "loss range"
 

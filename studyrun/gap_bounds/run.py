@@ -117,7 +117,7 @@ def execute(
     out = lasting(out)
     folder = out / folder_name(name)
     prepare_folder(folder, [RESULTS, REPORT], out_option())
-    with locked(folder), opened(folder / FITS) as store:
+    with locked(folder), opened(folder / FITS) as store, cases[0].code.importable():
         for case in cases:
             if options.refit:
                 store.forget(case.key)

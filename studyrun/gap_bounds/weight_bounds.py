@@ -11,8 +11,8 @@ from studyrun.generalization import critics
 from studyrun.generalization.forms import Form, Reading, marginal_forms, supersample_forms
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits, Mask, selected_and_ghost
+from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval, format_number
-from studyrun.tuning.analysis.intervals import mean_interval
 
 
 @dataclass(frozen=True)

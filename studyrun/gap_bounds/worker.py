@@ -1,15 +1,13 @@
 """A batch of fits, wherever it was placed. It writes nothing and returns plain data."""
 
-import pickle
-import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from studyrun.errors import UsageError
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Design, Fit, run_fit
+from studyrun.runtime.sending import Packed
 
 
 @dataclass
@@ -30,20 +28,10 @@ def run_batch(learner: Learner, design: Design, numbers: Sequence[int]) -> Batch
     return batch
 
 
-def run_sent_batch(
-    pickled: bytes, folders: Sequence[str], design: Design, numbers: Sequence[int]
-) -> Batch:
-    """`folders` hold the user's modules, which their functions may import as they run."""
-    sys.path.extend(folder for folder in folders if folder not in sys.path)
+def run_sent_batch(packed: Packed, design: Design, numbers: Sequence[int]) -> Batch:
     try:
-        learner = _unpickled(pickled)
+        learner = packed.unpack()
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         return Batch(failure=f"a worker cannot load the learner: {cause}. Install it on every node")
     return run_batch(learner, design, numbers)
-
-
-@lru_cache(maxsize=1)
-def _unpickled(pickled: bytes) -> Learner:
-    learner: Learner = pickle.loads(pickled)
-    return learner

@@ -10,8 +10,8 @@ from statistics import fmean
 
 import numpy as np
 
+from studyrun.estimators.auto.estimator import FEWEST_ROWS
 from studyrun.estimators.information import Information, normal_interval, sampling_variance
-from studyrun.estimators.training.layout import FEWEST_ROWS
 from studyrun.generalization.supersamples import (
     MOST_COLUMNS,
     MOST_SAMPLE_COLUMNS,
@@ -76,11 +76,12 @@ def permuted(fits: Fits, given_supersample: bool) -> tuple[Fits, Mask]:
 
 def _estimate(fits: Fits, selected: Array, ghost: Array, given_supersample: bool) -> Information:
     from studyrun.estimators.auto.portfolio import auto, auto_selection
+    from studyrun.estimators.recipe import AUTO, RECIPES
 
     selected, ghost, w = (part[:: fits.design.masks] for part in (selected, ghost, fits.weights))
     if given_supersample:
-        return auto_selection(selected, ghost, w, fits.design.seed)
-    return auto(selected.reshape(len(w), -1), w, fits.design.seed)
+        return auto_selection(selected, ghost, w, fits.design.seed, knobs=RECIPES[AUTO])
+    return auto(selected.reshape(len(w), -1), w, fits.design.seed, knobs=RECIPES[AUTO])
 
 
 def _average(found: Sequence[Information]) -> Information:

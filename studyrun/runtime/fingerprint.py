@@ -63,6 +63,12 @@ class Fingerprint:
         for name, path in self.sources.files.items():
             _require_current(name, path, self.parts[name])
 
+    @property
+    def code_hash(self) -> str:
+        """Like `text`, but the same under any version of the libraries."""
+        digests = [self.parts[name] for name in (_VALUES, *sorted(self.sources.files))]
+        return hashlib.sha256(json.dumps(digests).encode()).hexdigest()
+
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """In words, how the `parts` of two fingerprints differ."""

@@ -2,7 +2,8 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from importlib import import_module
 from pathlib import Path
 
 from studyrun.runtime.connection import cluster_address, connected
@@ -10,17 +11,22 @@ from studyrun.runtime.jobs import lasting
 
 
 @contextlib.contextmanager
-def ray_session() -> Iterator[None]:
-    """The caller's own Ray is used as it is, and left running."""
-    if (ray := sys.modules.get("ray")) and ray.is_initialized():
-        yield
-        return
-    with contextlib.ExitStack() as stack:
-        address = cluster_address()
-        import studyrun.runtime.placement  # noqa: F401
+def ray_session(modules: Sequence[str] = ()) -> Iterator[bool]:
+    """Starts a private Ray, or joins RAY_ADDRESS. The caller's own Ray is used and left running.
 
-        # Once a job is connected, another node may delete its folder to unpack it anew.
-        (stable := lasting(Path())).mkdir(parents=True, exist_ok=True)
-        stack.enter_context(contextlib.chdir(stable))
-        stack.enter_context(connected(address))
-        yield
+    Args:
+        modules: Those that the work will import. Once a job is connected, another node may delete
+            its folder to unpack it anew, so they are imported first.
+
+    Yields:
+        Whether workers start in their own copy of an uploaded working directory.
+    """
+    if (ray := sys.modules.get("ray")) and ray.is_initialized():
+        yield False
+        return
+    address = cluster_address()
+    for module in ("studyrun.runtime.placement", *modules):
+        import_module(module)
+    (stable := lasting(Path())).mkdir(parents=True, exist_ok=True)
+    with contextlib.chdir(stable), connected(address) as uploaded:
+        yield uploaded

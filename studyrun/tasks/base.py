@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from studyrun.registry import UserCode
 from studyrun.settings import Settings
 
 if TYPE_CHECKING:
@@ -72,6 +73,10 @@ class Task(Settings, ABC):
 
     @abstractmethod
     def truth(self) -> Truth: ...
+
+    def with_files(self, code: UserCode) -> Task:
+        """Itself, ready to read any file that its settings name from the study's folder."""
+        return self
 
     @property
     def has_truth(self) -> bool:

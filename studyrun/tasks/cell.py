@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from studyrun.errors import require
+from studyrun.registry import UserCode
 from studyrun.settings import TEXT, check_keys, whole
 from studyrun.tasks import TASKS, Task
 from studyrun.tasks.draws import try_out
@@ -21,31 +22,38 @@ class Cell:
     task: Task
     samples: int
     map: str | None = None  # as the user wrote it, so a cell without one keeps its key
+    code: UserCode = field(default_factory=UserCode, compare=False, repr=False)
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any], *, tried: bool = False) -> "Cell":
+    def from_table(
+        cls, table: Mapping[str, Any], code: UserCode | None = None, *, tried: bool = False
+    ) -> "Cell":
         """From `task`, `samples`, `map` and the task's own settings, side by side.
 
         Args:
-            table: Those keys and their values.
+            table: Those keys and their values. `task` is a name, or a subclass of `Task`.
+            code: Where a user's task is found. By default, in the current folder.
             tried: Whether a user's task was tried out before. If not, a few rows are drawn from it.
         """
         check_keys(table, table, required=["task"])
         settings = dict(table)
-        name = TEXT.check("task", settings.pop("task"))
-        task_keys = TASKS[name].__dataclass_fields__
+        code = code or UserCode()
+        name = TASKS.name_of(settings.pop("task"), code)
+        task_class = TASKS.find(name, code)
+        task_keys = task_class.__dataclass_fields__
         check_keys(settings, ["samples", *task_keys, "map"], required=["samples"])
         samples = _SAMPLES.check("samples", settings.pop("samples"))
         mapped = "map" in settings and "map" not in task_keys
         through = TEXT.check("map", settings.pop("map")) if mapped else None
-        task = TASKS[name].from_table(settings)
-        if ":" in name and not tried:
-            try_out(task)
-        if through is not None and through != NO_MAP:
-            task = Mapped(task, through)
-        most = min(MAX_VALUES // task.columns, task.most_rows)
+        with code.importable():
+            task = task_class.from_table(settings).with_files(code)
+            if ":" in name and not tried:
+                try_out(task)
+            if through is not None and through != NO_MAP:
+                task = Mapped(task, through)
+            most = min(MAX_VALUES // task.columns, task.most_rows)
         require(samples <= most, "samples", f"at most {most:,} at {task.columns} columns", samples)
-        return cls(name, task, samples, through)
+        return cls(name, task, samples, through, code)
 
     def to_dict(self) -> dict[str, Any]:
         own = self.task.task if self.map and isinstance(self.task, Mapped) else self.task

@@ -23,6 +23,7 @@ from studyrun.errors import UsageError
 from studyrun.estimators.recipe import without_defaults
 from studyrun.files import replacing
 from studyrun.outputs import require_writable
+from studyrun.runtime.fingerprint import Fingerprint
 from studyrun.runtime.jobs import out_option
 from studyrun.sources import code_digest, file_digest
 from studyrun.tuning.folder import DATABASE, require_record
@@ -158,9 +159,9 @@ class Record:
         if found:
             shown = found[:8] + [f"and {len(found) - 8} more"] * (len(found) > 8)
             raise UsageError(
-                f"{study.path.name} no longer means what it did when {self.folder} was begun:\n  "
+                f"{study.path.name if study.path else study.name} no longer means what it did when {self.folder} was begun:\n  "
                 + "\n  ".join(shown)
-                + f"\nUndo the change, or start afresh with another {out_option()} or file name."
+                + f"\nUndo the change, or start afresh with another {out_option()} or name."
             )
 
     def _edited_files(self, study: Study) -> list[str]:
@@ -223,13 +224,14 @@ def _presentation(study: Study) -> dict[str, Any]:
     """What a report says of the study, and may change between launches."""
     keys = "name", "title", "description", "report", "source", "most_replicates", "overrides"
     shown = {key: getattr(study, key) for key in keys}
-    return {**shown, "trials": study.budget.trials, "path": str(study.path)}
+    return {**shown, "trials": study.budget.trials, "path": study.path and str(study.path)}
 
 
 def _digests(study: Study) -> dict[str, dict[str, str]]:
     """Of bytes too, since another Python may give the same code another digest."""
     files = study.files.items()
+    objects = {name: Fingerprint(part).code_hash for name, part in study.code.objects.items()}
     return {
-        "files": {name: file_digest(path) for name, path in files},
+        "files": {name: file_digest(path) for name, path in files} | objects,
         "code": {name: code_digest(path) for name, path in files if path.suffix == ".py"},
     }

@@ -49,7 +49,7 @@ class Job:
 
     @property
     def uses_files(self) -> bool:
-        parts = [self.recipe.get(knob, "") for knob in ("variant", "critic")]
+        parts = [self.recipe.get(knob, "") for knob in ("method", "variant", "critic")]
         parts += [cell["task"] for cell in self.cells]
         return any(":" in part or part == TABLE_TASK for part in parts)
 

@@ -4,13 +4,15 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from studyrun.estimators.recipe import AUTO, PAPER, RECIPES, SYMBOLS, VARIANT_KNOBS, Recipe
+from studyrun.estimators.recipe import AUTO, ESTIMATORS, KNOBS, PAPER, RECIPES, without_defaults
 from studyrun.estimators.variants import VARIANTS
+from studyrun.registry import OBJECT
 from studyrun.reporting.numbers import counted, format_number, format_value, listing
 from studyrun.tuning.trial import Trial
 
 _SETTING_SYMBOLS = {"n": "N", "samples": "M", "noise": "σ_ε", "sigma": "σ"}
-METHOD_TITLES = {"auto": "auto", "ksg": "KSG", "cca": "the Gaussian formula"}
+SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
+VARIANT_KNOBS = tuple(dict.fromkeys(knob.name for v in VARIANTS.values() for knob in v.knobs))
 _QUANTITIES = {"mi": "MI", "ismi": "ISMI", "cmi": "CMI"}
 _HEADLINE_KNOBS = (*VARIANT_KNOBS, "batch_fraction", "batch_size", "contexts")
 _DESIGN_KNOBS = ("critic", "readout", "debias", "margin")
@@ -36,29 +38,37 @@ def setting_name(key: str) -> str:
 
 def variant_title(name: str) -> str:
     """A user's variant goes by its name, so that a report needs none of their files."""
-    return VARIANTS[name].title if name in VARIANTS else name
+    return VARIANTS[name].title if name in VARIANTS else name.removeprefix(f"{OBJECT}:")
+
+
+def recipe_title(recipe: Mapping[str, Any]) -> str:
+    """Its variant's title or, if it has none, its estimator's."""
+    method = recipe.get("method", KNOBS["method"].default)
+    if method not in ESTIMATORS:
+        return str(method).removeprefix(f"{OBJECT}:")
+    return variant_title(recipe["variant"]) if "variant" in recipe else ESTIMATORS[method].title
 
 
 def describe_recipe(
     recipe: Mapping[str, Any], samples: int | None = None, whole: bool = False
 ) -> str:
     """The variant, its main knobs, and those that differ from the defaults, if few or `whole`."""
-    if RECIPES[AUTO].to_dict() == recipe and not whole:
+    if RECIPES[AUTO].to_dict() == recipe:
         return AUTO
     if RECIPES[PAPER].to_dict().items() >= recipe.items() and "protocol" in recipe:
         return "the paper recipe"
-    knobs = {}
+    knobs, changed = {}, without_defaults(recipe)
     for knob, value in recipe.items():
         if knob == "contexts" and samples:
             masks = 1 if value == "all" else samples // value
             knobs[knob] = f"M₀ = {'M' if value == 'all' else format_value(value)} (L = {masks:,})"
-        elif knob in _HEADLINE_KNOBS or value != getattr(Recipe, knob):
+        elif knob in _HEADLINE_KNOBS or knob in changed:
             knobs[knob] = f"{knob_name(knob)} = {format_value(value)}"
     shown = [text for knob, text in knobs.items() if knob not in ("method", "variant")]
     if len(shown) > _MOST_KNOBS and not whole:
         main = [text for knob, text in knobs.items() if knob in _HEADLINE_KNOBS + _DESIGN_KNOBS]
         shown = [*main, counted(len(shown) - len(main), "more setting")]
-    title = METHOD_TITLES.get(recipe.get("method", "")) or variant_title(recipe["variant"])
+    title = recipe_title(recipe)
     return f"{title} with {listing(shown)}" if shown else title
 
 

@@ -9,6 +9,7 @@ from synthetic import measurement, trial
 
 from studyrun.estimators.recipe import Recipe
 from studyrun.reporting.blocks import Picture
+from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval
 from studyrun.reproductions.paper.claims import CLAIMS
 from studyrun.reproductions.paper.experiment import Experiment
@@ -19,7 +20,6 @@ from studyrun.reproductions.staircase import conjecture
 from studyrun.reproductions.staircase.report import staircase_sections
 from studyrun.reproductions.staircase.traces import levels
 from studyrun.tasks.cell import Cell
-from studyrun.tuning.analysis.intervals import mean_interval
 from studyrun.tuning.analysis.study import GridFindings
 from studyrun.tuning.plan.study_file import load_study
 

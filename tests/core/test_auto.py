@@ -14,9 +14,9 @@ from studyrun.estimators.auto import mixtures
 from studyrun.estimators.auto.contest import Contest
 from studyrun.estimators.auto.elliptical import _Student
 from studyrun.estimators.auto.folds import Candidate, Folds, contrasts
-from studyrun.estimators.auto.portfolio import auto
 from studyrun.estimators.auto.screening import screened
 from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.estimator import Sample
 from studyrun.estimators.recipe import RECIPES
 from studyrun.estimators.replicates import measure
 from studyrun.tasks.catalogue import SEARCHED
@@ -24,7 +24,11 @@ from studyrun.tasks.cell import Cell
 from studyrun.tasks.gaussians import SparseGaussian
 from studyrun.tasks.non_gaussian import Independent, Student
 
-QUICK = replace(RECIPES["auto"], max_epochs=2, components=4)
+QUICK = RECIPES["auto"].replace(max_epochs=2, components=4)
+
+
+def auto(x, y, knobs=RECIPES["auto"]):
+    return knobs.estimate(Sample(x, y))
 
 
 def rng(seed=0):
@@ -78,7 +82,7 @@ def test_the_gaussian_formula_is_not_trusted_where_it_overshoots():
     """Two distant clusters carry log 2 and no more, though their correlation says 2.3 nats."""
     sign = rng().choice([-10.0, 10.0], (1500, 1))
     x, y = sign + rng(1).normal(size=(2, 1500, 1))
-    assert auto(x, y, knobs=replace(QUICK, components=1, margin=10)).value < math.log(2) + 0.02
+    assert auto(x, y, knobs=QUICK.replace(components=1, margin=10)).value < math.log(2) + 0.02
 
 
 def test_the_ceiling():

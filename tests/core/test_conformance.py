@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from studyrun.errors import UsageError
 from studyrun.estimators import critics
-from studyrun.estimators.baselines import ksg
+from studyrun.estimators.estimator import Sample
 from studyrun.estimators.preprocessing import normal_scores
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure
 from studyrun.estimators.training.batches import StackedRows
-from studyrun.estimators.training.layout import lay_out
+from studyrun.estimators.training.knobs import parts_of
 from studyrun.estimators.training.networks import Mlp
 from studyrun.estimators.variants import VARIANTS, Kind, Scores, baselines
 from studyrun.tasks import TASKS, CorrelatedGaussian, GaussianMean, Need
@@ -63,7 +63,7 @@ def readout(name, negatives, offset=0.0, distortion=1.0):
     def scored(batch):
         own, *baseline = (
             part(None)([], batch) if (value := learned(part, batch)) is None else value
-            for part in recipe.parts
+            for part in parts_of(recipe)
         )
         return own[..., 0], own[..., 1:], baseline[0] if baseline else 0 * own[..., 0]
 
@@ -156,12 +156,12 @@ def test_a_critic_scores_each_fit_of_a_stack_as_it_would_alone(name):
 def test_a_task_that_cannot_serve_it_is_refused_with_the_reason(name):
     recipe = Recipe(variant=name)
     cmi = {"task": "gaussian-mean", "quantity": "cmi", "n": 3, "noise": 0.1, "samples": 100}
-    if needs := {need for part in recipe.parts for need in part.needs}:
+    if needs := {need for part in parts_of(recipe) for need in part.needs}:
         with pytest.raises(UsageError) as refusal:
-            lay_out(Cell.from_table(cmi), recipe)
+            recipe.lay_out(Cell.from_table(cmi))
         assert all(need.value in str(refusal.value) for need in needs)
     else:
-        assert lay_out(Cell.from_table(cmi), recipe).rows == 100
+        assert recipe.lay_out(Cell.from_table(cmi)).rows == 100
 
 
 @pytest.mark.parametrize("negatives", [1, 30])
@@ -217,5 +217,9 @@ def test_a_tasks_rows_hold_about_its_truth(task):
         given = task.log_conditional(x[None], y[:, None])
         found = (given.diagonal() - given.logsumexp(1)).mean().item() + math.log(len(x))
     else:
-        found = ksg(normal_scores(x), normal_scores(y), 3, seed=0).value
+        found = (
+            Recipe(method="ksg", neighbours=3)
+            .estimate(Sample(normal_scores(x), normal_scores(y)))
+            .value
+        )
     assert found == pytest.approx(truth, rel=0.2, abs=0.05)

@@ -31,7 +31,7 @@ CELL = Cell("gaussian-mean", GaussianMean("mi", 5, 0.2), 1000)
     ids=lambda recipe: f"{recipe.variant}-{recipe.critic}-{recipe.protocol}",
 )
 def test_agrees_with_the_cpu(recipe):
-    short = replace(recipe, max_epochs=8, precision="float32")
+    short = recipe.replace(max_epochs=8, precision="float32")
     cpu, gpu = (measure(CELL, short, 4, device=device).estimates for device in ("cpu", "cuda"))
     assert gpu == pytest.approx(cpu, rel=1e-2, abs=5e-3)
 
@@ -45,7 +45,7 @@ def test_a_gpu_is_the_default_and_fits_stop_on_their_own():
 
 
 def test_a_stack_too_large_for_the_card_is_split(monkeypatch):
-    cell, recipe = replace(CELL, samples=20_000), replace(RECIPES["paper"], max_epochs=2)
+    cell, recipe = replace(CELL, samples=20_000), RECIPES["paper"].replace(max_epochs=2)
     expected = measure(cell, recipe, 64, device="cuda").estimates
     monkeypatch.setattr(replicates, "stack_size", lambda *_: 64)
     torch.cuda.empty_cache()

@@ -1,7 +1,6 @@
 """The knobs of the wide search, each against what it claims to do."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,12 +8,12 @@ import torch
 from scipy import stats
 
 from studyrun.errors import UsageError
+from studyrun.estimators.estimator import Sample
 from studyrun.estimators.preprocessing import PREPROCESSING
 from studyrun.estimators.recipe import RECIPES, Recipe
-from studyrun.estimators.replicates import measure, replicate_fits
-from studyrun.estimators.single import estimate_information
+from studyrun.estimators.replicates import measure
 from studyrun.estimators.training.batches import StackedRows
-from studyrun.estimators.training.layout import lay_out
+from studyrun.estimators.training.fitting import replicate_fits
 from studyrun.estimators.training.readouts import READOUTS
 from studyrun.estimators.training.stack import Stack
 from studyrun.estimators.variants import Scores
@@ -39,7 +38,7 @@ def cell(quantity="mi", n=20, samples=500):
 
 
 def test_debiasing_gives_back_what_holding_out_takes():
-    low, debiased = (measure(cell(), replace(GOOD, debias=own), 40) for own in (False, True))
+    low, debiased = (measure(cell(), GOOD.replace(debias=own), 40) for own in (False, True))
     error = stats.sem(debiased.estimates)
     assert np.mean(low.estimates) < low.truth.value - 4 * error
     assert np.mean(debiased.estimates) == pytest.approx(low.truth.value, abs=3 * error)
@@ -47,11 +46,11 @@ def test_debiasing_gives_back_what_holding_out_takes():
 
 
 def test_the_selection_critic_needs_no_shared_supersamples():
-    recipe = replace(GOOD, critic="selection", contexts="all")
+    recipe = GOOD.replace(critic="selection", contexts="all")
     found = measure(cell("cmi", 12, 1000), recipe, 12)
     assert found.nmse < 3 * found.floor_nmse
     with pytest.raises(UsageError, match="a mask"):
-        lay_out(cell(), recipe)
+        recipe.lay_out(cell())
 
 
 def test_the_midpoint_cancels_most_of_infonces_bias():
@@ -66,12 +65,12 @@ def test_the_midpoint_cancels_most_of_infonces_bias():
 
 def test_an_ensemble_of_critics_holds_out_better_than_one():
     recipe = Recipe(variant="infonce", readout="infonce", learning_rate=0.02, **SMALL)
-    one, four = (measure(cell(n=5), replace(recipe, ensemble=own), 6) for own in (1, 4))
+    one, four = (measure(cell(n=5), recipe.replace(ensemble=own), 6) for own in (1, 4))
     assert np.mean(four.estimates) > np.mean(one.estimates) + 0.01
 
 
 def test_fixed_stopping_trains_on_every_row_that_is_not_reported():
-    recipe = replace(GOOD, stopping="fixed", max_epochs=3, folds=5)
+    recipe = GOOD.replace(stopping="fixed", max_epochs=3, folds=5)
     fit = replicate_fits(cell(), recipe, 0)[0]
     assert (len(fit.train[0].x), fit.stop, len(fit.report.x)) == (400, None, 100)
     assert measure(cell(), recipe, 2).epochs == [3, 3]
@@ -97,7 +96,7 @@ def test_decay_and_averaging_follow_adamw_and_a_moving_average():
 def test_the_cosine_schedule_falls_to_nothing(monkeypatch):
     rates, step = [], Stack.step
     monkeypatch.setattr(Stack, "step", lambda s, b: rates.append(s.learning_rate) or step(s, b))
-    measure(cell(), replace(GOOD, stopping="fixed", max_epochs=3, schedule="cosine"), 1)
+    measure(cell(), GOOD.replace(stopping="fixed", max_epochs=3, schedule="cosine"), 1)
     assert sorted(set(rates)) == pytest.approx([2.5e-4, 7.5e-4, 1e-3])
 
 
@@ -126,6 +125,6 @@ def test_a_knob_of_another_method_is_refused(name, change):
 def test_few_held_out_rows_lower_the_ceiling():
     x = np.random.default_rng(0).normal(size=(100, 1))
     recipe = Recipe(variant="infonce", critic="quadratic", report_negatives=127, folds=5)
-    found = estimate_information(x, x, replace(recipe, max_epochs=5))
+    found = recipe.replace(max_epochs=5).estimate(Sample(x, x))
     assert found.value <= found.ceiling == pytest.approx(math.log(100 / 5))
     assert found.at_ceiling

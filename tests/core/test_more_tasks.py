@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 from studyrun.errors import UsageError
-from studyrun.estimators.baselines import cca, ksg
+from studyrun.estimators.estimator import Sample
+from studyrun.estimators.recipe import RECIPES
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.catalogue import KEPT_OUT, SEARCHED
 from studyrun.tasks.cell import Cell
@@ -162,7 +163,9 @@ def test_a_map_folds_nothing(name, seed, columns, side):
 @pytest.mark.parametrize("name", [*MAPS, "rotate + twist"])
 def test_a_map_keeps_the_information(name):
     task = Mapped(SparseGaussian(2, 0.5), name)
-    assert ksg(*draw(task, 6000), 3, 0).value == pytest.approx(task.truth().value, abs=0.045)
+    assert RECIPES["ksg"].replace(neighbours=3).estimate(
+        Sample(*draw(task, 6000))
+    ).value == pytest.approx(task.truth().value, abs=0.045)
 
 
 def test_a_warp_keeps_ranks_and_a_supersamples_structure():
@@ -171,7 +174,8 @@ def test_a_warp_keeps_ranks_and_a_supersamples_structure():
     assert (mask == same_mask).all()
     assert (y.argsort(0) == warped.argsort(0)).all()
     assert ((y[:, 1:7] > y[:, 7:]) == (warped[:, 1:7] > warped[:, 7:])).all()
-    assert cca(y[:, :1], y[:, 1:]).value > cca(warped[:, :1], warped[:, 1:]).value
+    plain, bent = (RECIPES["cca"].estimate(Sample(v[:, :1], v[:, 1:])) for v in (y, warped))
+    assert plain.value > bent.value
 
 
 def test_a_cell_takes_a_map_and_keeps_its_key_without_one():

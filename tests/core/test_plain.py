@@ -6,13 +6,17 @@ from sklearn.feature_selection import mutual_info_regression
 
 from studyrun.estimators import baselines as plain
 from studyrun.estimators.canonical import Canonical
+from studyrun.estimators.estimator import Sample
+from studyrun.estimators.recipe import Recipe
 from studyrun.tasks.gaussians import DenseGaussian, SparseGaussian
 
 
 def test_ksg_is_scikit_learns_where_that_applies():
     x, y = SparseGaussian(1, 0.6).sample(700, np.random.default_rng(0))
     [theirs] = mutual_info_regression(x, y[:, 0], n_neighbors=4, random_state=0)
-    assert plain.ksg(x, y, 4, 0).value == pytest.approx(theirs, abs=1e-4)
+    assert Recipe(method="ksg", neighbours=4).estimate(Sample(x, y)).value == pytest.approx(
+        theirs, abs=1e-4
+    )
 
 
 def test_ksg_counts_the_same_by_tree_and_by_blocks():
@@ -31,7 +35,7 @@ def test_canonical_correlations_are_scikit_learns():
 
 def test_the_gaussian_formula_is_unbiased_even_with_few_rows():
     task, rng = DenseGaussian(8, 0.3), np.random.default_rng(0)
-    found = [plain.cca(*task.sample(30, rng)).value for _ in range(400)]
+    found = [Recipe(method="cca").estimate(Sample(*task.sample(30, rng))).value for _ in range(400)]
     assert np.mean(found) == pytest.approx(task.truth().value, abs=3 * np.std(found) / 20)
     assert np.std(found) < 0.5  # beside a plain bias of 1.6
 

@@ -14,10 +14,11 @@ from studyrun.estimators.critics import CRITICS
 from studyrun.estimators.measurement import Measurement, objective
 from studyrun.estimators.parts import Part
 from studyrun.estimators.recipe import RECIPES, Recipe
-from studyrun.estimators.replicates import measure, replicate_fits
+from studyrun.estimators.replicates import measure
 from studyrun.estimators.training import batches
 from studyrun.estimators.training.batches import StackedRows
 from studyrun.estimators.training.elu import elu_
+from studyrun.estimators.training.fitting import replicate_fits
 from studyrun.estimators.training.layout import lay_out
 from studyrun.estimators.training.protocols import cross_fit
 from studyrun.estimators.training.stack import Stack
@@ -102,7 +103,7 @@ def test_starting_weights_are_distributed_as_pytorchs():
 @pytest.mark.parametrize(
     "recipe",
     [
-        replace(RECIPES["paper"], **SMALL),
+        RECIPES["paper"].replace(**SMALL),
         Recipe(variant="mine-ema", **SMALL),
         Recipe(variant="i-alpha", critic="separable", **SMALL),
         Recipe(variant="demi", protocol="stream", **SMALL),
@@ -250,7 +251,7 @@ def test_elu_in_bfloat16_keeps_the_digits_of_small_values():
 
 
 def test_bfloat16_changes_an_estimate_little_and_small_steps_do_without_it():
-    short = replace(RECIPES["paper"], max_epochs=3)
+    short = RECIPES["paper"].replace(max_epochs=3)
     found = {
         precision: measure(CELL, replace(short, precision=precision), 3, device="cpu").estimates
         for precision in ("float32", "mixed", "bfloat16")

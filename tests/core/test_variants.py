@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.training.knobs import variant_of
 from studyrun.estimators.variants import VARIANTS, Scores
 
 JOINT = [4, 2]
@@ -89,5 +90,5 @@ def test_smile_remine_drifts_off_its_cliff(penalty, clip):
     recipe = Recipe(variant="smile-remine", penalty=penalty, clip=clip)
     offsets = torch.linspace(0, 100, 10_001, dtype=torch.float64)[:, None]
     scores = Scores(offsets, offsets[..., None], torch.zeros_like(offsets))
-    best = recipe.formulas.training_loss(scores, recipe).argmin()
-    assert recipe.formulas.readout(scores, recipe)[best] == pytest.approx(0.5 / penalty - clip)
+    best = variant_of(recipe).training_loss(scores, recipe).argmin()
+    assert variant_of(recipe).readout(scores, recipe)[best] == pytest.approx(0.5 / penalty - clip)

@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 from synthetic import measurement, trial
 
-from studyrun import registry
 from studyrun.cli import main
 from studyrun.estimators.recipe import Recipe, load_recipe
 from studyrun.files import strict_json
+from studyrun.registry import UserCode
 from studyrun.tuning.advice import published
 from studyrun.tuning.analysis.export import guidelines_table
 from studyrun.tuning.analysis.study import Findings, RegimeFindings
@@ -33,8 +33,6 @@ Y = 0.8 * X + 0.6 * NOISE
 def studyrun(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "100")
-    folders = registry.search_path[:]
-    registry.search_path[:] = [Path()]
     pd.DataFrame({"<script>": X, "=1+1": Y, "copy": X}).to_csv("t.csv", index=False)
 
     def run(line, status=0):
@@ -45,8 +43,7 @@ def studyrun(tmp_path, monkeypatch, capsys):
         assert ended.value.code == status, printed
         return printed.err if status else printed.out
 
-    yield run
-    registry.search_path[:] = folders
+    return run
 
 
 def strictly(text):
@@ -200,7 +197,7 @@ def test_init_overwrites_nothing(studyrun):
 
 def test_the_starting_tasks_truth(studyrun):
     studyrun("init .")
-    task = registry.Registry("task", object, {})["task.py:SkewedSignal"](noise=0.7, dimension=2)
+    task = UserCode().load("task.py:SkewedSignal")(noise=0.7, dimension=2)
     x, y = task.sample(100_000, np.random.default_rng(0))
     joint = np.corrcoef(x, np.log(y), rowvar=False)
     assert task.truth().value == pytest.approx(-0.5 * np.linalg.slogdet(joint)[1], abs=0.01)

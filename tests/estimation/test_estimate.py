@@ -239,7 +239,7 @@ def test_a_biased_estimate_of_independent_rows_is_called_bias():
 @pytest.mark.parametrize("mode", ["no_grad", "inference_mode", "autocast", "float64"])
 @pytest.mark.parametrize("recipe", ["auto", "smile"])
 def test_the_callers_torch_settings_change_nothing(mode, recipe):
-    recipe = replace(RECIPES[recipe], max_epochs=2)
+    recipe = RECIPES[recipe].replace(max_epochs=2)
     expected = studyrun.estimate(X[:100], X[:100] * NOISE[:100], recipe=recipe)
     modes = {"no_grad": torch.no_grad(), "inference_mode": torch.inference_mode()}
     with modes.get(mode, torch.autocast("cpu", enabled=mode == "autocast")):

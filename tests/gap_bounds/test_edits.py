@@ -38,7 +38,6 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "unknown://")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr("studyrun.registry.search_path", [tmp_path])
 
     def write(importing="from pkg.helper import SHARE"):
         (tmp_path / "pkg").mkdir()

@@ -8,7 +8,6 @@ from unittest.mock import patch
 
 import pytest
 
-from studyrun import registry
 from studyrun.cli import main
 from studyrun.runtime.connection import LOOPBACK_ONLY
 
@@ -26,7 +25,6 @@ def pytest_collection_modifyitems(items):
 def cli(tmp_path, monkeypatch, capsys):
     """Runs a command line in this process, in `tmp_path`, and returns all that it printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(registry, "search_path", [Path()])
 
     def run(line, status=0):
         monkeypatch.setattr(sys, "argv", ["studyrun", *shlex.split(line)])

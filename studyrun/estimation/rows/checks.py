@@ -10,8 +10,8 @@ from studyrun.estimation.rows.dependence import row_dependence
 from studyrun.estimation.rows.grouping import blocks, named_groups
 from studyrun.estimation.rows.repeats import repeats
 from studyrun.estimation.variables import Variable
+from studyrun.estimators.auto.estimator import FEWEST_ROWS
 from studyrun.estimators.recipe import Recipe
-from studyrun.estimators.training.layout import FEWEST_ROWS
 from studyrun.reporting.numbers import listing
 
 _FEWEST_STRIDES = 16  # in a series: with fewer, its blocks are not independent of each other
@@ -40,16 +40,16 @@ def with_rows_checked(
 
 
 def for_recipe(question: Question, recipe: Recipe) -> tuple[Question, list[str]]:
-    """KSG has no folds, and would take the rows of a group for each other's neighbours."""
-    if question.grouping is None or recipe.method != "ksg":
+    """With only unrelated rows, for an estimator that would take a group's rows for new ones."""
+    if question.grouping is None or recipe.estimator.allows_groups:
         return question, []
     spaced = np.flatnonzero(question.grouping.spaced)
     if len(spaced) < FEWEST_ROWS:
         raise UsageError(
-            f"ksg needs {FEWEST_ROWS} rows that do not depend on each other, and there are "
+            f"{recipe.method} needs {FEWEST_ROWS} rows that do not depend on each other, and there are "
             f"{len(spaced)}. The recipe auto can use all {len(question):,}"
         )
-    note = f"ksg cannot allow for dependent rows, so it used {len(spaced):,} unrelated ones."
+    note = f"{recipe.method} needs unrelated rows, so it used only {len(spaced):,}."
     return replace(question.take(spaced), grouping=None), [note]
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from studyrun.estimation.variables import Rows, Variable
+from studyrun.estimators.auto.estimator import FEWEST_ROWS
 from studyrun.estimators.preprocessing import row_codes
-from studyrun.estimators.training.layout import FEWEST_ROWS
 from studyrun.tasks.base import Array
 
 _FEWEST_REPEATED = 5  # different rows. Fewer may be atoms, such as a row of zeros

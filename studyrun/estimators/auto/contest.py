@@ -1,10 +1,12 @@
 """Fits the candidates, simplest first, and picks among them on held-out rows."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,8 +21,10 @@ from studyrun.estimators.auto.screening import screened
 from studyrun.estimators.auto.sides import VIEWS, Side
 from studyrun.estimators.auto.table import table
 from studyrun.estimators.information import sampling_variance
-from studyrun.estimators.recipe import Recipe
 from studyrun.seeds import generator
+
+if TYPE_CHECKING:
+    from studyrun.estimators.recipe import Recipe
 
 _FEWEST_VALUES, _MOST_VALUES = 200, 2000
 _MOST_STUDENT_COLUMNS = 256

@@ -78,7 +78,7 @@ def _terms(source: Side, column: int, folds: Folds) -> list[list[_Term]]:
     if source.repeats[column] or source.nominal[column]:
         codes = np.unique(ranks, return_inverse=True)[1]
         identity: sparse.csr_array = sparse.csr_array(sparse.eye_array(codes.max() + 1))
-        design: sparse.csr_array = sparse.csr_array(
+        design: sparse.csr_array = sparse.csr_array(  # type: ignore[assignment]
             (np.ones(len(codes)), (np.arange(len(codes)), codes))
         )
         ways.append([_Term(design, identity * weight) for weight in _LABEL_PENALTIES])

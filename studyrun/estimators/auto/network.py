@@ -1,7 +1,9 @@
 """The neural candidate: the quadratic critic, fitted by the one trainer."""
 
-from dataclasses import replace
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,12 +12,14 @@ from torch import Tensor
 from studyrun.estimators.auto.folds import Candidate, Folds
 from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.critics import Bilinear
-from studyrun.estimators.recipe import NEURAL, Recipe
-from studyrun.estimators.training.layout import Layout
+from studyrun.estimators.estimator import Layout
 from studyrun.estimators.training.trainer import Fit, train_critics
 from studyrun.seeds import derive_seed
 from studyrun.tasks import Pairs
 from studyrun.tasks.given import Given
+
+if TYPE_CHECKING:
+    from studyrun.estimators.recipe import Recipe
 
 _STOP_SHARE = 0.125
 _FEWEST_STEPS = 8  # an epoch
@@ -34,8 +38,8 @@ def network(
         Fit(derive_seed(seed, view, fold), [pairs.take(rows[:trained])], pairs.take(rows[trained:]))
         for fold, rows in enumerate(training)
     ]
-    recipe = replace(
-        knobs, method=NEURAL, variant="infonce", critic="quadratic", activation=activation
+    recipe = knobs.replace(
+        method="neural", variant="infonce", critic="quadratic", activation=activation
     )
     grown = (knobs.batch_size or trained) * max(1, trained / _USUAL_ROWS) ** 0.5
     batch = max(2, min(round(grown), trained // _FEWEST_STEPS))

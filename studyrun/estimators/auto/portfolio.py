@@ -1,7 +1,10 @@
 """`auto`: mutual information from samples alone, with a 95% interval. See docs/auto.md."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +17,12 @@ from studyrun.estimators.auto.local import with_codes_as_labels
 from studyrun.estimators.auto.readers import OtherMasks, OtherRows
 from studyrun.estimators.auto.sides import Flags, Side
 from studyrun.estimators.information import Information
-from studyrun.estimators.recipe import AUTO, RECIPES, Recipe
 from studyrun.estimators.torch_state import torch_defaults
-from studyrun.estimators.training.layout import fewest_rows
 from studyrun.seeds import generator
 from studyrun.tasks.base import Array
+
+if TYPE_CHECKING:
+    from studyrun.estimators.recipe import Recipe
 
 _FEWEST_A_FOLD = 6
 
@@ -29,7 +33,7 @@ def auto(
     y: Array,
     seed: int = 0,
     *,
-    knobs: Recipe = RECIPES[AUTO],
+    knobs: Recipe,
     nominal: tuple[Flags | None, Flags | None] = (None, None),
     groups: NDArray[np.integer] | None = None,
     on_progress: Callable[[float], object] = lambda share_done: None,
@@ -67,7 +71,7 @@ def auto(
 
 @torch_defaults()
 def auto_selection(
-    selected: Array, ghost: Array, w: Array, seed: int = 0, *, knobs: Recipe = RECIPES[AUTO]
+    selected: Array, ghost: Array, w: Array, seed: int = 0, *, knobs: Recipe
 ) -> Information:
     """I(W; R | S±), from W and a fresh supersample in each row, as (rows, points, features).
 
@@ -87,7 +91,7 @@ def auto_selection(
 
 
 def _require_rows(rows: int, knobs: Recipe) -> None:
-    fewest = fewest_rows(knobs)
+    fewest = knobs.estimator.fewest_rows(knobs)
     require(rows >= fewest, "the number of rows", f"at least {fewest}", rows)
 
 

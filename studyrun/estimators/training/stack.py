@@ -4,9 +4,12 @@ No operation mixes fits, so one that diverges leaves the others untouched, and a
 does not depend on which others share its stack.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,9 +18,11 @@ from torch.optim.adam import adam
 
 from studyrun.errors import UsageError
 from studyrun.estimators.parts import Batch
-from studyrun.estimators.recipe import Recipe
-from studyrun.estimators.training.networks import Mlp
+from studyrun.estimators.training.knobs import parts_of, variant_of
 from studyrun.estimators.variants import Scores
+
+if TYPE_CHECKING:
+    from studyrun.estimators.recipe import Recipe
 
 # Once it has freed a block this large, glibc keeps a step's tensors for the next. Otherwise it
 # returns them to the system, and a tenth of the time goes on page faults. See mallopt(3).
@@ -31,16 +36,15 @@ class Stack:
         x: Tensor,
         y: Tensor,
         rngs: Sequence[np.random.Generator],
-        mixed: bool = False,
+        step_pairs: int = 0,
     ) -> None:
         """Weights for data like x and y, each fit's drawn from its own generator.
 
-        With `mixed`, the networks' inner layers run in bfloat16.
+        `step_pairs` is how many pairs a step scores, from which a critic may choose its precision.
         """
         self.recipe = recipe
-        self.variant = recipe.formulas
-        mlp = Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding, mixed)
-        self.parts = [part(mlp) for part in recipe.parts]
+        self.variant = variant_of(recipe)
+        self.parts = [part(recipe, step_pairs) for part in parts_of(recipe)]
         by_part = [
             _stacked([part.initial(x.shape[-1], y.shape[-1], rng) for rng in rngs], like=x)
             for part in self.parts

@@ -1,27 +1,30 @@
 """The one trainer: it fits a stack, stops each fit on its own, and reads out the estimates."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from studyrun.estimators.estimator import Fitted, Layout
 from studyrun.estimators.preprocessing import PREPROCESSING
-from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.torch_state import torch_defaults
 from studyrun.estimators.training.batches import StackedRows
-from studyrun.estimators.training.devices import uses_bfloat16
-from studyrun.estimators.training.layout import Layout
+from studyrun.estimators.training.knobs import stop_share
 from studyrun.estimators.training.protocols import PROTOCOLS, Rows, Split
 from studyrun.estimators.training.readouts import READOUTS, row_terms
 from studyrun.estimators.training.stack import Stack
 from studyrun.estimators.variants import Scores
 from studyrun.seeds import derive_seed, generator
 from studyrun.tasks import Pairs, Task
-from studyrun.tasks.base import Array
+
+if TYPE_CHECKING:
+    from studyrun.estimators.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -33,16 +36,6 @@ class Fit:
     stop: Pairs | None = None
     report: Pairs | None = None
     scored_rows: Rows | None = None  # the places, in the data, of the rows that give the estimate
-
-
-@dataclass(frozen=True)
-class Fitted:
-    estimate: float
-    epochs: int
-    trace: list[float] = field(default_factory=list)  # each batch's read-out, for a stream
-    interval: list[float] = field(default_factory=list)  # its ends, from a method that gives one
-    # About the PMI of each of `scored_rows`. Only where no truth is known, to give an interval.
-    pointwise: Array = field(default_factory=lambda: np.zeros(0), compare=False)
 
 
 class _Best(NamedTuple):
@@ -57,7 +50,7 @@ def split_fits(
     stages: Sequence[Pairs], recipe: Recipe, seed: int, groups: Rows | None = None
 ) -> list[Fit]:
     """The fits that a recipe's protocol makes of one draw. Rows of one group stay together."""
-    prepare = PREPROCESSING[recipe.effective().preprocess]
+    prepare = PREPROCESSING[recipe.preprocess]
     stages = [Pairs(*(prepare(side).astype(np.float32) for side in stage)) for stage in stages]
     splits = _splits(len(stages[0].x), recipe, generator(seed, "split"), groups)
     return [
@@ -77,12 +70,12 @@ def _splits(
 ) -> list[Split]:
     protocol = PROTOCOLS[recipe.protocol]
     if groups is None:
-        return protocol(rng.permutation(rows), recipe.folds, recipe.stop_share)
+        return protocol(rng.permutation(rows), recipe.folds, stop_share(recipe))
     # The parts must be of equal size to share a stack, so each cut may divide one group.
     by_group = np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")
     return [
         Split(rng.permutation(train), *(p if p is None else rng.permutation(p) for p in held_out))
-        for train, *held_out in protocol(by_group, recipe.folds, recipe.stop_share)
+        for train, *held_out in protocol(by_group, recipe.folds, stop_share(recipe))
     ]
 
 
@@ -90,7 +83,6 @@ def _splits(
 def train(
     fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
 ) -> list[Fitted]:
-    recipe = recipe.effective()
     rows = _Rows(fits, task, recipe, device)
     if fits[0].stop is None and fits[0].report is None:
         stages = rows.stages()
@@ -143,8 +135,8 @@ class _Rows:
         ]
 
     def stack(self, training: StackedRows, layout: Layout) -> Stack:
-        rngs, mixed = self._rngs("weights", apart=True), uses_bfloat16(self.recipe, layout)
-        return Stack(self.recipe, training.x, training.y, rngs, mixed)
+        rngs = self._rngs("weights", apart=True)
+        return Stack(self.recipe, training.x, training.y, rngs, layout.step_pairs)
 
     def _rngs(self, purpose: str, apart: bool) -> list[np.random.Generator]:
         return [

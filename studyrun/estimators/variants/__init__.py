@@ -1,10 +1,11 @@
 """Every estimator, by name. docs/estimators.md has the formulas."""
 
+from studyrun.estimators.knobs import Knob
 from studyrun.estimators.variants import densities, mine, unnormalised
 from studyrun.estimators.variants.base import Kind, Scores, Variant
 from studyrun.registry import Registry
 
-__all__ = ["VARIANTS", "Kind", "Scores", "Variant"]
+__all__ = ["VARIANTS", "Kind", "Knob", "Scores", "Variant"]
 
 VARIANTS: Registry[Variant] = Registry(
     "variant",

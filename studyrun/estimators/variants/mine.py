@@ -5,13 +5,20 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from studyrun.estimators.knobs import Knob
 from studyrun.estimators.variants.base import Kind, Scores, Variant, log_mean_exp
 from studyrun.lazy import torch
+from studyrun.settings import POSITIVE, number
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from studyrun.estimators.recipe import Recipe
+
+# τ and λ have the values of Viana et al.
+CLIP = Knob("clip", 2.0, rule=POSITIVE)
+PENALTY = Knob("penalty", 0.25, rule=POSITIVE)
+DECAY = Knob("decay", 0.99, rule=number("between 0 and 1", lambda value: 0 < value < 1))
 
 
 def donsker_varadhan(scores: Scores, recipe: Recipe) -> Tensor:
@@ -43,7 +50,7 @@ def jensen_shannon_loss(scores: Scores, recipe: Recipe) -> Tensor:
 
 
 def drift_penalty(scores: Scores, recipe: Recipe) -> Tensor:
-    return recipe.penalty * log_mean_exp(scores.product).square()
+    return float(recipe.penalty) * log_mean_exp(scores.product).square()
 
 
 def remine_loss(scores: Scores, recipe: Recipe) -> Tensor:
@@ -66,7 +73,7 @@ MINE_EMA = Variant(
     donsker_varadhan,
     moving_average_loss,
     update=log_moving_average,
-    knobs=("decay",),
+    knobs=(DECAY,),
 )
 SMILE = Variant(
     "SMILE",
@@ -74,15 +81,15 @@ SMILE = Variant(
     clipped_donsker_varadhan,
     jensen_shannon_loss,
     stops_on_loss=True,
-    knobs=("clip",),
+    knobs=(CLIP,),
 )
-REMINE = Variant("ReMINE", Kind.LOWER, donsker_varadhan, remine_loss, knobs=("penalty",))
+REMINE = Variant("ReMINE", Kind.LOWER, donsker_varadhan, remine_loss, knobs=(PENALTY,))
 SMILE_REMINE = Variant(
     "SMILE+ReMINE",
     Kind.NEITHER,
     clipped_donsker_varadhan,
     smile_remine_loss,
     stops_on_loss=True,
-    knobs=("clip", "penalty"),
+    knobs=(CLIP, PENALTY),
 )
 DEMI = Variant("DEMI", Kind.NEITHER, mean_joint_logit, jensen_shannon_loss, stops_on_loss=True)

@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from studyrun.estimators.knobs import Knob
 from studyrun.estimators.variants.base import Kind, Scores, Variant, log_mean_exp
 from studyrun.estimators.variants.baselines import Unnormalised
 from studyrun.estimators.variants.mine import MINE, jensen_shannon_loss
@@ -87,7 +88,7 @@ INTERPOLATED = Variant(
     "I_α",
     Kind.LOWER,
     interpolated,
-    knobs=("alpha",),
+    knobs=(Knob("alpha", 0.01, low=0, high=1),),
     ceiling=interpolated_ceiling,
     negatives=MANY_NEGATIVES,
     baseline=Unnormalised,

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from studyrun.estimators.measurement import Measurement
+from studyrun.reporting.intervals import jackknife_half_width
 from studyrun.reporting.numbers import Interval
 from studyrun.tasks.base import Array
-from studyrun.tuning.analysis.intervals import jackknife_reach
 from studyrun.tuning.analysis.study import GridFindings
 
 
@@ -87,7 +87,7 @@ class Experiment:
             cells = sorted({where[1:] for where in self._read})
             if not math.isfinite(value):
                 return Interval(math.nan, math.nan, math.nan)
-            reach = jackknife_reach([self._left_out(statistic, cell) for cell in cells])
+            reach = jackknife_half_width([self._left_out(statistic, cell) for cell in cells])
         return Interval(value, value - reach, value + reach)
 
     def _left_out(self, statistic: Statistic, cell: tuple[str, int, int]) -> Array:

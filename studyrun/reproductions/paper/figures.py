@@ -12,13 +12,13 @@ from studyrun.estimators.recipe import PAPER
 from studyrun.generalization.gaussian_mean import gap, printed_bound, sound_cmi_bound
 from studyrun.reporting.blocks import Picture
 from studyrun.reporting.drawing import GREY, INK, figure, series, with_bars
+from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval
 from studyrun.reproductions.paper.claims import ALL, FIVE
 from studyrun.reproductions.paper.experiment import Experiment, Where
 from studyrun.reproductions.paper.statistics import variance
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.base import Array
-from studyrun.tuning.analysis.intervals import mean_interval
 
 _BUDGET, _SIZE = "M (samples)", "N (training points)"
 _BARS = "Bars are 95% intervals."

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import optimize, special
 
 from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.training.knobs import variant_of
 from studyrun.estimators.variants import Scores
 from studyrun.lazy import torch
 from studyrun.tasks.base import Array
@@ -73,4 +74,4 @@ def expected_readout(recipe: Recipe, joint: Array, critic: Tensor, negatives: in
     chance = joint[x[:, 0], y[:, 0]] * joint.sum(1)[x[:, 1:]].prod(1)
     scores = critic[x, y][:, None]
     own = Scores(scores[..., 0], scores[..., 1:], torch.zeros_like(scores[..., 0]))
-    return recipe.formulas.readout(own, recipe) @ torch.from_numpy(chance)
+    return variant_of(recipe).readout(own, recipe) @ torch.from_numpy(chance)

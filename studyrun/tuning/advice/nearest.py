@@ -83,12 +83,12 @@ def _names_findings(recipe: str | Path) -> bool:
 
 
 def recipe_for(
-    recipe: str | Path | Recipe, regime: str | None, rows: int, dimension: int
+    recipe: object, regime: str | None, rows: int, dimension: int
 ) -> tuple[Recipe, list[str]]:
     """The recipe that a user names, and what they should know of the choice."""
-    if isinstance(recipe, Recipe) or not _names_findings(recipe):
+    if not isinstance(recipe, str | Path) or not _names_findings(recipe):
         require(regime is None, "regime", "left out, unless the recipe is guidelines.json", regime)
-        return recipe if isinstance(recipe, Recipe) else load_recipe(str(recipe)), []
+        return load_recipe(recipe), []
     with opened(recipe) as table:
         # Regimes on a user's table have no error, and so nothing to be near to.
         bounds = {own["regime"]: own["recipe"] for own in table.get("lower_bounds", [])}

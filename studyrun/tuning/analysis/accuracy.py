@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from studyrun.estimators.measurement import Measurement
+from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval
 from studyrun.tasks.base import Array
-from studyrun.tuning.analysis.intervals import mean_interval
 
 
 @dataclass(frozen=True)

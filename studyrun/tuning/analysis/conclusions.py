@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from studyrun.estimators.recipe import NEURAL
+from studyrun.estimators.recipe import ESTIMATORS
 from studyrun.reporting.numbers import Interval, format_number, format_span
 from studyrun.tuning.analysis.budget import BudgetGuideline
 from studyrun.tuning.analysis.guideline import FEWEST_REPLICATES, Guideline
 from studyrun.tuning.analysis.knobs import can_drift
-from studyrun.tuning.wording import METHOD_TITLES, describe_recipe, samples_needed
+from studyrun.tuning.wording import describe_recipe, samples_needed
 
 # Above this share of underfitted replicates, a reader is told.
 _NOTABLE_UNDERFIT = 0.1
@@ -145,7 +145,7 @@ def budget_advice(budget: BudgetGuideline) -> str:
 
 def _simpler(guideline: Guideline) -> Iterator[str]:
     for own in guideline.plain:
-        name, ratio = METHOD_TITLES[own.result.label], own.ratio_to_finalist
+        name, ratio = ESTIMATORS[own.result.label].title, own.ratio_to_finalist
         seconds = own.result.accuracy.seconds_an_estimate
         outcome = {"better": "does better", "not distinguishable": "may do as well"}
         if words := outcome.get(guideline.judge(ratio)):
@@ -161,7 +161,7 @@ def _times(ratio: Interval, other: str) -> str:
 
 def _knobs_or_protocol(guideline: Guideline) -> str:
     ratio = guideline.finalist.ratio_to_honest_paper
-    neural = guideline.finalist.recipe.get("method", NEURAL) == NEURAL
+    neural = "variant" in guideline.finalist.recipe
     change = "Tuning" if neural else "The change of method"
     outcome = {"better": "helped", "not distinguishable": "is not shown to help", "worse": "hurt"}
     return (

@@ -1,26 +1,11 @@
 """95% intervals. docs/method.md has their measured coverage."""
 
-import math
-from collections.abc import Iterable
-
 import numpy as np
-from scipy import special
 
 from studyrun.estimators.measurement import SMALLEST_NMSE
+from studyrun.reporting.intervals import LEVEL, jackknife_half_width
 from studyrun.reporting.numbers import Interval
 from studyrun.tasks.base import Array
-
-LEVEL = 0.95
-
-
-def mean_interval(values: Array) -> Interval:
-    """Student's t."""
-    mean = float(np.mean(values))
-    if len(values) < 2:
-        return Interval(mean, math.nan, math.nan)
-    error = float(np.std(values, ddof=1)) / math.sqrt(len(values))
-    reach = float(special.stdtrit(len(values) - 1, (1 + LEVEL) / 2)) * error
-    return Interval(mean, mean - reach, mean + reach)
 
 
 def nmse_interval(errors: Array) -> Interval:
@@ -32,19 +17,6 @@ def nmse_ratio(errors: Array, baseline_errors: Array, level: float = LEVEL) -> I
     """The same for one recipe over another, paired by the data that their replicates shared."""
     (whole, left_out), (base_whole, base_left_out) = _log_nmse(errors), _log_nmse(baseline_errors)
     return _geometric_mean(whole - base_whole, left_out - base_left_out, level)
-
-
-def jackknife_reach(left_out: Iterable[Array], level: float = LEVEL) -> float:
-    """Half an interval's width, from a statistic's values with each replicate left out in turn.
-
-    There is one array for each independent cell. The degrees of freedom are Satterthwaite's.
-    """
-    freedoms, spreads = np.array([(len(own) - 1, np.var(own)) for own in left_out]).T
-    variances = freedoms * spreads
-    if not variances.any():
-        return 0.0
-    freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
-    return float(special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(variances.sum()))
 
 
 def _log_nmse(errors: Array) -> tuple[Array, Array]:
@@ -61,5 +33,5 @@ def _geometric_mean(logs: Array, left_out: Array, level: float) -> Interval:
     cells, count = left_out.shape
     value = float(logs.mean())
     centre = value - (count - 1) * float(left_out.mean() - value)
-    reach = jackknife_reach(left_out / cells, level)
+    reach = jackknife_half_width(left_out / cells, level)
     return Interval(value, min(value, centre - reach), max(value, centre + reach)).exp()

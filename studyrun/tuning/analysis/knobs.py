@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from studyrun.reporting.intervals import LEVEL
 from studyrun.tasks.base import Array
 from studyrun.tuning.analysis.accuracy import relative_errors
-from studyrun.tuning.analysis.intervals import LEVEL, nmse_ratio
+from studyrun.tuning.analysis.intervals import nmse_ratio
 from studyrun.tuning.trial import Trial
 
 # A test alone would pass anything that a small search is too noisy to fault.

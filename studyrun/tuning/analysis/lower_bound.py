@@ -13,9 +13,9 @@ import numpy as np
 
 from studyrun.estimators.information import NEAR_CEILING
 from studyrun.estimators.recipe import HONEST_PAPER, PLAIN_METHODS
+from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval, format_number, format_span
 from studyrun.tuning.analysis.guideline import Verdict, latest_confirmation
-from studyrun.tuning.analysis.intervals import mean_interval
 from studyrun.tuning.trial import Trial, finalists_in_order
 from studyrun.tuning.wording import describe_recipe
 

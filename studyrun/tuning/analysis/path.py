@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from studyrun.estimators.measurement import Measurement
-from studyrun.estimators.recipe import HONEST_PAPER, PAPER, Recipe, without_defaults
+from studyrun.estimators.recipe import HONEST_PAPER, KNOBS, PAPER, without_defaults
 from studyrun.reporting.numbers import Interval, listing
 from studyrun.tuning.analysis.accuracy import Accuracy, relative_errors
 from studyrun.tuning.analysis.intervals import nmse_interval, nmse_ratio
@@ -37,7 +37,11 @@ def steps(stops: Sequence[Stop]) -> list[Step]:
     """From the paper recipe, `paper-honest`, those between, and the winner."""
     found: list[Step] = []
     for (before, earlier), (recipe, cells) in pairwise([stops[0], *stops]):
-        changes = {k: v for k, v in recipe.items() if v != before.get(k, getattr(Recipe, k))}
+        changes = {
+            k: v
+            for k, v in recipe.items()
+            if before.get(k, KNOBS[k].default if k in KNOBS else None) != v
+        }
         changed = [name for name, knobs in STEPS.items() if changes.keys() & set(knobs)]
         name = "method" if "method" in changes else listing(changed)
         if changes or not found:

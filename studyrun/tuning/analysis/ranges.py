@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from studyrun.reporting.intervals import LEVEL
 from studyrun.tasks.base import Array
-from studyrun.tuning.analysis.intervals import LEVEL
 
 FURTHEST = 10  # times a regime's median error, so that a few divergences cannot decide
 FEWEST_PROPOSALS = 40  # in all the regimes, for a model with about 20 terms

@@ -13,8 +13,6 @@ import torch
 from studyrun.errors import UsageError
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure
-from studyrun.estimators.training.devices import bytes_a_fit, stack_size
-from studyrun.estimators.training.layout import lay_out
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.plan.study import Grid, Regime, Study
 from studyrun.tuning.search import follow_ups
@@ -51,13 +49,13 @@ def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
     pace = fmean(_pace(cells[i % len(cells)], recipe) for i, recipe in enumerate(recipes))
     finalists = min(budget.finalists, budget.trials)
     baselines = [own for name, own in regime.comparisons.items() if name in BASELINES]
-    each = fmean(lay_out(cells[0], recipe).fits for recipe in recipes)
-    of_baselines = sum(lay_out(cells[0], recipe).fits for recipe in baselines)
+    each = fmean(recipe.lay_out(cells[0]).fits for recipe in recipes)
+    of_baselines = sum(recipe.lay_out(cells[0]).fits for recipe in baselines)
     later = follow_ups.USUAL * (budget.follow_ups and cells[0].task.has_truth)
     searching = budget.replicates * len(regime.seen)
     confirming = [budget.confirmation_replicates * own for own in regime.confirmed_cells(finalists)]
     following = budget.confirmation_replicates * len(regime.unseen)
-    fits = searching * (budget.trials * each + lay_out(cells[0], baselines[0]).fits)
+    fits = searching * (budget.trials * each + baselines[0].lay_out(cells[0]).fits)
     fits += confirming[0] * each + following * (of_baselines + later * each)
     estimates: float = searching * (budget.trials + 1)
     estimates += sum(confirming)
@@ -75,7 +73,7 @@ def _grid(grid: Grid, probes: int) -> Forecast:
         cells = rng.choices(grid.cells, samples, k=max(1, probes // len(grid.recipes)))
         seconds += fmean(_pace(cell, recipe) for cell in cells) * sum(samples) * grid.replicates
     pairs = list(product(grid.cells, grid.recipes.values()))
-    fits = grid.replicates * sum(lay_out(*pair).fits for pair in pairs)
+    fits = grid.replicates * sum(recipe.lay_out(cell).fits for cell, recipe in pairs)
     return Forecast(grid.name, len(grid.cells), len(pairs), fits, seconds, _memory(pairs))
 
 
@@ -83,7 +81,7 @@ def _pace(cell: Cell, recipe: Recipe, samples: int = _PROBE_SAMPLES) -> float:
     """Seconds a sample, on the smallest copy of the cell that the recipe can run on."""
     small = replace(cell, samples=min(samples, cell.samples))
     try:
-        lay_out(small, recipe)
+        recipe.lay_out(small)
     except UsageError:
         if small == cell:
             raise
@@ -93,9 +91,5 @@ def _pace(cell: Cell, recipe: Recipe, samples: int = _PROBE_SAMPLES) -> float:
 
 
 def _memory(pairs: Sequence[tuple[Cell, Recipe]]) -> int:
-    def stack_bytes(cell: Cell, recipe: Recipe) -> int:
-        layout = lay_out(cell, recipe)
-        fits = stack_size(cell, recipe, layout, torch.device("cpu"))
-        return fits * bytes_a_fit(cell, recipe, layout)
-
-    return int(psutil.Process().memory_info().rss) + max(stack_bytes(*pair) for pair in pairs)
+    largest = max(recipe.estimator.memory(cell, recipe) for cell, recipe in pairs)
+    return int(psutil.Process().memory_info().rss) + largest

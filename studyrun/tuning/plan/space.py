@@ -1,29 +1,25 @@
 """A search space over recipes. It is conditional: a knob is drawn only where it has an effect."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from studyrun.errors import located, require
-from studyrun.estimators.recipe import KNOBS, Recipe
+from studyrun.estimators.knobs import Knob, knobs_of
+from studyrun.estimators.recipe import KNOBS, METHOD, Recipe
 from studyrun.estimators.training.protocols import HONEST_PROTOCOLS
+from studyrun.registry import UserCode
 from studyrun.settings import FLAG, check_keys
 
 if TYPE_CHECKING:
     from optuna.trial import BaseTrial
 
-# These decide which other knobs have an effect, so they are drawn first.
-_DECIDING = ("method", "variant", "protocol", "batch_size", "critic", "stopping", "skip")
-_SIZING = (
-    *_DECIDING,
-    *("batch_fraction", "contexts", "negatives", "width", "depth", "folds", "ensemble"),
-    *("embedding", "neighbours"),
-)
-
 
 @dataclass(frozen=True)
 class Range:
+    """The numbers from `low` to `high`, drawn evenly or on a log scale."""
+
     low: float
     high: float
     log: bool
@@ -34,19 +30,44 @@ Values = Range | list[Any]
 
 @dataclass(frozen=True)
 class Space:
+    """What a search may propose.
+
+    Attributes:
+        knobs: Each knob's values, in the order in which they are drawn.
+        declared: The knobs of every estimator, variant and critic among its choices.
+        code: Where a user's own parts are found.
+
+    Example:
+        >>> Space.from_table({"variant": "smile", "clip": {"low": 1, "high": 5}}).extremes("clip")
+        [1.0, 5.0]
+    """
+
     knobs: dict[str, Values]
+    declared: list[Knob] = field(compare=False)
+    code: UserCode = field(compare=False)
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any]) -> Space:
-        check_keys(table, KNOBS)
-        ordered = sorted(table, key=lambda knob: (knob not in _DECIDING, KNOBS.index(knob)))
-        space = cls({knob: _values(knob, table[knob]) for knob in ordered})
-        for protocol in space.extremes("protocol"):
+    def from_table(cls, table: Mapping[str, Any], code: UserCode | None = None) -> Space:
+        """From each knob's value, list of choices, or range as `low`, `high` and perhaps `log`."""
+        code = code or UserCode()
+        declared = list(_declared([METHOD], table, code))
+        known = list(dict.fromkeys([*KNOBS, *(knob.name for knob in declared)]))
+        check_keys(table, known)
+        # Those that decide which others have an effect are drawn first.
+        deciding = _deciding(declared)
+        knobs = {}
+        for name in sorted(table, key=lambda name: (name not in deciding, known.index(name))):
+            for knob in [knob for knob in declared if knob.name == name] or [KNOBS[name]]:
+                knobs[name] = _values(knob, table[name])
+        space = cls(knobs, declared, code)
+        if KNOBS["protocol"] in declared:
             rule = f"{' or '.join(HONEST_PROTOCOLS)} in a search, which would exploit any other"
-            require(protocol in HONEST_PROTOCOLS, "protocol", rule, protocol)
+            for protocol in space.extremes("protocol"):
+                require(protocol in HONEST_PROTOCOLS, "protocol", rule, protocol)
         return space
 
     def to_dict(self) -> dict[str, Any]:
+        """As `from_table` takes it."""
         return {
             knob: asdict(values) if isinstance(values, Range) else values
             for knob, values in self.knobs.items()
@@ -54,33 +75,68 @@ class Space:
 
     @property
     def varies(self) -> bool:
+        """Whether there is anything to search."""
         return any(len(self.extremes(knob)) > 1 for knob in self.knobs)
 
-    def without(self, knob: str) -> Space:
-        return Space({name: values for name, values in self.knobs.items() if name != knob})
+    @property
+    def part_names(self) -> list[str]:
+        """Of every estimator, variant and critic among its choices."""
+        return [name for knob in self.declared if knob.parts for name in self.extremes(knob.name)]
+
+    def without(self, knob: Knob) -> Space:
+        """With that knob left at its default, unless a user's part has one of the same name."""
+        if any(other.name == knob.name and other is not knob for other in self.declared):
+            return self
+        return replace(
+            self, knobs={k: values for k, values in self.knobs.items() if k != knob.name}
+        )
 
     def extremes(self, knob: str) -> list[Any]:
-        values = self.knobs.get(knob, [getattr(Recipe, knob)])
+        """A range's two ends, or all the choices. A shipped knob that is left out has its default."""
+        values = self.knobs[knob] if knob in self.knobs else [KNOBS[knob].default]
         return [values.low, values.high] if isinstance(values, Range) else values
 
     def corners(self, samples: int) -> Iterator[Recipe]:
         """Recipes at the extremes of the knobs that can make one unfit for a cell."""
-        knobs = {knob: self.extremes(knob) for knob in self.knobs if knob in _SIZING}
-        for knob in knobs.keys() & {"width", "depth", "embedding", "negatives", "ensemble"}:
-            knobs[knob] = knobs[knob][-1:]
-        # Just past M/2, M0 leaves one mask for each supersample, and so the fewest rows.
+        ends = {knob.name: knob.limited_at for knob in self.declared if knob.limited_at}
+        deciding = _deciding(self.declared)
+        knobs = {name: self.extremes(name) for name in self.knobs if name in {*ends, *deciding}}
+        for name in knobs:
+            if ends.get(name) == "high":
+                knobs[name] = knobs[name][-1:]
+        # Just past M/2, M₀ leaves one mask for each supersample, and so the fewest rows.
         contexts, wasteful = self.knobs.get("contexts"), samples // 2 + 1
-        if isinstance(contexts, Range) and contexts.low < wasteful < contexts.high:
-            knobs["contexts"].append(wasteful)
+        if "contexts" in knobs and isinstance(contexts, Range):
+            knobs["contexts"] += [wasteful] if contexts.low < wasteful < contexts.high else []
         for corner in product(*knobs.values()):
-            yield Recipe(**dict(zip(knobs, corner, strict=True)))
+            yield self._recipe(knobs, dict(zip(knobs, corner, strict=True)).__getitem__)
 
     def suggest(self, trial: BaseTrial) -> Recipe:
-        recipe = Recipe()
-        for knob, values in self.knobs.items():
-            if not recipe.why_unused(knob):
-                recipe = replace(recipe, **{knob: _suggest(trial, knob, values)})
+        """The recipe that Optuna's trial proposes."""
+        return self._recipe(self.knobs, lambda knob: _suggest(trial, knob, self.knobs[knob]))
+
+    def _recipe(self, knobs: Iterable[str], value_of: Callable[[str], Any]) -> Recipe:
+        """Asks for a knob's value only if, after those before it, the knob has an effect."""
+        values: dict[str, Any] = {}
+        recipe = Recipe(self.code)
+        for knob in knobs:
+            if knob in recipe.knobs:
+                values[knob] = value_of(knob)
+                recipe = Recipe(self.code, **values)
         return recipe
+
+
+def _declared(knobs: Iterable[Knob], table: Mapping[str, Any], code: UserCode) -> Iterator[Knob]:
+    for knob in knobs:
+        yield knob
+        if knob.parts is not None:
+            for name in _choices(knob, table.get(knob.name, knob.default)):
+                yield from _declared(knobs_of(knob.parts.find(name, code)), table, code)
+
+
+def _deciding(knobs: list[Knob]) -> set[str]:
+    naming_parts = {knob.name for knob in knobs if knob.parts}
+    return naming_parts.union(*(knob.only_if for knob in knobs))
 
 
 def _suggest(trial: BaseTrial, knob: str, values: Values) -> Any:
@@ -93,20 +149,21 @@ def _suggest(trial: BaseTrial, knob: str, values: Values) -> Any:
     return min(max(float(f"{drawn:.3g}"), values.low), values.high)
 
 
-def _values(knob: str, given: Any) -> Values:
-    def checked(value: Any) -> Any:
-        return getattr(Recipe(**{knob: value}), knob)
+def _choices(knob: Knob, given: Any) -> list[Any]:
+    choices = given if isinstance(given, list) else [given]
+    require(bool(choices), knob.name, "a value, a list of choices or a range", given)
+    # Sorted, so that reordering a list does not change what the study means.
+    return sorted(set(map(knob.check, choices)), key=lambda value: (type(value) is str, value))
 
+
+def _values(knob: Knob, given: Any) -> Values:
     if not isinstance(given, dict):
-        choices = given if isinstance(given, list) else [given]
-        require(bool(choices), knob, "a value, a list of choices or a range", given)
-        # Sorted, so that reordering a list does not change what the study means.
-        return sorted({checked(choice) for choice in choices}, key=lambda v: (type(v) is str, v))
-    with located(knob):
+        return _choices(knob, given)
+    with located(knob.name):
         check_keys(given, ["low", "high", "log"], required=["low", "high"])
         log = FLAG.check("log", given.get("log", False))
-    low, high = checked(given["low"]), checked(given["high"])
-    numeric = not isinstance(low, str) and not isinstance(high, str)
-    require(numeric and low < high, knob, "a range of numbers with low < high", given)
-    require(not log or low > 0, knob, "above 0 on a log scale", given)
+    low, high = knob.check(given["low"]), knob.check(given["high"])
+    numeric = not isinstance(low, str | bool) and not isinstance(high, str | bool)
+    require(numeric and low < high, knob.name, "a range of numbers with low < high", given)
+    require(not log or low > 0, knob.name, "above 0 on a log scale", given)
     return Range(low, high, log)

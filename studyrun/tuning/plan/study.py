@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from studyrun.estimators.recipe import HONEST_PAPER, PAPER, RECIPES, Recipe
+from studyrun.registry import UserCode
 from studyrun.settings import FLAG, POSITIVE, Settings, number, setting, whole
 from studyrun.sources import code_digest, file_digest
 from studyrun.tasks.cell import Cell
@@ -56,7 +57,7 @@ class Regime:
         named = {name: RECIPES[name] for name in COMPARISONS}
         if not self.seen[0].task.has_truth:
             del named[PAPER]
-            named[HONEST_PAPER] = replace(named[HONEST_PAPER], **LOWER_BOUND)
+            named[HONEST_PAPER] = named[HONEST_PAPER].replace(**LOWER_BOUND)
         return named
 
     @property
@@ -82,7 +83,8 @@ class Grid:
 @dataclass(frozen=True)
 class Study:
     name: str
-    path: Path
+    path: Path | None  # None if it was given as a dict
+    code: UserCode
     source: str
     title: str
     description: str

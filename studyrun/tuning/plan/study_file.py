@@ -8,22 +8,26 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from studyrun import registry
+import tomli_w
+
 from studyrun.errors import UsageError, located, require, unknown
+from studyrun.estimators.knobs import Knob
 from studyrun.estimators.recipe import (
     HONEST_PAPER,
-    NEURAL,
+    KNOBS,
+    METHOD,
     PAPER,
     RECIPES,
-    VARIANT_KNOBS,
     Recipe,
     recipe_from_table,
 )
-from studyrun.estimators.training.layout import lay_out
+from studyrun.estimators.training.knobs import CONTEXTS
 from studyrun.estimators.variants import VARIANTS
+from studyrun.registry import UserCode
 from studyrun.settings import SEED, TABLE, TEXT, Rule, check_keys, one_of, read_toml
 from studyrun.tasks import TABLE_TASK, TASKS
 from studyrun.tasks.cell import Cell
+from studyrun.tuning.plan.from_python import as_plain
 from studyrun.tuning.plan.space import Space
 from studyrun.tuning.plan.study import (
     LOWER_BOUND,
@@ -46,6 +50,10 @@ _NAME = Rule(
     "text of 1 to 100 printable characters",
     lambda value: isinstance(value, str) and 0 < len(value) <= 100 and value.isprintable(),
 )
+_FOLDER_NAME = Rule(
+    "usable as a folder's name",
+    lambda value: _NAME.holds(value) and "/" not in value and not value.startswith("."),
+)
 _OBJECTIVES = Rule(
     '["error"] or ["error", "cost"]', lambda value: value in (["error"], ["error", "cost"])
 )
@@ -56,28 +64,50 @@ def shipped_studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted(paths) if path.suffix == ".toml"}
 
 
-def load_study(name_or_path: str, overrides: Mapping[str, Any] = {}) -> Study:
-    """`overrides` replace the file's `seed`, and keys of its `[budget]`."""
+def load_study(study: str | Path | Mapping[str, Any], overrides: Mapping[str, Any] = {}) -> Study:
+    """Read and check a study.
+
+    Args:
+        study: A shipped study's name, a study file, or a dict shaped like that file with a `name`.
+        overrides: These replace its `seed`, and keys of its `[budget]`.
+
+    Raises:
+        UsageError: For any mistake, with the place where it is.
+    """
     with located("--set"):
         check_keys(overrides, ["seed", *Budget.__dataclass_fields__])
         SEED.check("seed", overrides.get("seed", 0))
         Budget.from_table(_of_budget(overrides))
-    path = Path(name_or_path)
+    if isinstance(study, Mapping):
+        code = UserCode()
+        with located("the study"):
+            check_keys(study, study, required=["name"])
+            table = as_plain(study, code)
+            name = _FOLDER_NAME.check("name", table.pop("name"))
+            return _study(name, None, code, tomli_w.dumps(table), table, dict(overrides))
+    path = Path(study)
     if not path.is_file() and not path.suffix:
-        if name_or_path not in shipped_studies():
-            raise unknown("study", name_or_path, shipped_studies())
-        path = shipped_studies()[name_or_path]
+        if str(study) not in shipped_studies():
+            raise unknown("study", str(study), shipped_studies())
+        path = shipped_studies()[str(study)]
     with located(str(path)):
-        return _study(path.absolute(), *read_toml(path), dict(overrides))
+        code = UserCode(path.parent)
+        return _study(path.stem, path.absolute(), code, *read_toml(path), dict(overrides))
 
 
 def _of_budget(overrides: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in overrides.items() if key != "seed"}
 
 
-def _study(path: Path, source: str, table: Mapping[str, Any], overrides: dict[str, Any]) -> Study:
+def _study(
+    study_name: str,
+    path: Path | None,
+    code: UserCode,
+    source: str,
+    table: Mapping[str, Any],
+    overrides: dict[str, Any],
+) -> Study:
     check_keys(table, _KEYS)
-    registry.search_path[:] = [path.parent]
     with located("[budget]"):
         budget = Budget.from_table(
             TABLE.check("it", table.get("budget", {})) | _of_budget(overrides)
@@ -86,19 +116,21 @@ def _study(path: Path, source: str, table: Mapping[str, Any], overrides: dict[st
         resources = Resources.from_table(TABLE.check("it", table.get("resources", {})))
     with located("[space]"):
         space = TABLE.check("it", table.get("space", {}))
-        Space.from_table(space)
+        # A regime may add the variant or the critic that declares any other knob.
+        Space.from_table({knob: space[knob] for knob in space if knob in KNOBS}, code)
 
     regimes: list[Regime] = []
     for name, entry in _entries(table, "regime"):
         with located(f"regime {name!r}"):
-            regimes += _regimes(name, entry, space)
+            regimes += _regimes(name, entry, space, code)
     with located("[space]"):
         variants = {name for regime in regimes for name in regime.space.extremes("variant")}
-        _check_used({knob for regime in regimes for knob in regime.space.knobs}, variants)
+        given = {knob for regime in regimes for knob in regime.space.knobs}
+        _check_used(given, (knob for r in regimes for knob in r.space.declared), variants)
     grids: list[Grid] = []
     for name, entry in _entries(table, "grid"):
         with located(f"grid {name!r}"):
-            grids.append(_grid(name, entry, budget))
+            grids.append(_grid(name, entry, budget, code))
     names = Counter([regime.name for regime in regimes] + [grid.name for grid in grids])
     if not names:
         raise UsageError("a study needs at least one [[regime]] or [[grid]]")
@@ -106,10 +138,11 @@ def _study(path: Path, source: str, table: Mapping[str, Any], overrides: dict[st
     require(count == 1, "name", "different for every regime and grid", commonest)
 
     return Study(
-        name=path.stem,
+        name=study_name,
         path=path,
+        code=code,
         source=source,
-        title=TEXT.check("title", table.get("title", path.stem)),
+        title=TEXT.check("title", table.get("title", study_name)),
         description=TEXT.check("description", table.get("description", "")),
         report=one_of(REPORTS).check("report", table.get("report", "standard")),
         seed=SEED.check("seed", overrides.get("seed", table.get("seed", 0))),
@@ -118,7 +151,7 @@ def _study(path: Path, source: str, table: Mapping[str, Any], overrides: dict[st
         resources=resources,
         regimes=regimes,
         grids=grids,
-        files=_files(_listed(table.get("files", [])), regimes, grids),
+        files=_files(_listed(table.get("files", [])), regimes, grids, code),
         overrides=overrides,
     )
 
@@ -134,55 +167,64 @@ def _entries(table: Mapping[str, Any], kind: str) -> Iterator[tuple[str, dict[st
         yield name, {key: value for key, value in entry.items() if key != "name"}
 
 
-def _regimes(name: str, entry: dict[str, Any], study_space: Mapping[str, Any]) -> Iterator[Regime]:
+def _regimes(
+    name: str, entry: dict[str, Any], study_space: Mapping[str, Any], code: UserCode
+) -> Iterator[Regime]:
     """One for each combination of the entry's listed settings."""
     for key in entry.keys() - {"search", "confirm", "space"}:
         if isinstance(entry[key], dict):
             raise unknown("key", key, ["search", "confirm", "space"])
     if entry.get("task") == TABLE_TASK:
-        entry = _in_halves(entry, study_space)
+        entry = _in_halves(entry, study_space, code)
     check_keys(entry, entry, required=["task", "search", "confirm"])
     search, confirm = (TABLE.check(key, entry.pop(key)) for key in ("search", "confirm"))
     with located("space"):
-        space = Space.from_table({**study_space, **TABLE.check("it", entry.pop("space", {}))})
+        space = Space.from_table({**study_space, **TABLE.check("it", entry.pop("space", {}))}, code)
     require(search.keys() == confirm.keys(), "confirm", f"over {', '.join(search)}", confirm)
     for key in search.keys() & entry.keys():
         raise UsageError(f"{key} is set both for the whole regime and under search")
 
     listed = sorted(key for key, values in entry.items() if isinstance(values, list))
     for shared in _combinations(entry):
-        seen, unseen = _cells({**shared, **search}), _cells({**shared, **confirm})
+        seen, unseen = _cells({**shared, **search}, code), _cells({**shared, **confirm}, code)
         if entry["task"] != TABLE_TASK:
             _check_truths(seen, unseen)
-        own = space if seen[0].task.has_contexts else space.without("contexts")
+        searched = space if seen[0].task.has_contexts else space.without(CONTEXTS)
         with located("space"):
-            _check_recipes(own.corners(seen[0].samples), seen + unseen)
-            if not own.varies:
+            _check_recipes(searched.corners(seen[0].samples), seen + unseen)
+            if not searched.varies:
                 raise UsageError("nothing in it varies. To run fixed recipes, use a [[grid]]")
         with located(f"the {PAPER} recipe"):
             _check_recipes([RECIPES[PAPER], RECIPES[HONEST_PAPER]], seen + unseen)
         settings = {key: value for key, value in seen[0].to_dict().items() if key not in search}
         full_name = " ".join([name, *(f"{key}={settings[key]}" for key in listed)])
-        yield Regime(full_name, settings, seen, unseen, own)
+        yield Regime(full_name, settings, seen, unseen, searched)
 
 
-def _in_halves(entry: dict[str, Any], study_space: Mapping[str, Any]) -> dict[str, Any]:
+def _in_halves(
+    entry: dict[str, Any], study_space: Mapping[str, Any], code: UserCode
+) -> dict[str, Any]:
     """A table has no truth: one half of it is searched for a lower bound, the other confirms it."""
     for key in entry.keys() & {"search", "confirm", "half"}:
         raise UsageError(f"{key} must be left out for a table, which is split in two by itself")
     space = {**study_space, **TABLE.check("space", entry.get("space", {}))}
     rule = "a table's search maximises a held-out lower bound"
-    for knob, value in (LOWER_BOUND | {"method": NEURAL}).items():
+    for knob, value in (LOWER_BOUND | {METHOD.name: METHOD.default}).items():
         if knob != "report_negatives":
             require(
                 space.get(knob, value) == value, knob, f"{value!r}, since {rule}", space.get(knob)
             )
-    for name in Space.from_table(space).extremes("variant"):
-        require(not VARIANTS[name].critic, "variant", f"one with a free critic, since {rule}", name)
+    for name in Space.from_table(space, code).extremes("variant"):
+        require(
+            not VARIANTS.find(name, code).critic,
+            "variant",
+            f"one with a free critic, since {rule}",
+            name,
+        )
     settings = {
         key: value for key, value in entry.items() if key not in ("task", "samples", "space")
     }
-    rows = TASKS[TABLE_TASK].from_table(settings).most_rows
+    rows = TASKS.find(TABLE_TASK).from_table(settings).with_files(code).most_rows
     halves = {"search": {"half": "search"}, "confirm": {"half": "confirm"}}
     return {"samples": rows, **entry, **halves, "space": LOWER_BOUND | space}
 
@@ -206,19 +248,25 @@ def _check_truths(seen: list[Cell], unseen: list[Cell]) -> None:
 
 
 def _check_recipes(recipes: Iterable[Recipe], cells: list[Cell]) -> None:
-    for recipe, cell in product(recipes, cells):
-        lay_out(cell, recipe)
+    for recipe in recipes:
+        with recipe.code.importable():
+            recipe.estimator.check(recipe)
+        for cell in cells:
+            recipe.lay_out(cell)
 
 
-def _check_used(knobs: Iterable[str], variants: set[str]) -> None:
-    used = {knob for name in variants for knob in VARIANTS[name].knobs}
-    for knob in knobs:
-        if knob in VARIANT_KNOBS and knob not in used:
+def _check_used(given: Iterable[str], declared: Iterable[Knob], variants: set[str]) -> None:
+    """A knob that several recipes share need not suit them all, but a variant's must suit one."""
+    names = {knob.name for knob in declared}
+    check_keys(dict.fromkeys(given), [*KNOBS, *names])
+    of_variants = {knob.name for variant in VARIANTS.values() for knob in variant.knobs}
+    for knob in given:
+        if knob in of_variants and knob not in names:
             listed = ", ".join(sorted(variants))
             raise UsageError(f"{knob} has no effect with the variants here ({listed}). Remove it")
 
 
-def _grid(name: str, entry: dict[str, Any], budget: Budget) -> Grid:
+def _grid(name: str, entry: dict[str, Any], budget: Budget, code: UserCode) -> Grid:
     check_keys(entry, entry, required=["recipes"])
     replicates = REPLICATES.check("replicates", entry.pop("replicates", budget.replicates))
     given, shared = entry.pop("recipes"), TABLE.check("knobs", entry.pop("knobs", {}))
@@ -228,19 +276,20 @@ def _grid(name: str, entry: dict[str, Any], budget: Budget) -> Grid:
         else {TEXT.check("recipes", base): {"base": base} for base in _listed(given)}
     )
     require(bool(tables), "recipes", "a list of names, or a table of recipes", given)
-    cells, recipes = _cells(entry), {}
+    cells, recipes = _cells(entry, code), {}
     for label, table in tables.items():
         with located(f"recipe {label!r}"):
-            recipes[label] = recipe_from_table(TABLE.check("it", table), shared)
+            recipes[label] = recipe_from_table(TABLE.check("it", table), code, shared)
             _check_recipes([recipes[label]], cells)
     with located("knobs"):
-        _check_used(shared, {recipe.variant for recipe in recipes.values()})
+        declared = [knob for recipe in recipes.values() for knob in recipe.knobs.values()]
+        _check_used(shared, declared, {recipe.variant for recipe in recipes.values()})
     return Grid(name, cells, recipes, replicates)
 
 
-def _cells(table: Mapping[str, Any]) -> list[Cell]:
-    cells = {cell.key: cell for cell in map(Cell.from_table, _combinations(table))}
-    return list(cells.values())
+def _cells(table: Mapping[str, Any], code: UserCode) -> list[Cell]:
+    cells = (Cell.from_table(settings, code) for settings in _combinations(table))
+    return list({cell.key: cell for cell in cells}.values())
 
 
 def _combinations(table: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -256,15 +305,18 @@ def _listed(values: Any) -> list[Any]:
     return values if isinstance(values, list) else [values]
 
 
-def _files(extra: list[Any], regimes: list[Regime], grids: list[Grid]) -> dict[str, Path]:
+def _files(
+    extra: list[Any], regimes: list[Regime], grids: list[Grid], code: UserCode
+) -> dict[str, Path]:
     parts = [cell.task_name for regime in regimes for cell in regime.seen + regime.unseen]
-    for regime in regimes:
-        parts += regime.space.extremes("variant") + regime.space.extremes("critic")
+    parts += [name for regime in regimes for name in regime.space.part_names]
     for grid in grids:
         parts += [cell.task_name for cell in grid.cells]
-        parts += [part for r in grid.recipes.values() for part in (r.variant, r.critic)]
-    cells = [cell for own in regimes for cell in own.seen] + [c for own in grids for c in own.cells]
+        for recipe in grid.recipes.values():
+            parts += [recipe[name] for name, knob in recipe.knobs.items() if knob.parts]
+    cells = [cell for regime in regimes for cell in regime.seen]
+    cells += [cell for grid in grids for cell in grid.cells]
     extra = [TEXT.check("files", name) for name in extra]
     extra += [cell.to_dict()["file"] for cell in cells if cell.task_name == TABLE_TASK]
-    named = {name: registry.find_file(name) for name in extra}
-    return dict(sorted((registry.sources_of(parts).files | named).items()))
+    named = {name: code.find_file(name) for name in extra}
+    return dict(sorted((code.sources(parts).files | named).items()))

@@ -31,12 +31,16 @@ class LiveMirror:
         if self._thread.ident is None:
             self._thread.start()
 
-    def publish(self, findings: Findings) -> bool:
-        """Bring MLflow fully up to date. Returns whether that worked."""
+    def stop(self) -> None:
+        """End the thread, so that it writes nothing once the study's folder is unlocked."""
         self._closing.set()
         self._news.set()
         if self._thread.is_alive():
             self._thread.join()
+
+    def publish(self, findings: Findings) -> bool:
+        """Bring MLflow fully up to date. Returns whether that worked."""
+        self.stop()
         return self._attempt(lambda mirror: mirror.publish(findings, self._record.folder))
 
     def _follow(self) -> None:

@@ -7,14 +7,17 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
+from unittest.mock import patch
 
 from ray import tune
 from ray.exceptions import RayTaskError
 from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.search import Searcher
 
+from studyrun.runtime.fingerprint import Fingerprint
 from studyrun.runtime.placement import Placement
 from studyrun.runtime.reaper import reaped
+from studyrun.runtime.sending import Packed
 from studyrun.tasks.draws import BadTaskError
 from studyrun.tuning.search.proposals import Proposer
 from studyrun.tuning.search.scheduler import Scheduler, seconds_spent
@@ -121,11 +124,12 @@ class Outcomes(tune.Callback):
         self._dispatcher.finish(trial.trial_id, Outcome(failure=failure, traceback=str(error)))
 
 
-def run_scheduler(
+def run_trials(
     scheduler: Scheduler, placement: Placement, folder: str, listener: Listener, launched: float
 ) -> None:
     """Needs a running Ray. `folder` is where workers find the user's files."""
-    os.environ.update(_ENVIRONMENT)
+    objects = scheduler.study.code.objects
+    packed = Packed.of(objects, Fingerprint(objects), "an object of the study")
     dispatcher = Dispatcher(scheduler, placement, listener, launched)
     shared = {
         "folder": folder,
@@ -134,9 +138,9 @@ def run_scheduler(
         "minutes": scheduler.study.resources.trial_minutes,
     }
     while scheduler.left:
-        with reaped() as (scratch, _):
+        with patch.dict(os.environ, _ENVIRONMENT), reaped() as (scratch, _):
             tune.run(
-                TrialActor,
+                tune.with_parameters(TrialActor, objects=packed),
                 config=shared,
                 search_alg=dispatcher,
                 num_samples=_TRIALS_A_SLOT * max(1, placement.slots()),

@@ -1,19 +1,18 @@
 """What is measured of a regime's winner: the way to it from the paper's recipe, and other M."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from studyrun.errors import UsageError
-from studyrun.estimators.recipe import NEURAL, VARIANT_KNOBS, Recipe
-from studyrun.estimators.training.layout import lay_out
+from studyrun.estimators.recipe import Recipe
 from studyrun.tasks.cell import Cell
 
-# In this order, each step takes the winner's values of its knobs. The critic comes early, since
-# many negatives on the paper's large network would cost more than all the other steps.
+# In this order, each step takes the winner's values of its knobs, and of those that its variant or
+# critic declares. The critic comes early, since many negatives on the paper's large network would
+# cost more than all the other steps.
 STEPS = {
-    "critic": ("critic", "width", "depth", "activation", "embedding", "preprocess"),
+    "critic": ("critic", "width", "depth", "activation", "preprocess"),
     "contexts": ("contexts",),
-    "bound": ("variant", *VARIANT_KNOBS, "negatives", "shuffle"),
+    "bound": ("variant", "negatives", "shuffle"),
     "optimiser": (
         *("batch_fraction", "batch_size", "learning_rate", "schedule", "weight_decay"),
         *("averaging", "stopping", "patience", "max_epochs"),
@@ -28,13 +27,16 @@ USUAL = 4  # trials, for a count made before the winner is known
 
 def path(winner: Recipe, cells: Sequence[Cell]) -> Iterator[tuple[str, Recipe]]:
     """From `paper-honest` to the winner, a step at a time. The last is the winner itself."""
-    if winner.method != NEURAL:
+    recipe = reached = Recipe(winner.code)
+    if winner.estimator is not recipe.estimator:
         yield "method", winner
         return
-    recipe = reached = Recipe()
     waiting = []
     for name, knobs in STEPS.items():
-        changed = replace(recipe, **{knob: getattr(winner, knob) for knob in knobs})
+        declared = [
+            knob.name for part in filter(None, map(winner.part, knobs)) for knob in part.knobs
+        ]
+        changed = recipe.replace(**{knob: winner[knob] for knob in (*knobs, *declared)})
         if changed.to_dict_on(cells[0].task) != recipe.to_dict_on(cells[0].task):
             waiting.append(name)
         recipe = changed
@@ -48,7 +50,9 @@ def other_budgets(winner: Recipe, cells: Sequence[Cell]) -> Iterator[list[Cell]]
     for factor in BUDGET_FACTORS:
         try:
             scaled = [
-                Cell.from_table(cell.to_dict() | {"samples": round(factor * cell.samples)})
+                Cell.from_table(
+                    cell.to_dict() | {"samples": round(factor * cell.samples)}, cell.code
+                )
                 for cell in cells
             ]
         except UsageError:
@@ -59,6 +63,6 @@ def other_budgets(winner: Recipe, cells: Sequence[Cell]) -> Iterator[list[Cell]]
 
 def _runs(recipe: Recipe, cells: Sequence[Cell]) -> bool:
     try:
-        return all(lay_out(cell, recipe) for cell in cells)
+        return all(recipe.lay_out(cell) for cell in cells)
     except UsageError:
         return False

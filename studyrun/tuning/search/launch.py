@@ -1,6 +1,5 @@
 """One launch of a study: start or join Ray, and run what the record lacks."""
 
-import contextlib
 import platform
 import time
 from collections.abc import Callable
@@ -8,11 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from studyrun import __version__
-from studyrun.estimators.recipe import Recipe
-from studyrun.estimators.training.devices import bytes_a_fit
-from studyrun.estimators.training.layout import lay_out
-from studyrun.runtime.connection import cluster_address, connected
-from studyrun.tasks.cell import Cell
+from studyrun.runtime.session import ray_session
 from studyrun.tuning.plan.study import Study
 from studyrun.tuning.search.scheduler import Scheduler
 from studyrun.tuning.trial import Trial
@@ -32,36 +27,29 @@ def launch(
     software = {"studyrun": __version__, "python": platform.python_version(), **libraries}
     if software not in (known := record.header.get("software", [])):
         record.note("software", [*known, software])
-    started_in, address = Path.cwd(), cluster_address()
-    # Once connected, another node on this machine may delete a job's folder to unpack it anew.
-    # So import first, and leave that folder.
-    from studyrun.runtime.placement import Placement
-    from studyrun.tuning.search.dispatcher import run_scheduler
+    started_in = Path.cwd()
+    with ray_session(["studyrun.tuning.search.dispatcher"]) as uploaded:
+        from studyrun.runtime.placement import Placement
+        from studyrun.tuning.search.dispatcher import run_trials
 
-    with contextlib.chdir(record.folder), connected(address) as uploaded:
         sharing = _TRIALS_A_GPU if largest_trial_bytes(study) <= _SMALL_TRIAL_BYTES else 1
         resources = study.resources
         placement = Placement.choose(resources.cpus, resources.gpus, sharing, scheduler.left, wait)
-        folder = study.path.parent
+        [folder] = study.code.folders
         if uploaded and folder.is_relative_to(started_in):
             folder = folder.relative_to(started_in)
-        run_scheduler(scheduler, placement, str(folder), listener, launched)
+        run_trials(scheduler, placement, str(folder), listener, launched)
 
 
 def largest_trial_bytes(study: Study) -> int:
     """With all the replicates of a cell in one stack."""
-
-    def needed(cell: Cell, recipe: Recipe, replicates: int) -> int:
-        layout = lay_out(cell, recipe)
-        return replicates * layout.fits * bytes_a_fit(cell, recipe, layout)
-
     searches = (
-        needed(regime.seen[0], recipe, study.budget.confirmation_replicates)
+        recipe.estimator.memory(regime.seen[0], recipe, study.budget.confirmation_replicates)
         for regime in study.regimes
         for recipe in regime.space.corners(regime.seen[0].samples)
     )
     grids = (
-        needed(max(grid.cells, key=lambda cell: cell.samples), recipe, grid.replicates)
+        recipe.estimator.memory(max(grid.cells, key=lambda c: c.samples), recipe, grid.replicates)
         for grid in study.grids
         for recipe in grid.recipes.values()
     )

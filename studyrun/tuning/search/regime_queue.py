@@ -114,7 +114,7 @@ class RegimeQueue(Queue):
         return None
 
     def _on_this_task(self, trial: Trial) -> dict[str, Any]:
-        return Recipe.from_table(trial.job.recipe).to_dict_on(self._task)
+        return Recipe.from_table(trial.job.recipe, self.study.code).to_dict_on(self._task)
 
     def _confirmation(self) -> list[Job]:
         if self.proposals not in self._confirmations:
@@ -162,7 +162,7 @@ class RegimeQueue(Queue):
         if not (finalists and current):
             return []
         table = finalists[0].job.recipe
-        winner = Recipe.from_table(table)
+        winner = Recipe.from_table(table, self.study.code)
         steps = list(follow_ups.path(winner, cells))[:-1]
         # A half-changed recipe can take far longer than any whole one. It then joins the next step.
         slowest = max(trial.outcome.seconds for trial in confirmed if trial.outcome)

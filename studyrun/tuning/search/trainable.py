@@ -8,13 +8,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import ray
 from ray import tune
 
-from studyrun import registry
+from studyrun.registry import UserCode
+from studyrun.runtime.sending import Packed
 from studyrun.tasks.draws import BadTaskError
 from studyrun.tuning.trial import Job
 
@@ -25,6 +27,15 @@ _GRACE_SECONDS = 10
 class TrialActor(tune.Trainable):
     """Jobs and outcomes travel as JSON text, which Tune neither flattens nor summarises."""
 
+    def setup(self, config: dict[str, Any], objects: Packed) -> None:  # type: ignore[override]
+        # On a cluster, a relative folder is inside this node's copy of the job's files.
+        folder = Path(os.environ.get("TUNE_ORIG_WORKING_DIR", "."), config["folder"])
+        self._folder, self._objects = folder.absolute(), objects
+
+    @cached_property
+    def _code(self) -> UserCode:
+        return UserCode(self._folder, objects=self._objects.unpack())
+
     def step(self) -> dict[str, Any]:
         from studyrun.tuning.search.worker import (  # the driver never needs torch
             TooCostlyError,
@@ -32,9 +43,6 @@ class TrialActor(tune.Trainable):
         )
 
         config = self.config
-        # On a cluster, a relative folder is inside this node's copy of the job's files.
-        folder = Path(os.environ.get("TUNE_ORIG_WORKING_DIR", "."), config["folder"])
-        registry.search_path[:] = [folder]
         job = Job(**json.loads(config["job"]))
         minutes = config["minutes"]
         error: Exception = TimeoutError(f"still running after trial_minutes = {minutes:g}")
@@ -42,7 +50,7 @@ class TrialActor(tune.Trainable):
             minutes, error = job.most_seconds / 60, TooCostlyError()
         try:
             with _time_limit(minutes, error):
-                outcome = run_job(job, config["threads"], config["gpu_share"])
+                outcome = run_job(job, self._code, config["threads"], config["gpu_share"])
         except BadTaskError as fault:  # Ray would run it again, to the same end
             return {"bad_task": str(fault), "done": True}
         place = {**outcome.place, "node": ray.get_runtime_context().get_node_id()[:8]}

@@ -9,10 +9,11 @@ from typing import Any
 import torch
 
 from studyrun.errors import UsageError
+from studyrun.estimators.devices import choose_device, cpu_name
 from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure_cells
-from studyrun.estimators.training.devices import choose_device, cpu_name
+from studyrun.registry import UserCode
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.search.racing import has_lost, rounds
 from studyrun.tuning.trial import Job, Outcome
@@ -22,9 +23,12 @@ class TooCostlyError(Exception):
     """A proposal has used up its `proposal_seconds`."""
 
 
-def measure_job(job: Job, device: str | None = None, gpu_share: float = 1.0) -> list[Measurement]:
-    recipe = Recipe.from_table(job.recipe)
-    cells = [Cell.from_table(cell, tried=True) for cell in job.cells]
+def measure_job(
+    job: Job, code: UserCode, device: str | None = None, gpu_share: float = 1.0
+) -> list[Measurement]:
+    """The job's recipe on each of its cells. It stops early if it loses its race."""
+    recipe = Recipe.from_table(job.recipe, code)
+    cells = [Cell.from_table(cell, code, tried=True) for cell in job.cells]
     found: list[Measurement] = []
     for numbers in rounds(job.replicates) if job.rival else [range(job.replicates)]:
         more = measure_cells(
@@ -36,13 +40,14 @@ def measure_job(job: Job, device: str | None = None, gpu_share: float = 1.0) -> 
     return found
 
 
-def run_job(job: Job, threads: int, gpu_share: float) -> Outcome:
+def run_job(job: Job, code: UserCode, threads: int, gpu_share: float) -> Outcome:
     """An exception is an outcome too: Ray's retries are kept for faults of the process."""
     torch.set_num_threads(threads)
-    device = None if gpu_share else "cpu"
+    uses_gpu = Recipe.from_table(job.recipe, code).estimator.uses_gpu
+    device = None if gpu_share and uses_gpu else "cpu"
     start = time.perf_counter()
     try:
-        found: dict[str, Any] = {"measurements": measure_job(job, device, gpu_share)}
+        found: dict[str, Any] = {"measurements": measure_job(job, code, device, gpu_share)}
     except torch.AcceleratorError, UsageError:
         # Another process may do after a spoilt GPU context, or on a node that lacks a module.
         # A task that is at fault stops the whole study.

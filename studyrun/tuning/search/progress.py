@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from studyrun.cli.terminal import say
+from studyrun.reporting.console import say
 from studyrun.reporting.numbers import format_duration
 from studyrun.tuning.search.queues import Queue
 from studyrun.tuning.search.scheduler import Scheduler

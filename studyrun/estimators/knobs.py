@@ -1,0 +1,105 @@
+"""A knob: one setting of an estimator, a variant or a critic, which a study can search."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from studyrun.errors import UsageError
+from studyrun.registry import Registry
+from studyrun.settings import FLAG, TEXT, Rule, number, whole
+
+_LARGEST_WHOLE = 2**53
+_PLAIN = Rule(
+    "a number, text, true or false", lambda value: isinstance(value, bool | int | float | str)
+)
+
+
+@dataclass(frozen=True)
+class Knob:
+    """Declares a knob. A recipe then has it as an attribute, and `[space]` and `--set` take it.
+
+    Args:
+        name: As recipes, reports and MLflow spell it.
+        default: Its type is the knob's: `1` makes it a whole number, and `1.0` any number.
+        low, high: The least and the most that a number may be.
+        choices: All the values that it may take, in place of a range.
+        rule: Any other condition on its values, in place of those.
+        only_if: For each other knob that can leave this one without effect, a test of that knob's
+            value that must hold. A variant or a critic is tested as the object, not by its name.
+        parts: Where its values are looked up, if they name parts with knobs of their own.
+        limited_at: Which ends of a searched range may not fit a cell, and so are checked first.
+
+    Example:
+        >>> Knob("beta", 0.5, low=0, high=1).check(1)
+        1.0
+    """
+
+    name: str
+    default: Any
+    _: KW_ONLY
+    low: float | None = None
+    high: float | None = None
+    choices: Sequence[Any] | None = None
+    rule: Rule | None = None
+    only_if: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)
+    parts: Registry[Any] | None = None
+    limited_at: Literal["high", "both"] | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name.isidentifier()):
+            raise UsageError(f"a knob's name must be like a Python variable's, got {self.name!r}")
+        self.check(self.default)
+
+    def check(self, value: Any) -> Any:
+        """The value in its one spelling. Raises `UsageError` if the knob cannot take it."""
+        return self._rule.check(self.name, value)
+
+    @cached_property
+    def _rule(self) -> Rule:
+        rule = self.rule or self._rule_of_its_type()
+        return rule.or_exactly(None) if self.default is None else rule
+
+    def _rule_of_its_type(self) -> Rule:
+        if choices := self.choices:
+            text = f"one of {', '.join(map(str, choices))}"
+            return Rule(text, lambda value: value in choices, lambda v: choices[choices.index(v)])
+        if isinstance(self.default, bool):
+            return FLAG
+        if isinstance(self.default, str):
+            return TEXT
+        if self.default is None and self.low is None and self.high is None:
+            return _PLAIN
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
+        if isinstance(self.default, int):
+            rule = whole(int(max(low, -_LARGEST_WHOLE)), int(min(high, _LARGEST_WHOLE)))
+            if math.isinf(high - low):
+                return Rule(
+                    f"a whole number{_range(low, high)}, as its default is", rule.holds, int
+                )
+            return rule
+        return number(_range(low, high).strip() or "that is finite", lambda v: low <= v <= high)
+
+
+def knobs_of(part: Any) -> Sequence[Knob]:
+    """Those that an estimator, a variant or a critic declares."""
+    knobs: Sequence[Knob] = part.knobs
+    if not (isinstance(knobs, Sequence) and all(isinstance(knob, Knob) for knob in knobs)):
+        raise UsageError(f"knobs must be a list like [Knob('beta', 0.5)], got {knobs!r:.80}")
+    return knobs
+
+
+def with_shipped_parts(knobs: Iterable[Knob]) -> Iterator[Knob]:
+    """Each knob, followed by those of every shipped part that it can name."""
+    for knob in knobs:
+        yield knob
+        for part in (knob.parts or {}).values():
+            yield from with_shipped_parts(knobs_of(part))
+
+
+def _range(low: float, high: float) -> str:
+    if math.isinf(low):
+        return "" if math.isinf(high) else f" of at most {high:g}"
+    return f" of at least {low:g}" if math.isinf(high) else f" from {low:g} to {high:g}"

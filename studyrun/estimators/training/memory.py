@@ -1,0 +1,63 @@
+"""How much memory a fit takes, and so how many go into one stack."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from studyrun.estimators.estimator import FLOAT_BYTES, Layout
+from studyrun.estimators.training.knobs import parts_of
+from studyrun.estimators.training.layout import BLOCK_PAIRS
+from studyrun.lazy import torch
+from studyrun.tasks.cell import Cell
+
+if TYPE_CHECKING:
+    from studyrun.estimators.recipe import Recipe
+
+# On a CPU a stack is fastest while one layer's activations and the weights stay in the last cache.
+_CACHED_VALUES_A_THREAD = 2**21
+_CPU_STACK_BYTES = 2**30
+_GPU_SHARE_USED = 0.8  # the rest is for the allocator's fragments
+_COPIES_OF_THE_WEIGHTS = 5  # themselves, their gradients, Adam's two moments and the best so far
+
+
+def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
+    """Roughly the most memory that one fit holds at a time."""
+    columns = cell.task.columns
+    training = _step_rows(cell, recipe, layout) * (columns + recipe.width * (recipe.depth + 2))
+    held_out_pairs = layout.rows * (1 + layout.report_negatives) // 2
+    scoring = min(held_out_pairs, BLOCK_PAIRS) * 2 * (columns + recipe.width) + 6 * held_out_pairs
+    if recipe.protocol == "stream":
+        scoring = 0
+    data = 3 * cell.samples * columns
+    values = max(training, scoring) + data + _COPIES_OF_THE_WEIGHTS * _weights(cell, recipe)
+    return int(recipe.ensemble * FLOAT_BYTES * values)
+
+
+def stack_size(
+    cell: Cell, recipe: Recipe, layout: Layout, device: torch.device, gpu_share: float = 1.0
+) -> int:
+    """The fits in a stack: as many as a GPU's memory holds, or as suit a CPU's cache."""
+    if device.type != "cuda":
+        return cpu_stack_size(cell, recipe, layout)
+    free, total = torch.cuda.mem_get_info(device)
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    available = int(_GPU_SHARE_USED * min(free + cached, gpu_share * total))
+    return max(1, available // bytes_a_fit(cell, recipe, layout))
+
+
+def cpu_stack_size(cell: Cell, recipe: Recipe, layout: Layout) -> int:
+    """The fits in a stack on a CPU, with torch's present number of threads."""
+    values = _step_rows(cell, recipe, layout) * recipe.width + _weights(cell, recipe)
+    in_cache = _CACHED_VALUES_A_THREAD * torch.get_num_threads() // (values * recipe.ensemble)
+    return max(1, min(int(in_cache), _CPU_STACK_BYTES // bytes_a_fit(cell, recipe, layout)))
+
+
+def _step_rows(cell: Cell, recipe: Recipe, layout: Layout) -> int:
+    """The most rows that a network meets in a step."""
+    if any(part.reads_points for part in parts_of(recipe)):
+        return max(layout.step_pairs, layout.batch * cell.task.columns)
+    return layout.step_pairs
+
+
+def _weights(cell: Cell, recipe: Recipe) -> int:
+    return int(recipe.width * (cell.task.columns + recipe.width * (recipe.depth - 1)))

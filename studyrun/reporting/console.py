@@ -1,0 +1,33 @@
+"""Telling a user how work is going, on a terminal, in a log or in a notebook."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def say(text: str) -> None:
+    """Progress and errors go to standard error, leaving standard output for results."""
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal, and a line now and then in a log."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, said = Console(stderr=True), time.monotonic()
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        job = bar.add_task(doing, total=1)
+
+        def update(share: float) -> None:
+            nonlocal said
+            bar.update(job, completed=share)
+            if not console.is_terminal and time.monotonic() - said > _SECONDS_BETWEEN_LINES:
+                said = time.monotonic()
+                say(f"{doing}: {share:.0%}")
+
+        yield update
