@@ -21,16 +21,26 @@ MAX_NESTING = 20
 
 @dataclass(frozen=True)
 class Rule:
+    """A condition on a setting's value.
+
+    Attributes:
+        text: The condition in words, as they follow "must be" in a message.
+        holds: Whether a value meets it.
+        normalise: Gives the one spelling of a value that does.
+    """
+
     text: str
     holds: Callable[[Any], bool]
     # Equal settings must be spelt alike (0 and 0.0), since seeds are hashed from them.
     normalise: Callable[[Any], Any] = lambda value: value
 
     def check(self, name: str, value: Any) -> Any:
+        """The value in its one spelling. Raises `UsageError`, naming the setting, if it fails."""
         require(self.holds(value), name, self.text, value)
         return self.normalise(value)
 
     def or_exactly(self, word: str | None) -> "Rule":
+        """The same rule, which also lets that word, or None, pass."""
         return Rule(
             self.text if word is None else f"{self.text}, or {word!r}",
             lambda value: value == word or self.holds(value),
@@ -46,10 +56,13 @@ def _is_number(value: object) -> bool:
 
 
 def number(text: str, holds: Callable[[float], bool]) -> Rule:
+    """Any finite number that passes a test. `text` says which, as in "above 0"."""
     return Rule(f"a number {text}", lambda value: _is_number(value) and holds(value), float)
 
 
 def whole(low: int, high: int) -> Rule:
+    """A whole number from `low` to `high`, both included."""
+
     def holds(value: Any) -> bool:
         is_whole = _is_number(value) and (isinstance(value, Integral) or value == int(value))
         return is_whole and low <= value <= high
@@ -58,6 +71,7 @@ def whole(low: int, high: int) -> Rule:
 
 
 def one_of(choices: Collection[str]) -> Rule:
+    """One of some words."""
     return Rule(
         f"one of {', '.join(choices)}", lambda value: isinstance(value, str) and value in choices
     )
@@ -71,11 +85,22 @@ SEED = whole(0, 2**63 - 1)
 
 
 def setting(rule: Rule, default: Any = MISSING) -> Any:
+    """A dataclass field whose value must meet a rule.
+
+    Example:
+        >>> @dataclass(frozen=True)
+        ... class Channel(Settings):
+        ...     noise: float = setting(POSITIVE, 1.0)
+        >>> Channel(noise=2).noise
+        2.0
+    """
     return field(default=default, metadata={"rule": rule})
 
 
 @dataclass(frozen=True)
 class Settings:
+    """A frozen dataclass that checks each field that was declared with `setting`."""
+
     def __post_init__(self) -> None:
         for item in fields(self):
             if rule := item.metadata.get("rule"):
@@ -83,6 +108,7 @@ class Settings:
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> Self:
+        """From a user's keys and values. A misspelt or missing key is named."""
         required = [
             item.name
             for item in fields(cls)
@@ -95,6 +121,7 @@ class Settings:
 def check_keys(
     table: Mapping[str, Any], known: Collection[str], required: Collection[str] = ()
 ) -> None:
+    """Raises `UsageError` for a key that is not known, with the nearest, or that is missing."""
     for key in table:
         if key not in known:
             raise unknown("key", key, known)

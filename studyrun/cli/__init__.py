@@ -36,29 +36,23 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    rich_markup_mode="markdown",
 )
-for command in (
-    run.run,
-    ui.ui,
-    estimate.estimate,
-    bounds.bounds,
-    advise.advise,
-    init.init,
-    measure.measure,
-    status.status,
-    report.report,
-    publish.publish,
-    index.index,
-    load.load,
-    rerun.rerun,
-    submit.submit,
-    cluster.cluster,
-):
-    app.command()(command)
+_JOBS = {
+    "Tune an estimator": (init.init, run.run, status.status, measure.measure, rerun.rerun),
+    "Read what studies found": (advise.advise, ui.ui, report.report, load.load),
+    "Estimate on your own data": (estimate.estimate,),
+    "Bound a learner's generalization gap": (bounds.bounds,),
+    "Run on a cluster": (submit.submit, cluster.cluster),
+    "Publish findings": (publish.publish, index.index),
+}
+for job, commands in _JOBS.items():
+    for command in commands:
+        app.command(rich_help_panel=job)(command)
 
 
 def main() -> None:
+    """Run the command line. A user's mistake ends it with one message and exit status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal without Greek still gets its result
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -13,26 +13,28 @@ from studyrun.tuning.plan.study import Study
 
 
 def print_forecast(study: Study) -> None:
+    """Print the trials, time and memory that each regime and grid will take."""
     say("Timing a few small fits.")
     found = list(forecasts(study))
     headings = "cells", "trials", "fits", "worker time", "memory a worker"
     table = Table("regime or grid", *(Column(h, justify="right") for h in headings), box=None)
-    for own in found:
-        counts = (f"{count:,}" for count in (own.cells, own.trials, own.fits))
+    for forecast in found:
+        counts = (f"{count:,}" for count in (forecast.cells, forecast.trials, forecast.fits))
         table.add_row(
-            Text(own.name),
+            Text(forecast.name),
             *counts,
-            format_duration(own.seconds),
-            f"{format_number(own.bytes / 1e9)} GB",
+            format_duration(forecast.seconds),
+            f"{format_number(forecast.bytes / 1e9)} GB",
         )
     Console().print(table)
-    seconds = sum(own.seconds for own in found)
+    seconds = sum(forecast.seconds for forecast in found)
     workers = max(1, (os.cpu_count() or 1) // study.resources.cpus)
+    trials, fits = sum(part.trials for part in found), sum(part.fits for part in found)
     print(
-        f"\nFrom the start, {sum(own.trials for own in found):,} trials and "
-        f"{sum(own.fits for own in found):,} fits: about {format_duration(seconds)} on one of this "
-        f"machine's CPU workers, or {format_duration(seconds / workers)} on its {workers}. Fits stop "
-        "early at epochs that a short probe can only guess, so allow a factor of 2."
-        + " Racing can cut a search to a third."
-        * (study.budget.racing and bool(study.regimes))
+        f"\nFrom the start, {trials:,} trials and {fits:,} fits: about {format_duration(seconds)} "
+        f"on one of this machine's CPU workers, or {format_duration(seconds / workers)} on its "
+        f"{workers}. Fits stop early at epochs that a short probe can only guess, so allow a "
+        "factor of 2."
     )
+    if study.budget.racing and study.regimes:
+        print("Racing can cut a search to a third.")

@@ -26,7 +26,7 @@ def rerun(
     from studyrun.tuning.record import Record
 
     record = Record(study_folder(lasting(out), study))
-    recorded = next((own for own in record.trials if own.id == trial), None)
+    recorded = next((each for each in record.trials if each.id == trial), None)
     if recorded is None:
         raise UsageError(
             f"{record.folder.name} has no trial {trial}: it has {len(record.trials):,}"
@@ -40,7 +40,7 @@ def rerun(
     from studyrun.tuning.measure import Measured
     from studyrun.tuning.search.worker import measure_job
 
-    print(f"{recorded}" + f", which failed with {recorded.failure}" * bool(recorded.failure))
+    print(f"{recorded}, which failed with {recorded.failure}" if recorded.failure else recorded)
     if recorded.outcome and recorded.outcome.traceback:
         print(f"As recorded:\n{recorded.outcome.traceback}", flush=True)
     before = {cell.key: cell.estimates for cell in recorded.measurements}

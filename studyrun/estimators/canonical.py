@@ -19,6 +19,8 @@ LARGEST_CORRELATION = 1 - 1e-9
 
 
 class Canonical(NamedTuple):
+    """The canonical correlation analysis of two sides (Hotelling, 1936)."""
+
     x_mean: Tensor
     y_mean: Tensor
     x_axes: Tensor  # (x − mean) @ axes has unit variance, and uncorrelated columns
@@ -30,6 +32,7 @@ class Canonical(NamedTuple):
 
     @classmethod
     def of(cls, x: Tensor, y: Tensor) -> Canonical:
+        """Fit x of shape (..., rows, x columns) and y of shape (..., rows, y columns)."""
         x, y = x.double(), y.double()
         x_mean, y_mean = x.mean(-2, keepdim=True), y.mean(-2, keepdim=True)
         x, y, rows = x - x_mean, y - y_mean, x.shape[-2]
@@ -65,6 +68,7 @@ class Canonical(NamedTuple):
         return 0.5 * float(((freedom / 2).digamma() - ((freedom - x_rank) / 2).digamma()).sum())
 
     def variates(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows along each side's canonical axes: two tensors of shape (..., rows, axes)."""
         return (x - self.x_mean) @ self.x_axes, (y - self.y_mean) @ self.y_axes
 
 

@@ -62,7 +62,8 @@ class Bilinear(Part):
     """An inner product g(x)·h(y), which makes further negatives almost free."""
 
     @abstractmethod
-    def embed(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]: ...
+    def embed(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """g(x) and h(y), each of shape (F, B, embedding)."""
 
     def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
         g, h = self.embed(weights, batch.x, batch.y)
@@ -126,9 +127,9 @@ class Quadratic(Bilinear):
     def embed(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         variates, free = [], []
         for (matrix, bias, *network), values in zip(self._sides(weights), (x, y), strict=True):
-            added, own = torch.split(self.mlp(network, values), matrix.shape[-1], -1)
+            added, free_term = torch.split(self.mlp(network, values), matrix.shape[-1], -1)
             variates.append(bias.baddbmm(values, matrix) + added)
-            free.append(own)
+            free.append(free_term)
         return gaussian_factors(variates[0], variates[1], weights[0], free[0], free[1])
 
     @staticmethod
@@ -153,7 +154,7 @@ class Selection(Part):
         outputs, size = y_columns - 2 * x_columns, self.mlp.embedding
         networks = [self.mlp.initial(inputs, size, rng) for inputs in (2, outputs)]
         linear = [rng.normal(0, self._UNUSED_SCALE, (inputs, size)) for inputs in (2, outputs)]
-        silent = (w * (i < len(own) - 2) for own in networks for i, w in enumerate(own))
+        silent = (w * (i < len(network) - 2) for network in networks for i, w in enumerate(network))
         return [*linear, np.zeros((1, size)), np.zeros((1, size)), *silent]
 
     def warm_start(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> None:

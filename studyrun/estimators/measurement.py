@@ -23,35 +23,55 @@ SMALLEST_NMSE = 1e-30
 
 @dataclass(frozen=True)
 class Measurement:
+    """A recipe's estimates on independent draws of one cell's data.
+
+    Attributes:
+        cell: The task's name and settings, and `samples`.
+        truth: The true information, in nats.
+        rows: Those that each estimate really used.
+        contexts: M₀, where the task has contexts.
+        estimates: One for each replicate, in nats. None is clipped or dropped.
+        epochs: For each replicate, the mean over its fits. It is 0 where nothing is trained.
+        fit_seconds: For all the replicates, without drawing their data.
+        traces: For a stream, each replicate's read-out at each batch.
+        intervals: Each replicate's own 95% interval, where the estimator gives one.
+        ceiling: The most that this recipe could show from these rows, in nats.
+    """
+
     cell: dict[str, Any]
     truth: Truth
     rows: int
     contexts: int | None
-    estimates: list[float]  # raw: never clipped or dropped
+    estimates: list[float]
     epochs: list[float]
     fit_seconds: float
     traces: list[list[float]] = field(default_factory=list)
-    intervals: list[list[float]] = field(default_factory=list)  # where the method gives them
-    ceiling: float = math.inf  # nats: the most that this recipe could show from these rows
+    intervals: list[list[float]] = field(default_factory=list)
+    ceiling: float = math.inf
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Measurement":
+        """As a record stores it."""
         return cls(**{**table, "truth": Truth(**table["truth"])})
 
     def extended(self, more: "Measurement") -> "Measurement":
+        """With further replicates of the same recipe and cell."""
         added = "estimates", "epochs", "fit_seconds", "traces", "intervals"
         return replace(self, **{key: getattr(self, key) + getattr(more, key) for key in added})
 
     @property
     def seconds_an_estimate(self) -> float:
+        """The mean time that one replicate took."""
         return self.fit_seconds / len(self.estimates)
 
     @property
     def key(self) -> str:
+        """The cell's one spelling."""
         return cell_key(self.cell)
 
     @property
     def diverged(self) -> NDArray[np.bool]:
+        """(replicates,): whether each is not finite, or is over `DIVERGED_NATS` from the truth."""
         with np.errstate(invalid="ignore"):
             near = np.abs(np.array(self.estimates) - self.truth.value) <= self._limit
         return np.asarray(~(near & np.isfinite(self.estimates)))
@@ -72,6 +92,7 @@ class Measurement:
 
     @property
     def nmse(self) -> float:
+        """The mean squared error over truth². Its square root is the typical relative error."""
         return float(np.mean(self.relative_errors**2))
 
     @property
@@ -82,6 +103,7 @@ class Measurement:
 
     @property
     def floor_nmse(self) -> float:
+        """Var(PMI) / (M · truth²): the least nMSE of an estimator that works across tasks."""
         return self.truth.pmi_variance / int(self.cell["samples"]) / self._scale**2
 
     @property

@@ -83,6 +83,7 @@ class Part(ABC):
 
     @cached_property
     def mlp(self) -> Mlp:
+        """A network of the recipe's size. It is a function of weights, and holds none."""
         recipe = self.recipe
         return Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding)
 

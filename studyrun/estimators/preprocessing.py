@@ -9,6 +9,7 @@ from studyrun.tasks.base import Array
 
 
 def standardise(values: Array) -> Array:
+    """(rows, columns), each with a mean of 0 and a spread of 1. A constant column becomes 0."""
     centred = values - values.mean(0)
     largest = np.abs(centred).max(0)
     centred /= np.where(largest > 0, largest, 1)  # so that no square overflows
@@ -18,11 +19,11 @@ def standardise(values: Array) -> Array:
 def half_ranks(values: Array) -> NDArray[np.integer]:
     """Twice each value's rank in its column, from 0. Ties share the middle of their ranks."""
     doubled = np.empty(values.shape[::-1], np.int32)
-    for own, column in zip(doubled, np.ascontiguousarray(values.T), strict=True):
+    for ranks, column in zip(doubled, np.ascontiguousarray(values.T), strict=True):
         order = np.argsort(column)
         ordered = column[order]
         starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
-        own[order] = np.repeat(starts[:-1] + starts[1:] - 1, np.diff(starts))
+        ranks[order] = np.repeat(starts[:-1] + starts[1:] - 1, np.diff(starts))
     return np.asarray(doubled.T)
 
 
@@ -30,8 +31,8 @@ def row_codes(values: NDArray[np.number]) -> NDArray[np.int64]:
     """Codes from 0, equal for equal rows."""
     codes = np.zeros(len(values), np.int64)
     for column in values.T:
-        own = np.unique(column, return_inverse=True)[1]
-        codes = np.unique(len(codes) * codes + own, return_inverse=True)[1]
+        levels = np.unique(column, return_inverse=True)[1]
+        codes = np.unique(len(codes) * codes + levels, return_inverse=True)[1]
         if codes.max() == len(codes) - 1:
             break
     return codes
@@ -43,12 +44,14 @@ def rank_levels(rows: int) -> Array:
 
 
 def normal_scores(values: Array) -> Array:
+    """(rows, columns): the Gaussian quantile of each value's rank in its column."""
     from scipy.special import ndtri
 
     return np.asarray(ndtri(rank_levels(len(values)))[half_ranks(values)])
 
 
 def whiten(values: Array) -> Array:
+    """(rows, columns), with the identity as their covariance."""
     import torch
 
     from studyrun.estimators.canonical import whitener

@@ -113,7 +113,7 @@ class Recipe:
         }
 
     def replace(self, **changes: Any) -> "Recipe":
-        """A copy with other values. Knobs that its new method, variant or critic lacks are dropped."""
+        """A copy with other values. It drops the knobs that a new variant or method lacks."""
         declared = self._declared_after(changes)
         kept = {
             knob: value

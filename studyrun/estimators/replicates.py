@@ -60,7 +60,7 @@ def measure_cells(
     stage: str = "measure",
     **options: Unpack[_Options],
 ) -> list[Measurement]:
-    """Like `measure`, for several cells. Those of one shape are fitted together, which is faster."""
+    """Like `measure`, for several cells. Those of one shape are fitted together, for speed."""
     numbers = range(replicates) if isinstance(replicates, int) else replicates
     found = []
     with recipe.code.importable(), cells[0].code.importable(), torch_defaults():

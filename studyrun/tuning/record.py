@@ -32,11 +32,20 @@ from studyrun.tuning.trial import Job, Outcome, Trial
 
 FORMAT_VERSION = 2
 _HEADER = "studyrun"  # an Optuna study with no trials, whose attributes describe the whole
+_MOST_CHANGES = 8  # that a message lists
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
 class Record:
+    """A study's trials and their outcomes, in Optuna's database.
+
+    Attributes:
+        header: What it says of the study as a whole.
+        trials: All of them, in the order in which they were made.
+        storage: Optuna's own view of it.
+    """
+
     def __init__(self, folder: Path) -> None:
         """Open an existing record. Hold `locked(folder)` to write to it."""
         self.header = read_header(folder)
@@ -72,11 +81,13 @@ class Record:
         return record
 
     def note(self, key: str, value: Any) -> None:
+        """Set a key of the header."""
         if self.header.get(key) != value:
             self.storage.set_study_user_attr(self._series_ids[_HEADER], key, value)
             self.header[key] = value
 
     def series(self, name: str) -> list[Trial]:
+        """The trials in one Optuna study, such as a regime's search."""
         return self._by_series.get(name, [])
 
     def standing(self) -> list[Trial]:
@@ -105,6 +116,7 @@ class Record:
         return self._index(self.storage.get_trial(trial_id))
 
     def finish(self, trial: Trial, outcome: Outcome) -> None:
+        """Store a trial's outcome, and tell the sampler its score."""
         self.storage.set_trial_user_attr(trial.id, "outcome", asdict(outcome))
         trial.outcome = outcome
         self._complete(trial)
@@ -118,6 +130,7 @@ class Record:
         self.storage.set_trial_state_values(trial.id, TrialState.COMPLETE, values)
 
     def objectives(self, series: str) -> list[str]:
+        """What the trials of a series minimise. Only a search can have a second objective."""
         return list(self.header["meaning"]["objectives"][: 2 if series.endswith("/search") else 1])
 
     def _series_id(self, name: str) -> int:
@@ -157,11 +170,13 @@ class Record:
         if any(trial.succeeded and trial.job.uses_files for trial in self.trials):
             found += [f"{name} was edited" for name in self._edited_files(study)]
         if found:
-            shown = found[:8] + [f"and {len(found) - 8} more"] * (len(found) > 8)
+            if len(found) > _MOST_CHANGES:
+                found[_MOST_CHANGES:] = [f"and {len(found) - _MOST_CHANGES} more"]
+            name = study.path.name if study.path else f"the study {study.name!r}"
             raise UsageError(
-                f"{study.path.name if study.path else study.name} no longer means what it did when {self.folder} was begun:\n  "
-                + "\n  ".join(shown)
-                + f"\nUndo the change, or start afresh with another {out_option()} or name."
+                f"{name} no longer means what it did when {self.folder} was begun:\n  "
+                + "\n  ".join(found)
+                + f"\nUndo the change, or start afresh with another name or {out_option()}."
             )
 
     def _edited_files(self, study: Study) -> list[str]:
@@ -178,7 +193,10 @@ class Record:
 def _comparable(meaning: dict[str, Any]) -> dict[str, Any]:
     """So that a record still matches its file when a later version adds a knob."""
     grids = {
-        name: {**grid, "recipes": {k: without_defaults(own) for k, own in grid["recipes"].items()}}
+        name: {
+            **grid,
+            "recipes": {k: without_defaults(table) for k, table in grid["recipes"].items()},
+        }
         for name, grid in meaning["grid"].items()
     }
     return {**meaning, "grid": grids}

@@ -18,7 +18,7 @@ from studyrun.tuning.report.live_mirror import LiveMirror
 from studyrun.tuning.report.views import write_views
 from studyrun.tuning.result import StudyResult
 from studyrun.tuning.search.launch import launch
-from studyrun.tuning.search.progress import Progress
+from studyrun.tuning.search.progress import ProgressTable
 from studyrun.tuning.search.scheduler import Scheduler, retry_failures
 from studyrun.tuning.trial import Trial
 
@@ -65,7 +65,7 @@ def run(
         if retry_failed:
             retry_failures(record)
         scheduler, tracking = Scheduler(plan, record), Tracking.of(out)
-        mirror, progress = LiveMirror(tracking, record, say), Progress(scheduler)
+        mirror, progress = LiveMirror(tracking, record, say), ProgressTable(scheduler)
 
         def finished(trial: Trial, workers: int) -> None:
             mirror.add(trial)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from studyrun.estimators.measurement import Measurement, objective
 from studyrun.estimators.recipe import HONEST_PAPER, PAPER, PLAIN_METHODS
 from studyrun.tasks import TABLE_TASK
-from studyrun.tuning.search.racing import CLEAR_FACTOR, log_ratio, rival_objective
+from studyrun.tuning.search.racing import CLEAR_FACTOR, incumbent_objective, log_ratio
 
 Stage = Literal["search", "confirmation", "path", "budget", "grid"]
 
@@ -19,6 +19,8 @@ COMPARISONS = (*PLAIN_METHODS, *BASELINES)  # confirmed beside the finalists, in
 
 @dataclass(frozen=True)
 class Job:
+    """What a worker is asked to do: measure one recipe on some cells."""
+
     group: str  # the regime or grid
     stage: Stage
     label: str  # the recipe's name
@@ -29,11 +31,12 @@ class Job:
     # A confirmation follows this many proposals. A longer search gets a new one, on new seeds.
     after: int = 0
     retries: int | None = None  # the id of the failed trial that this one replaces
-    rival: list[list[float]] | None = None  # the errors that a proposal races against
+    rival: list[list[float]] | None = None  # the incumbent's errors, which a proposal races
     most_seconds: float | None = None  # after which a proposal is given up as too costly
 
     @property
     def seed_stage(self) -> str:
+        """The name from which its seeds are derived. Each confirmation has its own."""
         return f"confirmation after {self.after}" if self.after else self.stage
 
     @property
@@ -45,10 +48,12 @@ class Job:
 
     @property
     def proposed(self) -> bool:
+        """Whether the search proposed its recipe."""
         return self.stage == "search" and self.label not in BASELINES
 
     @property
     def uses_files(self) -> bool:
+        """Whether its result depends on a user's own code or data."""
         parts = [self.recipe.get(knob, "") for knob in ("method", "variant", "critic")]
         parts += [cell["task"] for cell in self.cells]
         return any(":" in part or part == TABLE_TASK for part in parts)
@@ -61,6 +66,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What came of a job: its measurements, or why there are none."""
+
     measurements: list[Measurement] = field(default_factory=list)
     failure: str | None = None
     traceback: str | None = None
@@ -73,12 +80,15 @@ class Outcome:
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> Outcome:
+        """As a record stores it."""
         measurements = [Measurement.from_table(cell) for cell in table["measurements"]]
         return cls(**{**table, "measurements": measurements})
 
 
 @dataclass
 class Trial:
+    """A job in a record, with its outcome once it has one."""
+
     id: int  # unique in the study
     number: int  # within its series
     job: Job
@@ -86,10 +96,12 @@ class Trial:
 
     @property
     def failure(self) -> str | None:
+        """Why it failed, if it did."""
         return self.outcome.failure if self.outcome else None
 
     @property
     def succeeded(self) -> bool:
+        """Whether it has measurements."""
         return bool(self.measurements)
 
     @property
@@ -99,6 +111,7 @@ class Trial:
 
     @property
     def far_behind(self) -> bool:
+        """Whether it was dropped with clearly more error than the incumbent."""
         if not (self.dropped and self.job.rival):
             return False
         return log_ratio(self.measurements, self.job.rival) > math.log(CLEAR_FACTOR)
@@ -110,15 +123,16 @@ class Trial:
 
     @property
     def measurements(self) -> list[Measurement]:
+        """One for each cell, or none."""
         return self.outcome.measurements if self.outcome else []
 
     @property
     def objective(self) -> float:
         """Infinite for a failure, so that the sampler learns to avoid it, and with no nMSE."""
         value = objective(self.measurements) if self.succeeded else math.inf
-        if self.dropped and (rival := self.job.rival):
-            # The rival's score times their ratio, which cancels the luck of the first replicates.
-            value = rival_objective(rival) + log_ratio(self.measurements, rival)
+        if self.dropped and (incumbent := self.job.rival):
+            # The incumbent's score times their ratio, in which the first replicates' luck cancels.
+            value = incumbent_objective(incumbent) + log_ratio(self.measurements, incumbent)
         return math.inf if math.isnan(value) else value
 
     def __str__(self) -> str:

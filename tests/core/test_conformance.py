@@ -17,7 +17,6 @@ from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import measure
 from studyrun.estimators.training.batches import StackedRows
 from studyrun.estimators.training.knobs import parts_of
-from studyrun.estimators.training.networks import Mlp
 from studyrun.estimators.variants import VARIANTS, Kind, Scores, baselines
 from studyrun.tasks import TASKS, CorrelatedGaussian, GaussianMean, Need
 from studyrun.tasks.cell import Cell
@@ -26,7 +25,7 @@ TRUTH = 0.5
 TASK = CorrelatedGaussian(dimension=1, information=TRUTH)
 RHO = math.sqrt(1 - math.exp(-2 * TRUTH))
 NOISE = 0.015  # three standard errors at these sizes
-SMALL_MLP = Mlp(4, 1, "elu")
+SMALL_NETWORK = Recipe(width=8, depth=2)
 # A task's required setting takes the first of these that its rule allows.
 PLAUSIBLE = (0.5, 2, "mi", "label", False)
 
@@ -136,7 +135,11 @@ def test_the_trainer_brings_it_near_the_truth(name, critic):
 
 @pytest.mark.parametrize("name", critics.CRITICS)
 def test_a_critic_scores_each_fit_of_a_stack_as_it_would_alone(name):
-    rng, task, critic = np.random.default_rng(0), task_for(name), critics.CRITICS[name](SMALL_MLP)
+    rng, task, critic = (
+        np.random.default_rng(0),
+        task_for(name),
+        critics.CRITICS[name](SMALL_NETWORK),
+    )
     draws = [task.sample(40, rng) for _ in range(3)]
     x, y = (torch.tensor(np.stack(side)) for side in zip(*draws, strict=True))
     starts = [critic.initial(x.shape[-1], y.shape[-1], rng) for _ in draws]
@@ -166,7 +169,7 @@ def test_a_task_that_cannot_serve_it_is_refused_with_the_reason(name):
 
 @pytest.mark.parametrize("negatives", [1, 30])
 def test_the_separable_critic_is_an_inner_product_by_either_route(negatives):
-    rng, mlp = np.random.default_rng(0), SMALL_MLP
+    rng, mlp = np.random.default_rng(0), SMALL_NETWORK
     x, y = (torch.tensor(side)[None] for side in TASK.sample(100, rng))
     [batch] = StackedRows(x, y, TASK, "derangement", []).blocks(negatives)
     critic = critics.Separable(mlp)
@@ -177,7 +180,7 @@ def test_the_separable_critic_is_an_inner_product_by_either_route(negatives):
 
 
 def test_fitted_densities_integrate_to_one_at_any_weights():
-    rng, mlp = np.random.default_rng(0), SMALL_MLP
+    rng, mlp = np.random.default_rng(0), SMALL_NETWORK
     axis = torch.linspace(-25, 25, 700, dtype=torch.float64)
     grid = torch.cartesian_prod(axis, axis)[None]
     rows = StackedRows(grid, torch.ones_like(grid), TASK, "derangement", [])

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from studyrun.estimators import replicates
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure
+from studyrun.estimators.training import fitting
 from studyrun.estimators.variants import VARIANTS
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.cell import Cell
@@ -47,7 +47,7 @@ def test_a_gpu_is_the_default_and_fits_stop_on_their_own():
 def test_a_stack_too_large_for_the_card_is_split(monkeypatch):
     cell, recipe = replace(CELL, samples=20_000), RECIPES["paper"].replace(max_epochs=2)
     expected = measure(cell, recipe, 64, device="cuda").estimates
-    monkeypatch.setattr(replicates, "stack_size", lambda *_: 64)
+    monkeypatch.setattr(fitting, "stack_size", lambda *_: 64)
     torch.cuda.empty_cache()
     refusals = torch.cuda.memory_stats()["num_ooms"]
     torch.cuda.set_per_process_memory_fraction(3e8 / torch.cuda.mem_get_info()[1])

@@ -15,7 +15,7 @@ from studyrun.estimators.measurement import Measurement, objective
 from studyrun.estimators.parts import Part
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure
-from studyrun.estimators.training import batches
+from studyrun.estimators.training import batches, fitting
 from studyrun.estimators.training.batches import StackedRows
 from studyrun.estimators.training.elu import elu_
 from studyrun.estimators.training.fitting import replicate_fits
@@ -194,7 +194,7 @@ def test_a_stack_that_runs_out_of_memory_is_split(monkeypatch):
             raise torch.OutOfMemoryError
         return train(fits, *others)
 
-    monkeypatch.setattr(replicates, "train", cramped)
+    monkeypatch.setattr(fitting, "train", cramped)
     room = 3
     assert measure(CELL, recipe, 5).estimates == pytest.approx(expected, abs=1e-4)
     assert sizes == [10, 5, 2, 3, 5, 2, 3]
@@ -253,7 +253,7 @@ def test_elu_in_bfloat16_keeps_the_digits_of_small_values():
 def test_bfloat16_changes_an_estimate_little_and_small_steps_do_without_it():
     short = RECIPES["paper"].replace(max_epochs=3)
     found = {
-        precision: measure(CELL, replace(short, precision=precision), 3, device="cpu").estimates
+        precision: measure(CELL, short.replace(precision=precision), 3, device="cpu").estimates
         for precision in ("float32", "mixed", "bfloat16")
     }
     assert found["mixed"] == found["float32"] != found["bfloat16"]

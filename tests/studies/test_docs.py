@@ -49,7 +49,7 @@ def test_every_variant_and_knob_is_documented():
     assert rows.keys() == VARIANTS.keys()
     for name, variant in VARIANTS.items():
         assert f"| {variant.kind.name.lower()} |" in rows[name]
-        assert all(f"`{knob}`" in rows[name] for knob in variant.knobs)
+        assert all(f"`{knob.name}`" in rows[name] for knob in variant.knobs)
         assert ("†" in rows[name]) == variant.stops_on_loss
     assert all(f"| `{knob}` |" in text for knob in KNOBS)
 

@@ -6,7 +6,7 @@ from itertools import count
 
 import optuna
 import pytest
-from harness import TINY, grid, write_study
+from harness import TASKS, TINY, grid, write_study
 from optuna.storages import RDBStorage
 from synthetic import measurement
 
@@ -163,7 +163,7 @@ def test_what_is_set_reaches_the_study_and_the_command_that_reproduces_it(tmp_pa
 def test_code_may_be_mended_until_it_has_given_a_result(tmp_path):
     study = study_in(tmp_path, grid("g", level=1))
     Record.of(study, tmp_path)
-    (tmp_path / "tasks.py").write_text("import helper")
+    (tmp_path / "tasks.py").write_text(f"import helper\n{TASKS}")
     (tmp_path / "helper.py").write_text("def truth():\n    from pkg import deep")
     (tmp_path / "pkg").mkdir()
     (tmp_path / "pkg/deep.py").write_text("LEVEL = 1")

@@ -110,7 +110,8 @@ def test_rescaling_does_not_make_a_truth_unseen(tmp_path):
 
 def test_checking_a_study_imports_nothing_heavy():
     code = (
-        "import sys, studyrun.cli, studyrun.tuning.plan.study_file as f; f.load_study('guidelines');"
+        "import sys, studyrun.cli, studyrun.tuning.plan.study_file as f;"
+        "f.load_study('guidelines');"
         "print({'torch', 'ray', 'optuna', 'mlflow', 'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -15,6 +15,8 @@ from studyrun.tasks import Pairs, Task
 
 @dataclass(frozen=True)
 class StackedRows:
+    """One part of each fit's data, such as its training rows, for all the fits of a stack."""
+
     x: Tensor  # (fits, rows, columns), the rows in random order
     y: Tensor
     task: Task
@@ -23,10 +25,12 @@ class StackedRows:
 
     @staticmethod
     def tensors(fits: Sequence[Pairs], device: torch.device) -> tuple[Tensor, Tensor]:
+        """Each fit's x and y, as two tensors of shape (fits, rows, columns)."""
         x, y = (torch.from_numpy(np.stack(side)).to(device) for side in zip(*fits, strict=True))
         return x, y
 
     def keep(self, fits: Tensor) -> "StackedRows":
+        """With only the fits at those places."""
         rngs = [self.rngs[fit] for fit in fits.tolist()]
         return replace(self, x=self.x[fits], y=self.y[fits], rngs=rngs)
 
@@ -54,8 +58,8 @@ class StackedRows:
             partners = _cyclic_partners(rows, negatives, x.device).expand(fits, -1, -1)
         else:
             drawn = np.tile(np.arange(rows), (fits, 1 + negatives, 1))
-            for rng, own in zip(self.rngs, drawn, strict=True):
-                for column in own[1:]:
+            for rng, of_fit in zip(self.rngs, drawn, strict=True):
+                for column in of_fit[1:]:
                     rng.shuffle(column)
             partners = torch.from_numpy(drawn).to(x.device).mT
         return Batch(x, y, partners, self.task)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 
 def elu_(hidden: Tensor) -> Tensor:
+    """The ELU of Clevert et al. (2016), which overwrites its input."""
     if not hidden.is_cpu:  # on a GPU, one kernel beats five
         return torch.nn.functional.elu(hidden, inplace=True)
     activated: Tensor = _Elu.apply(hidden)

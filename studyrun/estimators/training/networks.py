@@ -36,6 +36,8 @@ _FEWEST_ROWS = 64
 
 @dataclass(frozen=True)
 class Mlp:
+    """A multilayer perceptron's shape. `initial` draws weights for it, and calling it uses them."""
+
     width: int
     depth: int
     activation: str
@@ -61,7 +63,7 @@ class Mlp:
             outputs = self._through(layers, rows)
         else:
             outputs = torch.cat(
-                [self._through(layers, own) for own in torch.split(rows, step, 1)], 1
+                [self._through(layers, piece) for piece in torch.split(rows, step, 1)], 1
             )
         return outputs.view(*inputs.shape[:-1], -1)
 
@@ -77,6 +79,7 @@ class Mlp:
 
 
 def initial_whitener(columns: int) -> Array:
+    """The whitener of a standard Gaussian, for `whitened_log_density`."""
     return np.zeros((columns, columns))
 
 

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 Rows = NDArray[np.integer]
 
-STOP_SHARE = 0.2  # of the rows that are not reported on
+STOP_SHARE = 0.2  # of the rows that are not reported on: the usual validation share
 
 
 class Split(NamedTuple):
+    """The numbers of the rows that train one fit, stop it, and give its estimate."""
+
     train: Rows
     stop: Rows | None = None  # None: train for a fixed number of epochs
     # None: report the best value seen on the stopping rows or, with none of those either, make
@@ -20,6 +22,7 @@ class Split(NamedTuple):
 
 
 def cross_fit(rows: Rows, folds: int, stop_share: float = STOP_SHARE) -> list[Split]:
+    """Each fold is reported on once, by a critic that the other rows trained and stopped."""
     reported = len(rows) // folds
     stopped = reported + round(stop_share * (len(rows) - reported))
     turns = (np.roll(rows, -fold * reported) for fold in range(folds))
@@ -30,6 +33,7 @@ def cross_fit(rows: Rows, folds: int, stop_share: float = STOP_SHARE) -> list[Sp
 
 
 def holdout(rows: Rows, folds: int, stop_share: float) -> list[Split]:
+    """Half of the rows train. The others both stop the fit and report, as in Viana et al."""
     train, stop = np.array_split(rows, 2)
     return [Split(train, stop)]
 

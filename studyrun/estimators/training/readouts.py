@@ -36,6 +36,7 @@ def row_terms(scores: Scores) -> Tensor:
 
 
 def midpoint(scores: Scores, recipe: Recipe) -> Tensor:
+    """(F,): halfway between InfoNCE and its leave-one-out form, whose biases are opposite."""
     log_sum, negatives = scores.product.logsumexp(2), scores.product.shape[2]
     return contrast(scores.joint, log_sum, negatives, OWN_WEIGHTS["midpoint"]).mean(1)
 

@@ -30,6 +30,8 @@ np.empty(31 * 2**20, np.uint8)
 
 
 class Stack:
+    """The weights and Adam's state of many fits of one recipe."""
+
     def __init__(
         self,
         recipe: Recipe,
@@ -49,12 +51,12 @@ class Stack:
             _stacked([part.initial(x.shape[-1], y.shape[-1], rng) for rng in rngs], like=x)
             for part in self.parts
         ]
-        for part, own in zip(self.parts, by_part, strict=True):
-            part.warm_start(own, x, y)
+        for part, weights in zip(self.parts, by_part, strict=True):
+            part.warm_start(weights, x, y)
         self._decays = [
             recipe.weight_decay * (index >= part.undecayed)
-            for part, own in zip(self.parts, by_part, strict=True)
-            for index in range(len(own))
+            for part, weights in zip(self.parts, by_part, strict=True)
+            for index in range(len(weights))
         ]
         self.learning_rate = recipe.learning_rate
         self._spans = list(pairwise(accumulate(map(len, by_part), initial=0)))
@@ -72,6 +74,7 @@ class Stack:
         return self._averages or self.weights
 
     def score(self, batch: Batch, weights: Sequence[Tensor]) -> Scores:
+        """The critic's scores of a batch under `weights`, which are `self.weights` or like them."""
         scores, *baseline = (
             part(weights[start:end], batch).double()
             for part, (start, end) in zip(self.parts, self._spans, strict=True)
@@ -81,8 +84,8 @@ class Stack:
                 f"{type(self.parts[0]).__name__} must return (fits, rows, 1 + negatives) scores, "
                 f"here {tuple(batch.partners.shape)}, got {tuple(scores.shape)}"
             )
-        own, product = torch.split(scores, [1, scores.shape[-1] - 1], -1)
-        joint = own.squeeze(-1)
+        first, product = torch.split(scores, [1, scores.shape[-1] - 1], -1)
+        joint = first.squeeze(-1)
         return Scores(joint, product, baseline[0] if baseline else torch.zeros_like(joint))
 
     def step(self, batch: Batch) -> Scores:
@@ -127,6 +130,7 @@ class Stack:
         self.weights, self._averages = weights, []
 
     def keep(self, fits: Tensor) -> None:
+        """Goes on with only the fits at those places."""
         self.weights = [weight.detach()[fits].requires_grad_() for weight in self.weights]
         self._averages = [average[fits] for average in self._averages]
         self._means = [mean[fits] for mean in self._means]

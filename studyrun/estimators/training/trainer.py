@@ -83,6 +83,15 @@ def _splits(
 def train(
     fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
 ) -> list[Fitted]:
+    """Train one critic for each fit, all in one stack, and read out their estimates.
+
+    Args:
+        fits: Each one's data and seed. Their parts must be of equal sizes.
+        task: What the data were drawn from. Only critics that need it read it.
+        recipe: A neural recipe.
+        layout: Its sizes on these data.
+        device: Where to train.
+    """
     rows = _Rows(fits, task, recipe, device)
     if fits[0].stop is None and fits[0].report is None:
         stages = rows.stages()
@@ -98,8 +107,8 @@ def train(
         pointwise = pointwise if task.has_truth else row_terms(scores)
     if recipe.debias:
         # A critic's misfit takes about as much from new rows as it adds to its own.
-        own = rows.of([fit.train[0] for fit in fits], "own")
-        estimates = (estimates + readout(_as_one(stack, own, layout), recipe)) / 2
+        trained_on = rows.of([fit.train[0] for fit in fits], "own")
+        estimates = (estimates + readout(_as_one(stack, trained_on, layout), recipe)) / 2
     epochs = best.last_epoch.view(len(fits), -1).amax(1)
     found = zip(estimates.tolist(), epochs.tolist(), pointwise.cpu().numpy(), strict=True)
     return [Fitted(estimate, epoch, pointwise=terms) for estimate, epoch, terms in found]
@@ -174,8 +183,8 @@ def _as_one(stack: Stack, rows: StackedRows, layout: Layout) -> Scores:
     """An ensemble is one critic: the mean of its members' scores."""
     scores = _score(stack, rows, layout.report_negatives)
     joint, product, baseline = (
-        torch.unflatten(own, 0, (-1, stack.recipe.ensemble)).mean(1)
-        for own in (scores.joint, scores.product, scores.baseline)
+        torch.unflatten(tensor, 0, (-1, stack.recipe.ensemble)).mean(1)
+        for tensor in (scores.joint, scores.product, scores.baseline)
     )
     return Scores(joint, product, baseline)
 

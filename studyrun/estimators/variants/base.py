@@ -44,6 +44,7 @@ class Kind(Enum):
 
 
 def no_ceiling(recipe: Recipe, negatives: int) -> float:
+    """For a read-out that can be any size."""
     return math.inf
 
 

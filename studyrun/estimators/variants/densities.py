@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 def log_density_ratio(scores: Scores, recipe: Recipe) -> Tensor:
+    """(F,): the mean of log conditional − log marginal (Barber and Agakov, 2003)."""
     return (scores.joint - scores.baseline).mean(1)
 
 

@@ -22,10 +22,12 @@ DECAY = Knob("decay", 0.99, rule=number("between 0 and 1", lambda value: 0 < val
 
 
 def donsker_varadhan(scores: Scores, recipe: Recipe) -> Tensor:
+    """(F,): mean T⁺ − log mean e^T⁻, the bound of MINE (Belghazi et al., 2018)."""
     return scores.joint.mean(1) - log_mean_exp(scores.product)
 
 
 def log_moving_average(scores: Scores, recipe: Recipe) -> Tensor:
+    """(F,): the log of a moving average of mean e^T⁻ over steps (Belghazi et al., 2018)."""
     current = log_mean_exp(scores.product)
     if scores.state is None:
         return current
@@ -39,6 +41,7 @@ def moving_average_loss(scores: Scores, recipe: Recipe) -> Tensor:
 
 
 def clipped_donsker_varadhan(scores: Scores, recipe: Recipe) -> Tensor:
+    """(F,): Donsker–Varadhan with T⁻ clipped to ±τ, which is SMILE (Song and Ermon, 2020)."""
     return scores.joint.mean(1) - log_mean_exp(scores.product.clamp(-recipe.clip, recipe.clip))
 
 
@@ -50,14 +53,17 @@ def jensen_shannon_loss(scores: Scores, recipe: Recipe) -> Tensor:
 
 
 def drift_penalty(scores: Scores, recipe: Recipe) -> Tensor:
+    """(F,): λ (log mean e^T⁻)², which pins the critic's free offset (Choi and Lee, 2022)."""
     return float(recipe.penalty) * log_mean_exp(scores.product).square()
 
 
 def remine_loss(scores: Scores, recipe: Recipe) -> Tensor:
+    """(F,): minus Donsker–Varadhan, plus the drift penalty (Choi and Lee, 2022)."""
     return drift_penalty(scores, recipe) - donsker_varadhan(scores, recipe)
 
 
 def smile_remine_loss(scores: Scores, recipe: Recipe) -> Tensor:
+    """(F,): minus SMILE's read-out, plus the drift penalty (Viana et al.)."""
     return drift_penalty(scores, recipe) - clipped_donsker_varadhan(scores, recipe)
 
 

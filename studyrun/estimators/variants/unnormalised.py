@@ -27,21 +27,24 @@ def sampled_partition(scores: Scores, recipe: Recipe) -> Tensor:
 
 
 def tuba(scores: Scores, recipe: Recipe) -> Tensor:
+    """(F,): 1 + mean (T⁺ − log a(y)) − mean e^T⁻ / a(y), with a baseline a (Poole et al., 2019)."""
     ratios = (scores.product - scores.baseline[..., None]).exp()
     return 1 + (scores.joint - scores.baseline).mean(1) - ratios.mean((1, 2))
 
 
 def nwj(scores: Scores, recipe: Recipe) -> Tensor:
-    """TUBA at a(y) = e."""
+    """(F,): TUBA at a(y) = e (Nguyen, Wainwright and Jordan, 2010)."""
     return tuba(scores._replace(baseline=scores.baseline + 1), recipe)
 
 
 def infonce(scores: Scores, recipe: Recipe) -> Tensor:
+    """(F,): each row's T⁺ against itself and its negatives (van den Oord et al., 2018)."""
     candidates = torch.cat([scores.joint[..., None], scores.product], 2)
     return (scores.joint - log_mean_exp(candidates, (2,))).mean(1)
 
 
 def infonce_ceiling(recipe: Recipe, negatives: int) -> float:
+    """log(1 + P): a row's own score is among those that it is compared with."""
     return math.log(1 + negatives)
 
 
@@ -65,6 +68,7 @@ def interpolated(scores: Scores, recipe: Recipe) -> Tensor:
 
 
 def interpolated_ceiling(recipe: Recipe, negatives: int) -> float:
+    """1 + log(P / α) (Poole et al., 2019)."""
     return 1 + math.log(negatives / recipe.alpha) if recipe.alpha else math.inf
 
 

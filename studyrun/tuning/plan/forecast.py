@@ -24,6 +24,8 @@ _PROBES = 12  # in the whole study, though each regime and grid gets at least tw
 
 @dataclass(frozen=True)
 class Forecast:
+    """The work that one regime or grid will take."""
+
     name: str
     cells: int
     trials: int
@@ -33,6 +35,7 @@ class Forecast:
 
 
 def forecasts(study: Study) -> Iterator[Forecast]:
+    """One for each of the study's regimes and grids. It times a few small fits here."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     torch.set_num_threads(study.resources.cpus)
     probes = max(2, _PROBES // (len(study.regimes) + len(study.grids)))
@@ -48,12 +51,14 @@ def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
     recipes = [regime.space.suggest(sampler.ask()) for _ in range(probes)]
     pace = fmean(_pace(cells[i % len(cells)], recipe) for i, recipe in enumerate(recipes))
     finalists = min(budget.finalists, budget.trials)
-    baselines = [own for name, own in regime.comparisons.items() if name in BASELINES]
+    baselines = [recipe for name, recipe in regime.comparisons.items() if name in BASELINES]
     each = fmean(recipe.lay_out(cells[0]).fits for recipe in recipes)
     of_baselines = sum(recipe.lay_out(cells[0]).fits for recipe in baselines)
     later = follow_ups.USUAL * (budget.follow_ups and cells[0].task.has_truth)
     searching = budget.replicates * len(regime.seen)
-    confirming = [budget.confirmation_replicates * own for own in regime.confirmed_cells(finalists)]
+    confirming = [
+        budget.confirmation_replicates * count for count in regime.confirmed_cells(finalists)
+    ]
     following = budget.confirmation_replicates * len(regime.unseen)
     fits = searching * (budget.trials * each + baselines[0].lay_out(cells[0]).fits)
     fits += confirming[0] * each + following * (of_baselines + later * each)

@@ -92,7 +92,7 @@ class Space:
         )
 
     def extremes(self, knob: str) -> list[Any]:
-        """A range's two ends, or all the choices. A shipped knob that is left out has its default."""
+        """A range's two ends, or all the choices. A knob that is left out has its default."""
         values = self.knobs[knob] if knob in self.knobs else [KNOBS[knob].default]
         return [values.low, values.high] if isinstance(values, Range) else values
 

@@ -22,6 +22,8 @@ _REPLICATE_KEYS = ("replicates", "confirmation_replicates")
 
 @dataclass(frozen=True)
 class Budget(Settings):
+    """How much a study measures. docs/study-file.md explains each key of `[budget]`."""
+
     trials: int = setting(whole(1, 100_000), 30)
     replicates: int = setting(whole(2, 100_000), 16)
     confirmation_replicates: int = setting(whole(2, 100_000), 50)
@@ -45,6 +47,8 @@ class Resources(Settings):
 
 @dataclass(frozen=True)
 class Regime:
+    """The cells that share one search and one guideline."""
+
     name: str
     settings: dict[str, Any]  # those that all its cells share
     seen: list[Cell]
@@ -74,6 +78,8 @@ class Regime:
 
 @dataclass(frozen=True)
 class Grid:
+    """Fixed recipes, each measured on every one of some cells."""
+
     name: str
     cells: list[Cell]
     recipes: dict[str, Recipe]
@@ -82,6 +88,8 @@ class Grid:
 
 @dataclass(frozen=True)
 class Study:
+    """A checked study: all that decides which trials run. `load_study` makes one."""
+
     name: str
     path: Path | None  # None if it was given as a dict
     code: UserCode
@@ -101,6 +109,7 @@ class Study:
     most_replicates: int | None = None
 
     def with_budget(self, **changes: float | None) -> Study:
+        """With other values in its budget. None leaves a value as it is."""
         given = {key: value for key, value in changes.items() if value is not None}
         return replace(self, budget=Budget.from_table(asdict(self.budget) | given))
 
@@ -152,11 +161,12 @@ class Study:
 def _varying(cells: list[Cell], shared: dict[str, Any]) -> dict[str, list[Any]]:
     """The values of each setting that all the cells have. Cells are always their full product."""
     tables = [cell.to_dict() for cell in cells]
-    keys = [key for key in tables[0] if key not in shared and all(key in own for own in tables)]
+    keys = [key for key in tables[0] if key not in shared and all(key in table for table in tables)]
     return {key: sorted({table[key] for table in tables}) for key in keys}
 
 
 def differences(old: Any, new: Any, path: str = "") -> list[str]:
+    """In words, each place at which two nested dicts differ."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return [] if old == new else [f"{path} was {old!r} and is now {new!r}"]
     found = []

@@ -60,6 +60,7 @@ _OBJECTIVES = Rule(
 
 
 def shipped_studies() -> dict[str, Path]:
+    """The study files that come with studyrun, by name."""
     paths = (Path(str(entry)) for entry in files("studyrun.studies").iterdir())
     return {path.stem: path for path in sorted(paths) if path.suffix == ".toml"}
 

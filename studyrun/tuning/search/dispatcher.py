@@ -46,6 +46,8 @@ Listener = Callable[[Trial, int], None]  # a finished trial, and how many can ru
 
 
 class Dispatcher(Searcher):
+    """Ray Tune's searcher, which hands out the scheduler's trials as workers become free."""
+
     def __init__(
         self, scheduler: Scheduler, placement: Placement, listener: Listener, launched: float
     ):
@@ -60,6 +62,7 @@ class Dispatcher(Searcher):
         self.bad_task: BadTaskError | None = None
 
     def suggest(self, trial_id: str) -> Any:
+        """The next trial's configuration, or None if Tune should ask again later."""
         if self.bad_task:
             raise self.bad_task  # here, since Tune would wrap what a callback raises
         slots = self._placement.slots_or_refuse(_NODELESS_SECONDS)
@@ -75,6 +78,7 @@ class Dispatcher(Searcher):
         return None if self._in_flight else Searcher.FINISHED
 
     def finish(self, trial_id: str, outcome: Outcome) -> None:
+        """Record the outcome of the trial that Tune knows by that id."""
         if trial := self._in_flight.pop(trial_id, None):
             stamped = replace(outcome, launched=self._launched, recorded=time.time())
             self._scheduler.record.finish(trial, stamped)
@@ -98,6 +102,8 @@ class Dispatcher(Searcher):
 
 
 class Outcomes(tune.Callback):
+    """Passes each trial's result, or the cause of its failure, to the dispatcher."""
+
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
 

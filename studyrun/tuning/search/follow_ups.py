@@ -21,7 +21,7 @@ STEPS = {
     "read-out": ("readout", "report_negatives", "debias"),
     "ensemble": ("ensemble",),
 }
-BUDGET_FACTORS = (1 / 16, 1 / 4, 4)
+BUDGET_FACTORS = (1 / 16, 1 / 4, 4)  # of M: steps of 4 halve the error at the usual rate
 USUAL = 4  # trials, for a count made before the winner is known
 
 
@@ -47,6 +47,7 @@ def path(winner: Recipe, cells: Sequence[Cell]) -> Iterator[tuple[str, Recipe]]:
 
 
 def other_budgets(winner: Recipe, cells: Sequence[Cell]) -> Iterator[list[Cell]]:
+    """The same cells at each other M that the winner can run on."""
     for factor in BUDGET_FACTORS:
         try:
             scaled = [

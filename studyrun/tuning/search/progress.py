@@ -20,7 +20,9 @@ from studyrun.tuning.wording import describe_recipe, describe_score
 _SECONDS_BETWEEN_UPDATES = 1.0
 
 
-class Progress:
+class ProgressTable:
+    """Shows how many trials are done, the time left, and each regime's best so far."""
+
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._console = Console(stderr=True)
@@ -29,11 +31,13 @@ class Progress:
 
     @contextmanager
     def shown(self) -> Iterator[None]:
+        """The table stays on the terminal while this lasts."""
         say(f"{self._scheduler.study.name}: {self._scheduler.left:,} trials to run. Starting Ray.")
         with self._live:
             yield
 
     def finished(self, trial: Trial, workers: int) -> None:
+        """Count a finished trial. `workers` is how many can run at once."""
         if trial.failure:
             say(f"{trial} failed: {trial.failure}")
         if time.monotonic() - self._updated < _SECONDS_BETWEEN_UPDATES and self._scheduler.left:

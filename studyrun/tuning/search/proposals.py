@@ -18,8 +18,8 @@ from studyrun.seeds import derive_seed
 from studyrun.tuning.plan.study import Regime, Study
 from studyrun.tuning.record import Record
 
-RANDOM_PROPOSALS = 10  # before the sampler starts to learn from results
-_RECENT = 500
+RANDOM_PROPOSALS = 10  # before the sampler starts to learn from results: Optuna's default
+_RECENT = 500  # trials that the sampler sees besides the best
 _BEST = 25  # the most that TPE ever counts as good
 
 

@@ -18,7 +18,9 @@ GIVE_UP_AFTER = 5
 Propose = Callable[[Regime, str], tuple[int, Recipe]]
 
 
-class Owed(NamedTuple):
+class Pending(NamedTuple):
+    """Trials that are still to be made."""
+
     trials: int
     work: int  # of each
 
@@ -39,7 +41,7 @@ class Queue(ABC):
                 self._count(trial)
 
     @abstractmethod
-    def to_come(self) -> dict[str, Owed]:
+    def pending(self) -> dict[str, Pending]:
         """What is not yet in the record, by stage."""
 
     @abstractmethod
@@ -48,17 +50,21 @@ class Queue(ABC):
 
     @property
     def given_up(self) -> bool:
+        """Whether so many trials have failed, with no success, that more would be a waste."""
         return self.failures >= GIVE_UP_AFTER and not self.successes
 
     @property
     def done(self) -> int:
+        """How many of its trials have an outcome."""
         return len(self.trials) - self.open
 
     @property
     def left(self) -> int:
-        return self.open + sum(owed.trials for owed in self.to_come().values())
+        """How many are running or still to be made."""
+        return self.open + sum(pending.trials for pending in self.pending().values())
 
     def finished(self, trial: Trial) -> None:
+        """Count a trial whose outcome has just been recorded."""
         self.open -= 1
         self._count(trial)
 
@@ -81,6 +87,8 @@ class Queue(ABC):
 
 
 class GridQueue(Queue):
+    """A grid's trials: one for each recipe and cell."""
+
     def __init__(self, grid: Grid, study: Study, record: Record) -> None:
         super().__init__(grid.name, study, record)
         begun = {(trial.job.label, cell_key(trial.job.cells[0])) for trial in self.trials}
@@ -103,13 +111,13 @@ class GridQueue(Queue):
         self._jobs.rotate(0 if begun else 1)
         self._work = sum(job.work for job in self._jobs)
 
-    def to_come(self) -> dict[str, Owed]:
+    def pending(self) -> dict[str, Pending]:
         if self.given_up or self.hurried or not self._jobs:
             return {}
-        return {"grid": Owed(len(self._jobs), self._work // len(self._jobs))}
+        return {"grid": Pending(len(self._jobs), self._work // len(self._jobs))}
 
     def start(self, propose: Propose) -> Trial | None:
-        if not self.to_come():
+        if not self.pending():
             return None
         self._work -= self._jobs[0].work
         return self._opened(self.record.add(self._jobs.popleft()))

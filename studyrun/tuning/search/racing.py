@@ -6,12 +6,12 @@ from statistics import fmean
 
 from studyrun.estimators.measurement import SMALLEST_NMSE, Measurement, objective
 
-_FIRST_ROUND = 2
-# Dropping an equal of the leader costs nothing, so a race protects only a gain of this factor.
+_FIRST_ROUND = 2  # the fewest replicates that have a spread
+# Dropping an equal of the incumbent costs nothing, so a race protects only a gain of this factor.
 CLEAR_FACTOR = 2
 
-# The leader's relative errors on the same replicates, cell by cell.
-Rival = Sequence[Sequence[float]]
+# The incumbent's relative errors on the same replicates, cell by cell.
+Incumbent = Sequence[Sequence[float]]
 
 
 def rounds(replicates: int) -> Iterator[range]:
@@ -23,21 +23,21 @@ def rounds(replicates: int) -> Iterator[range]:
         done = end
 
 
-def rival_objective(rival: Rival, replicates: int | None = None) -> float:
+def incumbent_objective(incumbent: Incumbent, replicates: int | None = None) -> float:
     """Over its first replicates, or all."""
-    nmses = (fmean(error**2 for error in own[:replicates]) for own in rival)
+    nmses = (fmean(error**2 for error in cell[:replicates]) for cell in incumbent)
     return fmean(math.log(max(nmse, SMALLEST_NMSE)) for nmse in nmses)
 
 
-def log_ratio(cells: Sequence[Measurement], rival: Rival) -> float:
+def log_ratio(cells: Sequence[Measurement], incumbent: Incumbent) -> float:
     """Of the errors, over the replicates that these cells have."""
-    return objective(cells) - rival_objective(rival, len(cells[0].estimates))
+    return objective(cells) - incumbent_objective(incumbent, len(cells[0].estimates))
 
 
-def has_lost(cells: Sequence[Measurement], rival: Rival) -> bool:
+def has_lost(cells: Sequence[Measurement], incumbent: Incumbent) -> bool:
     """Whether it is behind, and over a standard error short of being clearly better."""
     half = len(cells[0].estimates) / 2
     # The variance of the log of a mean of squared Gaussians is the trigamma function of this.
     variance = 1 / half + 1 / (2 * half**2) + 1 / (6 * half**3)
     standard_error = math.sqrt(2 * variance / len(cells))
-    return log_ratio(cells, rival) > max(0, standard_error - math.log(CLEAR_FACTOR))
+    return log_ratio(cells, incumbent) > max(0, standard_error - math.log(CLEAR_FACTOR))

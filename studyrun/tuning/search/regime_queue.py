@@ -9,14 +9,16 @@ from studyrun.tasks.cell import Cell
 from studyrun.tuning.plan.study import Regime, Study
 from studyrun.tuning.record import Record
 from studyrun.tuning.search import follow_ups
-from studyrun.tuning.search.queues import Owed, Propose, Queue
+from studyrun.tuning.search.queues import Pending, Propose, Queue
 from studyrun.tuning.trial import COMPARISONS, Job, Stage, Trial, finalists_in_order
 
-_BORROW_EVERY = 10  # proposals
-_SECONDS_FOR_ANY_STEP = 30.0
+_BORROW_EVERY = 10  # proposals, so that borrowing takes a tenth of a search
+_SECONDS_FOR_ANY_STEP = 30.0  # so that a quick study loses no step to timing noise
 
 
 class RegimeQueue(Queue):
+    """A regime's trials. Each stage starts once the one before it has finished."""
+
     def __init__(self, regime: Regime, study: Study, record: Record) -> None:
         super().__init__(regime.name, study, record)
         self.regime = regime
@@ -33,7 +35,7 @@ class RegimeQueue(Queue):
         self._confirmations: dict[int, list[Job]] = {}
         self._follow_ups: dict[int, list[Job]] = {}
 
-    def to_come(self) -> dict[str, Owed]:
+    def pending(self) -> dict[str, Pending]:
         budget, work = self.study.budget, self._baseline.work
         searches = len(self._missing([self._baseline])) + self._proposals_left
         each = budget.confirmation_replicates * self.regime.seen[0].samples
@@ -49,9 +51,9 @@ class RegimeQueue(Queue):
         confirming = each * cells // (budget.finalists + len(self._comparisons))
         following = each * len(self.regime.unseen)
         return {
-            "search": Owed(searches, work),
-            "confirmation": Owed(confirmations, confirming),
-            "follow-ups": Owed(later, following),
+            "search": Pending(searches, work),
+            "confirmation": Pending(confirmations, confirming),
+            "follow-ups": Pending(later, following),
         }
 
     def start(self, propose: Propose) -> Trial | None:
@@ -85,11 +87,13 @@ class RegimeQueue(Queue):
     def _propose(self, propose: Propose) -> Trial:
         budget, borrowed = self.study.budget, self._borrowed()
         self.proposals += 1
-        rival = self.best if budget.racing and self._task.has_truth else None
+        incumbent = self.best if budget.racing and self._task.has_truth else None
         job = replace(
             self._baseline,
             label=f"proposal {self.proposals}",
-            rival=[cell.relative_errors.tolist() for cell in rival.measurements] if rival else None,
+            rival=[cell.relative_errors.tolist() for cell in incumbent.measurements]
+            if incumbent
+            else None,
             most_seconds=budget.proposal_seconds,
         )
         if borrowed:
@@ -103,10 +107,14 @@ class RegimeQueue(Queue):
         """Now and then, the best of another regime with this space: a search can get stuck."""
         if not self.proposals or self.proposals % _BORROW_EVERY:
             return None
-        own = self.regime.settings.items()
-        kin = [other for other in self.study.regimes if other.space == self.regime.space]
+        settings = self.regime.settings.items()
+        related_regimes = [
+            other for other in self.study.regimes if other.space == self.regime.space
+        ]
         tried = [trial.job.recipe for trial in self.trials]
-        for other in sorted(kin, key=lambda other: -len(other.settings.items() & own)):
+        for other in sorted(
+            related_regimes, key=lambda other: -len(other.settings.items() & settings)
+        ):
             proposals = self.record.series(f"{other.name}/search")
             best = min(proposals, key=lambda trial: trial.objective, default=None)
             if best and best.succeeded and self._on_this_task(best) not in tried:
@@ -139,7 +147,7 @@ class RegimeQueue(Queue):
         # One that was begun on the unseen truths alone cannot be compared with a latecomer.
         if not any(len(job.cells) == len(self.regime.unseen) for job in candidates):
             scored = (trial for trial in self.trials if trial.job.proposed and trial.succeeded)
-            candidates += [trial.job for trial in sorted(scored, key=lambda own: own.objective)]
+            candidates += [trial.job for trial in sorted(scored, key=lambda trial: trial.objective)]
         chosen: dict[str, dict[str, Any]] = {}
         for job in candidates:
             distinct = job.label not in COMPARISONS and job.recipe not in chosen.values()
@@ -171,7 +179,7 @@ class RegimeQueue(Queue):
             self._job("budget", f"M = {scaled[0].samples:,}", table, scaled)
             for scaled in reversed(list(follow_ups.other_budgets(winner, cells)))
         ]
-        way = (self._job("path", f"+ {n}", own.to_dict_on(self._task), cells) for n, own in steps)
+        way = (self._job("path", f"+ {n}", step.to_dict_on(self._task), cells) for n, step in steps)
         return budgets + [replace(job, most_seconds=most) for job in way]
 
     def _confirming(self) -> list[Trial]:

@@ -13,6 +13,8 @@ from studyrun.tuning.trial import Outcome, Trial
 
 
 class Scheduler:
+    """Chooses the next trial among all the regimes and grids, from what the record lacks."""
+
     def __init__(self, study: Study, record: Record) -> None:
         self.study, self.record = study, record
         self.queues: dict[str, Queue] = {
@@ -27,6 +29,7 @@ class Scheduler:
 
     @property
     def left(self) -> int:
+        """How many trials are running or still to be made."""
         return sum(queue.left for queue in self.queues.values())
 
     def start(self, propose: Propose) -> Trial | None:
@@ -55,15 +58,17 @@ class Scheduler:
         return None
 
     def put_back(self, trial: Trial) -> None:
+        """Have a trial that lost its worker handed out again."""
         self._interrupted.append(self.running.pop(trial.id))
 
     def finished(self, trial: Trial) -> None:
+        """Count a trial whose outcome has just been recorded."""
         del self.running[trial.id]
         self.queues[trial.job.group].finished(trial)
 
     def time_left(self, workers: int) -> float | None:
         """In seconds, allowing for a time budget."""
-        whole, closing = (self._seconds_left(workers, own) for own in (False, True))
+        whole, closing = (self._seconds_left(workers, only) for only in (False, True))
         return whole and min(whole, max(closing or 0, self._budget_left))
 
     def _seconds_left(self, workers: int, closing_only: bool) -> float | None:
@@ -79,9 +84,9 @@ class Scheduler:
         work = [(trial.job.group, trial.job.work / 2) for trial in self.running.values()]
         work += [(trial.job.group, trial.job.work) for trial in self._interrupted]
         for name, queue in self.queues.items():
-            for stage, owed in queue.to_come().items():
+            for stage, pending in queue.pending().items():
                 if stage == "confirmation" or not closing_only:
-                    work.append((name, owed.trials * owed.work))
+                    work.append((name, pending.trials * pending.work))
         return sum(paces.get(name, usual) * amount for name, amount in work) / workers
 
     def keep_time(self, seconds_spent: float, workers: int) -> None:
@@ -99,6 +104,7 @@ class Scheduler:
 
 
 def retry_failures(record: Record) -> None:
+    """Add a fresh copy of each failed trial to the record."""
     for trial in record.standing():
         if trial.failure:
             record.add(replace(trial.job, retries=trial.id), like=trial)
