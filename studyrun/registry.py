@@ -6,6 +6,7 @@ A user's part is named `file.py:Name` or `module:Name`, or is passed as an objec
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -41,6 +42,10 @@ class UserCode:
         self._modules: dict[str, ModuleType] = {}
         self._roots: list[str] = []
         self._importable = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads the files for itself."""
+        return partial(UserCode, objects=self.objects), tuple(self.folders)
 
     def name_of(self, part: object) -> str:
         """The name under which an object is recorded. Text is taken to be a name already."""

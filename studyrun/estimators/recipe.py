@@ -60,6 +60,9 @@ class Recipe:
         check_keys(knobs, {**self._declared, **KNOBS})
         for name in knobs.keys() - self._values.keys():
             self._checked(self._declared.get(name) or KNOBS[name])
+        # A copy of a shipped recipe starts afresh, or all its copies would share their objects.
+        has_users_parts = any(":" in self[knob] for knob in self._parts)
+        self._code_of_copies = self.code if code or has_users_parts else None
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], code: UserCode | None = None) -> "Recipe":
@@ -81,6 +84,9 @@ class Recipe:
 
     def __hash__(self) -> int:
         return hash(frozenset(self._values.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recipe.from_table, (self.to_dict(), self._code_of_copies)
 
     def __repr__(self) -> str:
         changed = without_defaults(self.to_dict()).items()
@@ -121,7 +127,7 @@ class Recipe:
             # A user's knob may have a shipped one's name, and another meaning.
             if knob in declared and declared[knob].default == self._declared[knob].default
         }
-        return Recipe(self.code, **kept | changes)
+        return Recipe(self._code_of_copies, **kept | changes)
 
     def override(self, changes: Mapping[str, Any], also_known: Iterable[str] = ()) -> "Recipe":
         """Like `replace`, for a user's changes: it refuses any that would be silently ignored.
@@ -160,7 +166,7 @@ class Recipe:
     def _declared_after(self, changes: Mapping[str, Any]) -> dict[str, Knob]:
         parts = {knob: self[knob] for knob in self._parts}
         parts |= {k: value for k, value in changes.items() if k in KNOBS and KNOBS[k].parts}
-        return Recipe(self.code, **parts)._declared
+        return Recipe(self._code_of_copies, **parts)._declared
 
     def _resolved(self, knobs: Iterable[Knob]) -> Iterator[tuple[str, Any]]:
         """Each of the knobs that has an effect, and after it those of the part that it names."""

@@ -54,7 +54,7 @@ class Job:
     @property
     def uses_files(self) -> bool:
         """Whether its result depends on a user's own code or data."""
-        parts = [self.recipe.get(knob, "") for knob in ("method", "variant", "critic")]
+        parts = [str(self.recipe.get(knob)) for knob in ("method", "variant", "critic")]
         parts += [cell["task"] for cell in self.cells]
         return any(":" in part or part == TABLE_TASK for part in parts)
 

@@ -1,6 +1,7 @@
 """The `Estimator` interface, and the knobs that estimators, variants and critics declare."""
 
 import math
+import pickle
 import sys
 
 import numpy as np
@@ -175,6 +176,20 @@ def test_a_knob_may_not_take_the_name_of_another_in_its_recipe():
     clashing = Variant("Clash", Kind.LOWER, donsker_varadhan, knobs=[Knob("width", 0.5)])
     with pytest.raises(UsageError, match="'width' is declared twice"):
         Recipe(variant=clashing)
+
+
+def test_a_function_that_is_written_again_replaces_its_namesake():
+    for level in (1, 2):
+
+        def constant(x, y, level=level):
+            return level
+
+        assert measure(CELL, RECIPES["paper"].replace(method=constant), 1).estimates == [level]
+
+
+def test_recipes_and_cells_can_go_to_another_process():
+    sent = CELL, RECIPES["auto"], Recipe(method=gaussian_formula, scale=2)
+    assert pickle.loads(pickle.dumps(sent)) == sent
 
 
 def test_two_folders_with_the_same_file_names_stay_apart(tmp_path):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Rows = NDArray[np.integer]
+RowNumbers = NDArray[np.integer]
 
 STOP_SHARE = 0.2  # of the rows that are not reported on: the usual validation share
 
@@ -14,14 +14,14 @@ STOP_SHARE = 0.2  # of the rows that are not reported on: the usual validation s
 class Split(NamedTuple):
     """The numbers of the rows that train one fit, stop it, and give its estimate."""
 
-    train: Rows
-    stop: Rows | None = None  # None: train for a fixed number of epochs
+    train: RowNumbers
+    stop: RowNumbers | None = None  # None: train for a fixed number of epochs
     # None: report the best value seen on the stopping rows or, with none of those either, make
     # one pass and report each batch before training on it.
-    report: Rows | None = None
+    report: RowNumbers | None = None
 
 
-def cross_fit(rows: Rows, folds: int, stop_share: float = STOP_SHARE) -> list[Split]:
+def cross_fit(rows: RowNumbers, folds: int, stop_share: float = STOP_SHARE) -> list[Split]:
     """Each fold is reported on once, by a critic that the other rows trained and stopped."""
     reported = len(rows) // folds
     stopped = reported + round(stop_share * (len(rows) - reported))
@@ -32,13 +32,13 @@ def cross_fit(rows: Rows, folds: int, stop_share: float = STOP_SHARE) -> list[Sp
     ]
 
 
-def holdout(rows: Rows, folds: int, stop_share: float) -> list[Split]:
+def holdout(rows: RowNumbers, folds: int, stop_share: float) -> list[Split]:
     """Half of the rows train. The others both stop the fit and report, as in Viana et al."""
     train, stop = np.array_split(rows, 2)
     return [Split(train, stop)]
 
 
-PROTOCOLS: dict[str, Callable[[Rows, int, float], list[Split]]] = {
+PROTOCOLS: dict[str, Callable[[RowNumbers, int, float], list[Split]]] = {
     "cross-fit": cross_fit,
     "split": lambda rows, folds, stop_share: cross_fit(rows, folds, stop_share)[:1],
     "holdout": holdout,

@@ -16,7 +16,7 @@ from studyrun.estimators.preprocessing import PREPROCESSING
 from studyrun.estimators.torch_state import torch_defaults
 from studyrun.estimators.training.batches import StackedRows
 from studyrun.estimators.training.knobs import stop_share
-from studyrun.estimators.training.protocols import PROTOCOLS, Rows, Split
+from studyrun.estimators.training.protocols import PROTOCOLS, RowNumbers, Split
 from studyrun.estimators.training.readouts import READOUTS, row_terms
 from studyrun.estimators.training.stack import Stack
 from studyrun.estimators.variants import Scores
@@ -35,7 +35,7 @@ class Fit:
     train: Sequence[Pairs]  # one for each of the task's stages
     stop: Pairs | None = None
     report: Pairs | None = None
-    scored_rows: Rows | None = None  # the places, in the data, of the rows that give the estimate
+    scored_rows: RowNumbers | None = None  # those of the data that give the estimate
 
 
 class _Best(NamedTuple):
@@ -47,7 +47,7 @@ class _Best(NamedTuple):
 
 
 def split_fits(
-    stages: Sequence[Pairs], recipe: Recipe, seed: int, groups: Rows | None = None
+    stages: Sequence[Pairs], recipe: Recipe, seed: int, groups: RowNumbers | None = None
 ) -> list[Fit]:
     """The fits that a recipe's protocol makes of one draw. Rows of one group stay together."""
     prepare = PREPROCESSING[recipe.preprocess]
@@ -66,7 +66,7 @@ def split_fits(
 
 
 def _splits(
-    rows: int, recipe: Recipe, rng: np.random.Generator, groups: Rows | None
+    rows: int, recipe: Recipe, rng: np.random.Generator, groups: RowNumbers | None
 ) -> list[Split]:
     protocol = PROTOCOLS[recipe.protocol]
     if groups is None:
@@ -92,7 +92,7 @@ def train(
         layout: Its sizes on these data.
         device: Where to train.
     """
-    rows = _Rows(fits, task, recipe, device)
+    rows = _FitData(fits, task, recipe, device)
     if fits[0].stop is None and fits[0].report is None:
         stages = rows.stages()
         traces = _stream(rows.stack(stages[0], layout), stages, layout)
@@ -119,11 +119,11 @@ def train_critics(
     fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
 ) -> Stack:
     """The stack with each fit's best weights, for a caller that has its own read-out."""
-    return _trained(_Rows(fits, task, recipe, device), layout)[0]
+    return _trained(_FitData(fits, task, recipe, device), layout)[0]
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _FitData:
     """Stacks the fits' rows, once for each member of their ensembles."""
 
     fits: Sequence[Fit]
@@ -155,7 +155,7 @@ class _Rows:
         ]
 
 
-def _trained(rows: _Rows, layout: Layout) -> tuple[Stack, _Best]:
+def _trained(rows: _FitData, layout: Layout) -> tuple[Stack, _Best]:
     [training] = rows.stages()
     stack = rows.stack(training, layout)
     if rows.fits[0].stop is None:
