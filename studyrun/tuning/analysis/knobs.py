@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from studyrun.reporting.intervals import LEVEL
@@ -132,8 +131,8 @@ def _terms(values: Sequence[Any]) -> Array:
         return np.array(
             [[value == level for level in _distinct(values)] for value in values], float
         )
-    rank = pd.Series(values, dtype=float).rank(pct=True)
-    centred = (rank - rank.mean()).fillna(0).to_numpy()
+    rank = _ranks(values)
+    centred = np.nan_to_num(rank - np.nanmean(rank))
     return np.column_stack([centred, centred**2])
 
 
@@ -142,7 +141,7 @@ def _effects(terms: dict[str, Array], found: Sequence[Point]) -> dict[str, tuple
 
     The sampler improves all knobs at once, so one taken alone would get credit for the others.
     """
-    ranks = pd.Series([point.nmse for point in found]).rank().to_numpy(float)
+    ranks = _ranks([point.nmse for point in found])
 
     def fit(without: str | None) -> tuple[float, int]:
         columns = [own for name, own in terms.items() if name != without]
@@ -164,3 +163,11 @@ def _effects(terms: dict[str, Array], found: Sequence[Point]) -> dict[str, tuple
             share = max(0.0, gain - freedom * noise) / (len(ranks) * ranks.var() + noise)
             effects[name] = float(share), min(1.0, p_value * len(terms))
     return effects
+
+
+def _ranks(values: Sequence[float | None]) -> Array:
+    """As shares of their number. NaN for None."""
+    from scipy.stats import rankdata  # slow to import, and reading a guideline does not need it
+
+    ranks = rankdata(np.array(values, float), nan_policy="omit")
+    return np.asarray(ranks / np.isfinite(ranks).sum())
