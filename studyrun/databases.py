@@ -11,6 +11,7 @@ _DAMAGE = ("SQLITE_ERROR", "SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 def sqlite_url(path: Path) -> str:
+    """The URL under which SQLAlchemy, and so Optuna and MLflow, open a file."""
     # SQLAlchemy would take a question mark for the start of a query, and decodes percent signs.
     return f"sqlite:///{path.absolute()}".replace("%", "%25").replace("?", "%3F")
 

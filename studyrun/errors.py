@@ -1,8 +1,12 @@
-"""The one exception that stands for a user's mistake."""
+"""The one exception that stands for a user's mistake, and the wording of its messages."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
+from typing import Literal
+
+_caller: ContextVar[str | None] = ContextVar("caller", default=None)
 
 
 class UsageError(ValueError):
@@ -10,11 +14,13 @@ class UsageError(ValueError):
 
 
 def require(holds: bool, field: str, rule: str, value: object) -> None:
+    """Unless `holds`, raise a `UsageError` that reads "`field` must be `rule`, got `value`"."""
     if not holds:
         raise UsageError(f"{field} must be {rule}, got {value!r}")
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
+    """The error for a name that is not among the `known` ones. It suggests the closest."""
     names = list(known)
     close = get_close_matches(str(name).lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -23,8 +29,38 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
-    """Say where in the user's input a mistake was found."""
+    """Put `place` before the message of any `UsageError`, to say where the mistake was found."""
     try:
         yield
     except UsageError as error:
         raise UsageError(f"{place}: {error}") from None
+
+
+@contextmanager
+def called_from(caller: Literal["Python", "command line"]) -> Iterator[None]:
+    """Tell `argument` how the user called us. The outermost of these blocks decides."""
+    token = _caller.set(_caller.get() or caller)
+    try:
+        yield
+    finally:
+        _caller.reset(token)
+
+
+def argument(name: str, value: object = None) -> str:
+    """An argument as the user would type it, for a message to name.
+
+    Args:
+        name: Its name in Python.
+        value: A value to show with it. True stands for a flag that takes no value.
+
+    Example:
+        >>> argument("in_process", True), argument("n", 100)
+        ('--in-process', '--n 100')
+        >>> with called_from("Python"):
+        ...     argument("in_process", True), argument("out")
+        ('in_process=True', '`out`')
+    """
+    if _caller.get() == "Python":
+        return f"`{name}`" if value is None else f"{name}={value!r}"
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is None or value is True else f"{flag} {value}"

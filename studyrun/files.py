@@ -25,6 +25,6 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def strict_json(value: Any) -> str:
-    """JSON has no infinity and no NaN, so they become null."""
+    """`value` as indented JSON. JSON has no infinity and no NaN, so they become null."""
     finite = json.loads(json.dumps(value), parse_constant=lambda constant: None)
     return json.dumps(finite, indent=2, ensure_ascii=False)

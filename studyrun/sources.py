@@ -75,7 +75,7 @@ def module_name(file_name: str) -> str:
 
 
 def is_users(path: Path) -> bool:
-    """Whether a module's file or a package's folder is the user's own, and not installed."""
+    """Whether a module's file or a package's folder is the user's, and not installed."""
     if not (path.suffix == ".py" or path.is_dir()):
         return False
     path = path.resolve()

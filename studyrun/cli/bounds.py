@@ -1,31 +1,27 @@
 """`studyrun bounds`."""
 
-import ast
 import contextlib
-import hashlib
 import os
 import signal
-import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from studyrun.cli.remote import RemoteOut, run_as_job
-from studyrun.cli.terminal import DEFAULT_OUT, Out, paragraph, ui_command
-from studyrun.errors import require
+from studyrun.cli.terminal import (
+    DEFAULT_OUT,
+    Out,
+    RemoteOut,
+    assignments,
+    job_flags,
+    printing_to_stderr,
+    ui_command,
+    values,
+)
 from studyrun.files import strict_json
-from studyrun.gap_bounds.folder import FITS, RESULTS, folder_name
-from studyrun.registry import UserCode, files_named
-from studyrun.reporting.blocks import REPORT
+from studyrun.gap_bounds.folder import RESULTS
 from studyrun.reporting.console import say
-from studyrun.runtime.jobs import Submission
-from studyrun.runtime.upload import within
-
-if TYPE_CHECKING:
-    from studyrun.gap_bounds.cases import Case
-    from studyrun.gap_bounds.result import Result
+from studyrun.runtime.jobs import lasting
 
 _LEARNER = (
     "A shipped learner, such as ridge or mlp; your own as file.py:name; a scikit-learn "
@@ -34,6 +30,7 @@ _LEARNER = (
 
 
 def bounds(
+    context: typer.Context,
     learner: Annotated[str, typer.Argument(metavar="LEARNER", help=_LEARNER)],
     n: Annotated[
         list[str] | None,
@@ -88,130 +85,33 @@ def bounds(
 
     Example: studyrun bounds sklearn.svm:SVC --table data.csv --target label --n 100,200
     """
-    from studyrun.gap_bounds.cases import Data, name_of
-    from studyrun.gap_bounds.result import table_of
-    from studyrun.gap_bounds.run import Options, execute, plan
+    from studyrun.gap_bounds.cases import BoundsRequest
+    from studyrun.gap_bounds.run import run_request, submission
+    from studyrun.remote import run_as_job
 
-    sizes = [size for text in n for size in _values(text)] if n else None
-    chosen = dict(map(_setting, settings or []))
-    data = Data(table, target, loss)
-    name, options = name_of(learner, data), Options(indices, in_process, gpus, refit, reuse)
-    with _printing_as_progress():
-        cases = plan(learner, sizes, fits, masks, seed, chosen, data, name)
+    sizes = [size for text in n for size in values(text)] if n else None
+    fitting = learner, sizes, fits, masks, seed, assignments(settings), table, target, loss
+    request = BoundsRequest(*fitting, indices, in_process, gpus, refit, reuse)
 
     if os.environ.get("RAY_ADDRESS", "").startswith(("http://", "https://")) and not in_process:
         address = address or os.environ["RAY_ADDRESS"]
     if address:
-        given: dict[str, object] = {"fits": fits, "masks": masks, "target": target, "loss": loss}
-        given |= {"indices": indices, "seed": seed, "gpus": gpus, "out": remote_out}
-        flags = [
-            *(f"--n={text}" for text in n or []),
-            *(f"--set={text}" for text in settings or []),
-            *(f"--{flag}={value}" for flag, value in given.items() if value is not None),
-            *["--refit"] * refit,
-            *["--reuse"] * reuse,
-            *["--in-process"] * in_process,
-        ]
-        remote = f"{remote_out}/{folder_name(name)}"
-        submission = _submission(learner, table, flags, cases, indices, remote)
-        raise typer.Exit(_submit(address, submission, out / folder_name(name), as_json))
+        with printing_to_stderr() if as_json else contextlib.nullcontext():
+            job = submission(request, job_flags(context, "table", "as_json"))
+            status = run_as_job(job, address, out, remote_out)
+        if as_json and not status:
+            print((job.local_folder(out) / RESULTS).read_text(encoding="utf-8"), end="")
+        raise typer.Exit(status)
 
     try:
-        with _printing_as_progress():
-            finished = execute(cases, name, out, options, say)
+        with printing_to_stderr():
+            results, mirrored = run_request(request, out, say)
     except KeyboardInterrupt:
         say("Interrupted. Finished fits are kept, and the same command goes on.")
         raise typer.Exit(128 + signal.SIGINT) from None
     if as_json:
-        print(strict_json(table_of(finished.results)))
+        print(strict_json(results.to_dict()))
         return
-    for result in finished.results:
-        _print(result)
-    print(f"\nReport: {finished.folder / REPORT}")
-    if finished.mirrored:
-        print(f"MLflow: {ui_command(finished.folder.parent)}")
-
-
-@contextlib.contextmanager
-def _printing_as_progress() -> Iterator[None]:
-    """What a learner prints, even from C, must not spoil the JSON."""
-    sys.stdout.flush()
-    original = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(original, 1)
-        os.close(original)
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    key, equals, given = text.partition("=")
-    require(bool(key and equals), "--set", "like penalty=0.1", text)
-    values = _values(given)
-    return key, values if len(values) > 1 else values[0]
-
-
-def _values(text: str) -> list[Any]:
-    """Python literals where they are such, as in 0.1 or (32, 32), and otherwise words."""
-    with contextlib.suppress(ValueError, SyntaxError, TypeError):
-        return list(ast.literal_eval(f"[{text}]")) or [text]
-    if "," in text:
-        return [value for part in text.split(",") for value in _values(part)]
-    return [{"true": True, "false": False, "none": None}.get(text, text)]
-
-
-def _submission(
-    learner: str, table: Path | None, flags: list[str], cases: list[Case], indices: int, remote: str
-) -> Submission:
-    """It uploads the table, the learner's file, and the modules beside it that it imports."""
-    home = Path.cwd()
-    for source in files_named([learner]):
-        file = UserCode().find_file(source)
-        home, learner = file.parent, learner.replace(source, file.name)
-    files: dict[str, Path] = {}
-    for case in cases:
-        files |= within(home, case.fingerprint.sources.files)
-    if table:
-        files[table.name] = table
-        flags = [*flags, f"--table={table.name}"]
-    asked = indices, [(case.key, case.budget) for case in cases]
-    meaning = hashlib.sha256(repr(asked).encode()).hexdigest()
-    return Submission(["bounds", learner, *flags], files, remote, meaning)
-
-
-def _submit(address: str, submission: Submission, folder: Path, as_json: bool) -> int:
-    if (folder / FITS).exists():  # a local run's, whose report must not be replaced
-        folder = folder.with_name(f"{folder.name}-submitted")
-    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
-        status = run_as_job(address, submission, folder, (REPORT, RESULTS))
-    if as_json and not status:
-        print((folder / RESULTS).read_text(encoding="utf-8"), end="")
-    return status
-
-
-def _print(result: Result) -> None:
-    from studyrun.gap_bounds import wording
-    from studyrun.reporting.numbers import with_interval
-
-    rows = [
-        ("", "value (95% interval)", "floor", "kind"),
-        ("measured gap", with_interval(result.gap, 3), "", ""),
-        *((b.name, wording.estimate(b), wording.floor(b), b.kind) for b in result.bounds),
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print(f"\n{wording.title(result)}")
-    paragraph(f"{wording.budget(result)} {result.population}")
-    print()
-    for row in rows:
-        print("  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
-    print()
-    for names, note in wording.notes(result):
-        paragraph(f"{names}: {note}", "  - ")
-    print()
-    paragraph(f"{wording.conclusion(result)} {result.reason}")
-    if caveat := wording.without_approximation(result):
-        paragraph(caveat)
-    for warning in result.warnings:
-        paragraph(f"Warning: {warning}")
+    print(*results, f"Report: {results[0].report}", sep="\n\n")
+    if mirrored:
+        print(f"MLflow: {ui_command(lasting(out))}")

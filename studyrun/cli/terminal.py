@@ -1,17 +1,20 @@
 """What the commands share: their common options, and how they print."""
 
+import ast
+import contextlib
 import os
 import shlex
 import shutil
 import socket
+import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from studyrun.errors import UsageError
+from studyrun.errors import UsageError, require
 from studyrun.settings import parse_toml
 
 StudyName = Annotated[
@@ -25,7 +28,11 @@ Device = Annotated[
     str | None,
     typer.Option(help="cpu or cuda. By default a GPU, if there is one.", show_default=False),
 ]
+RemoteOut = Annotated[
+    str, typer.Option(metavar="DIR", help="The results on the head. If relative, under ~/studyrun.")
+]
 DEFAULT_OUT = Path("results")
+_NEVER_SENT = ("address", "out", "remote_out")
 
 
 def study_folder(out: Path, study: str) -> Path:
@@ -34,41 +41,84 @@ def study_folder(out: Path, study: str) -> Path:
 
 
 def assignments(texts: Iterable[str] | None) -> dict[str, Any]:
-    """Of `--set KEY=VALUE`, with values as in TOML."""
-    return dict(map(_assignment, texts or []))
+    """The keys and values of each `--set KEY=VALUE`. Values with commas between give a list.
+
+    Example:
+        >>> assignments(["follow-ups=false", "kernel=rbf", "noise=1,0.1", "layers=(32, 32)"])
+        {'follow_ups': False, 'kernel': 'rbf', 'noise': [1, 0.1], 'layers': (32, 32)}
+    """
+    found = {}
+    for text in texts or []:
+        key, equals, given = (part.strip() for part in text.partition("="))
+        require(bool(key and equals), "--set", "KEY=VALUE", text)
+        parsed = values(given)
+        found[key.replace("-", "_")] = parsed if len(parsed) > 1 else parsed[0]
+    return found
 
 
-def _assignment(text: str) -> tuple[str, Any]:
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise UsageError(f"--set must be KEY=VALUE, got {text!r}")
+def values(text: str) -> list[Any]:
+    """One or more values with commas between. Each is TOML, a Python literal, or else a word."""
+    with contextlib.suppress(UsageError):
+        return parse_toml(f"values = [{text}]")["values"] or [text]
+    with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return list(ast.literal_eval(f"[{text}]")) or [text]
+    if "," not in text:
+        return [text]
+    return [value for part in text.split(",") for value in values(part.strip())]
+
+
+def job_flags(context: typer.Context, *staying: str) -> list[str]:
+    """A command's options as flags again, for its job. Those `staying` are for this machine."""
+    flags = []
+    for option in context.command.params:
+        given = context.params[option.name or ""]
+        if option.opts[0].startswith("--") and option.name not in (*_NEVER_SENT, *staying):
+            for value in given if isinstance(given, tuple | list) else [given]:
+                if value is not None and value is not False:
+                    flags.append(option.opts[0] if value is True else f"{option.opts[0]}={value}")
+    return flags
+
+
+@contextlib.contextmanager
+def printing_to_stderr() -> Iterator[None]:
+    """Send standard output to standard error, even from C, so that it spoils no JSON."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
     try:
-        return key.replace("-", "_"), parse_toml(f"value = {value}")["value"]
-    except UsageError:
-        return key.replace("-", "_"), value  # a bare word
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
 
 
 def out_flag(out: Path) -> str:
+    """` --out DIR`, for a command that a message suggests. It is empty for the default folder."""
     return "" if out == DEFAULT_OUT else f" --out {shlex.quote(str(out))}"
 
 
 def ui_command(out: Path) -> str:
+    """The command that shows the results in `out` in MLflow, by make if make started this one."""
     if "MAKELEVEL" in os.environ:
         return f"make ui{out_flag(out).replace('--out ', 'OUT=')}"
     return f"studyrun ui{out_flag(out)}"
 
 
 def paragraph(text: str, indent: str = "  ") -> None:
+    """Print text wrapped to the terminal. `indent` begins the first line, and the rest align."""
     width = min(100, shutil.get_terminal_size().columns)
     hanging = " " * len(indent)
     print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=hanging))
 
 
 def listening(port: int) -> bool:
+    """Whether a program takes connections on this port of 127.0.0.1."""
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def require_free(port: int) -> None:
+    """Raise `UsageError` if a program listens on the port."""
     if listening(port):
         raise UsageError(f"port {port} is in use. Choose another with --port (with make, PORT=)")

@@ -7,18 +7,18 @@ from typing import Any
 
 from studyrun.gap_bounds.counted_bounds import counted_bounds
 from studyrun.gap_bounds.quoting import FEWEST_EVENTS, distribution_free_limit, quote
-from studyrun.gap_bounds.result import Bound, Kind, Result
-from studyrun.gap_bounds.underfit import without_underfit
-from studyrun.gap_bounds.weight_bounds import analytic_bounds, critic_bounds
+from studyrun.gap_bounds.result import BoundKind, BoundsResult, GapBound
+from studyrun.gap_bounds.weight_bounds import analytic_bounds, critic_bounds, without_underfit
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits, selected_and_ghost
 from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval, format_number
 from studyrun.tasks.base import Array
 
-_FEW_SUPERSAMPLES = 20
-# One supersample dominates a sum if it holds this share of it, and ten times its due.
-_DOMINANT_SHARE = 0.2
+_FEW_SUPERSAMPLES = 20  # a rule of thumb for Student's interval on skewed values
+# One supersample dominates a sum if it holds this share of it, and this many times its due.
+# With a second moment the largest share tends to 0, so these are rules of thumb for its absence.
+_DOMINANT_SHARE, _TIMES_ITS_DUE = 0.2, 10
 
 
 def assess(
@@ -28,8 +28,17 @@ def assess(
     name: str = "learner",
     settings: Mapping[str, Any] | None = None,
     say: Callable[[str], None] = lambda text: None,
-) -> Result:
-    """`indices` is how many of them the individual critics see. With 0, no critic is trained."""
+) -> BoundsResult:
+    """Measure the gap on stored fits, compute every bound, and choose the number to quote.
+
+    Args:
+        learner: What was fitted. Its declarations decide which bounds apply.
+        fits: Its fits.
+        indices: How many indices ISMI and ICIMI average over. With 0, no critic is trained.
+        name: What the result calls the learner.
+        settings: Those that it was made with.
+        say: Takes a line of progress.
+    """
     selected, ghost = selected_and_ghost(fits.losses, fits.mask)
     differences = ghost - selected
     gaps, events = fits.by_supersample(differences), int(differences.any(1).sum())
@@ -38,10 +47,10 @@ def assess(
     counted = list(counted_bounds(learner, fits))
     analytic = list(analytic_bounds(learner, fits.design.n))
     quoted = quote(learner, gaps, events, counted, analytic)
-    bounds = [*(own.bound for own in counted), *critic_bounds(learner, fits, indices, say)]
+    bounds = [*(each.bound for each in counted), *critic_bounds(learner, fits, indices, say)]
     bounds = without_underfit(bounds, fits.design.n, quoted.value)
 
-    return Result(
+    return BoundsResult(
         learner=name,
         settings=json.loads(json.dumps(dict(settings or {}), default=repr)),
         n=fits.design.n,
@@ -64,9 +73,9 @@ def assess(
     )
 
 
-def _marked_if_vacuous(bound: Bound, learner: Learner) -> Bound:
+def _marked_if_vacuous(bound: GapBound, learner: Learner) -> GapBound:
     vacuous = bound.value is not None and bound.value >= learner.loss_width
-    return replace(bound, kind=Kind.VACUOUS) if vacuous else bound
+    return replace(bound, kind=BoundKind.VACUOUS) if vacuous else bound
 
 
 def _population(learner: Learner, n: int) -> str:
@@ -85,11 +94,11 @@ def _warnings(
     differences: Array,
     events: int,
     gap: Interval,
-    analytic: list[Bound],
+    analytic: list[GapBound],
 ) -> Iterator[str]:
     squares = fits.by_supersample(differences**2)
     share = squares.max() / (squares.sum() or 1)
-    if not learner.bounded and share > max(_DOMINANT_SHARE, 10 / fits.supersamples):
+    if not learner.bounded and share > max(_DOMINANT_SHARE, _TIMES_ITS_DUE / fits.supersamples):
         yield (
             f"One supersample holds {share:.0%} of E[Δ²]. The loss may have no second moment, and "
             "the gap no mean: then no interval here holds, nor the quoted bound. Clip the loss "
@@ -110,6 +119,6 @@ def _warnings(
     for bound in analytic:
         if bound.value is not None and bound.value < gap.low:
             yield (
-                f"The bound “{bound.name}” is {format_number(bound.value)}, under the measured gap. "
-                "Check the learner's `proven` and `subgaussian`."
+                f"The bound “{bound.name}” is {format_number(bound.value)}, under the measured "
+                "gap. Check the learner's `proven` and `subgaussian`."
             )

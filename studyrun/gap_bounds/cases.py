@@ -3,78 +3,58 @@
 import itertools
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
-from studyrun.errors import UsageError, located, require
+from studyrun.errors import UsageError, argument, located, require
+from studyrun.gap_bounds.result import case_title
 from studyrun.gap_bounds.weight_bounds import analytic_bounds
 from studyrun.generalization.learner import FITS, Learner
 from studyrun.generalization.scikit import from_estimator
 from studyrun.generalization.shipped import LEARNERS, Shipped
 from studyrun.generalization.supersamples import Design
 from studyrun.registry import UserCode, files_named
-from studyrun.reporting.numbers import format_value
 from studyrun.runtime.fingerprint import Fingerprint
 from studyrun.seeds import derive_seed
+from studyrun.settings import FLAG, Settings, number, setting, whole
 
-MOST_CASES = 100
-# The counts behind the bounds take about 700 bytes for each pair of each fit.
-MOST_PAIRS = 5_000_000
-_FEWEST_SUPERSAMPLES = 5
-# No fit depends on these, so declaring them later costs no new fits.
-_READ_AFTERWARDS: dict[str, Any] = {
-    "exchangeable": False,
-    "noiseless": False,
-    "subgaussian": None,
-    "proven": None,
-    "table_rows": None,
-    "fits": Learner.fits,
-    "loss_range": Learner.loss_range,
+# The shipped study, in which two learners lose their stability.
+STABILITY = "stability"
+_STABILITY_N = 10  # with few weights, small enough for a critic to learn from
+_STABILITY_SWEEPS: dict[str, Mapping[str, Any]] = {
+    "ridge": {"penalty": [100.0, 10.0, 1.0, 0.1, 0.0], "dimension": 4},
+    "sgld": {"noise": [1.0, 0.3, 0.1, 0.03, 0.0], "dimension": 2},
 }
 
-
-@dataclass(frozen=True)
-class Data:
-    """What a scikit-learn estimator needs to be a learner."""
-
-    table: Any = None  # a file, a data frame or an array
-    target: Any = None  # a column's name, or the values
-    loss: str | None = None
-
-    @cached_property
-    def inputs_and_target(self) -> tuple[Any, Any]:
-        if self.table is None or self.target is None:
-            raise UsageError("a scikit-learn estimator needs a --table and its --target column")
-        table = self.table
-        if isinstance(table, str | Path):
-            from studyrun.estimation.reading.tables import read_table
-
-            table = read_table(table)
-        if not isinstance(self.target, str):
-            return table, self.target
-        require(hasattr(table, "columns"), "the target", "the values, for an array", self.target)
-        from studyrun.estimation.reading.patterns import select
-
-        names = select([str(name) for name in table.columns], [self.target])
-        require(len(names) == 1, "the target", "one column", names)
-        return table.drop(columns=names), table[names[0]]
+_MOST_CASES = 100  # in one report
+# The counts behind the bounds take about 700 bytes for each pair of each fit.
+_MOST_PAIRS = 5_000_000
+_FEWEST_SUPERSAMPLES = 5  # as many as the experiments of Harutyunyan et al. (2021) use
+# In place of studyrun's version, so that an upgrade keeps stored fits in use. Change it with
+# anything outside `generalization` that changes a fit, such as how seeds are derived.
+_SAME_FITS_SINCE = {"studyrun's fitting": "0.2.0"}
+# No fit depends on these, so declaring them later costs no new fits.
+_READ_AFTERWARDS = "exchangeable noiseless subgaussian proven table_rows fits loss_range"
+_UNDECLARED = {name: getattr(Learner, name) for name in _READ_AFTERWARDS.split()}
 
 
 @dataclass(frozen=True)
-class Case:
+class LearnerCase:
+    """A learner with one value for each setting, at one N, and its `budget` of fits."""
+
     name: str
     settings: dict[str, Any]
     learner: Learner
     fingerprint: Fingerprint
     design: Design
     budget: int
-    code: UserCode = field(default_factory=UserCode, compare=False)
 
     @property
     def key(self) -> str:
+        """The hash under which its fits are stored."""
         return f"{derive_seed(self.fingerprint.text, json.dumps(asdict(self.design))):032x}"
 
     @property
@@ -86,90 +66,142 @@ class Case:
         return case_title(self.name, self.design.n, self.settings)
 
 
-def case_title(name: str, n: int, settings: Mapping[str, Any]) -> str:
-    given = "".join(f", {key} = {format_value(value)}" for key, value in settings.items())
-    return f"{name} at N = {n:,}{given}"
+@dataclass(frozen=True)
+class BoundsRequest(Settings):
+    """The arguments of `studyrun.bounds`, which describes them, and the `cases` that they mean."""
 
+    learner: Any
+    n: int | Iterable[int] | None = None
+    fits: int | None = None
+    masks: int = 1
+    seed: int = 0
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    table: Any = None
+    target: Any = None
+    loss: str | None = None
+    indices: int = setting(whole(0, 100_000), 1)
+    in_process: bool = setting(FLAG, False)
+    gpus: float = setting(number("from 0 to 1", lambda gpus: gpus == 0 or 1e-3 <= gpus <= 1), 0.0)
+    refit: bool = setting(FLAG, False)
+    reuse: bool = setting(FLAG, False)
+    given_name: str | None = None
+    code: UserCode = field(default_factory=UserCode)
 
-def name_of(learner: Any, data: Data) -> str:
-    """With the file, target and loss that were named, so that other data get another folder."""
-    name = str(getattr(learner, "__name__", type(learner).__name__))
-    if isinstance(learner, str | Learner):
-        name = PurePath(learner).name if isinstance(learner, str) else "learner"
-    if isinstance(data.table, str | Path):
-        name += f" on {PurePath(data.table).name}"
-    if isinstance(data.target, str):
-        name += f" for {data.target}"
-    return f"{name} with {data.loss} loss" if data.loss else name
+    @property
+    def name(self) -> str:
+        """With the file, target and loss that were named, so that other data get another folder."""
+        name = str(getattr(self.learner, "__name__", type(self.learner).__name__))
+        if isinstance(self.learner, str | Learner):
+            name = PurePath(self.learner).name if isinstance(self.learner, str) else "learner"
+        if isinstance(self.table, str | Path):
+            name += f" on {PurePath(self.table).name}"
+        if isinstance(self.target, str):
+            name += f" for {self.target}"
+        return self.given_name or (f"{name} with {self.loss} loss" if self.loss else name)
 
+    @property
+    def file(self) -> Path | None:
+        """The user's file that `learner` names, if it names one."""
+        named = files_named([self.learner]) if isinstance(self.learner, str) else ()
+        return next(map(self.code.find_file, named), None)
 
-def plan_cases(
-    learner: Any,
-    designs: Sequence[Design],
-    fits: int | None,
-    settings: Mapping[str, Any],
-    data: Data,
-    name: str,
-) -> list[Case]:
-    """A setting that is a list takes each of its values in turn."""
-    values = [given if isinstance(given, list) else [given] for given in settings.values()]
-    count = len(designs) * math.prod(map(len, values))
-    require(0 < count <= MOST_CASES, "the number of N and settings", f"1 to {MOST_CASES}", count)
-    if isinstance(learner, str) and learner.endswith(".py"):
-        raise UsageError(f"say which name in the file is the learner, as in {learner}:learner")
-    code = UserCode()
-    source = LEARNERS.find(learner, code) if isinstance(learner, str) else learner
-    named = [*files_named([learner])] if isinstance(learner, str) else []
-    file = code.find_file(named[0]) if named else None
-    cases = []
-    for chosen in itertools.product(*values):
-        own = dict(zip(settings, chosen, strict=True))
-        with located(name), code.importable():
-            made = _make(source, own, data)
-            fingerprint = Fingerprint(replace(made, **_READ_AFTERWARDS), file)
-            for design in designs:
-                made.require_enough_rows(design.n)
-                list(analytic_bounds(made, design.n))  # a mistake in it should cost no fits
-                budget = _budget(
-                    min(made.fits, MOST_PAIRS // design.n) if fits is None else fits, design
+    @cached_property
+    def cases(self) -> list[LearnerCase]:
+        """One for each N and each combination of settings. Any mistake is refused here."""
+        if isinstance(self.learner, str) and self.learner == STABILITY:
+            if self.settings:
+                raise UsageError("the study sets its own learners. Sweep one of them instead")
+            n = _STABILITY_N if self.n is None else self.n
+            return [
+                case
+                for name, sweep in _STABILITY_SWEEPS.items()
+                for case in replace(self, learner=name, n=n, settings=sweep, given_name=name).cases
+            ]
+        return list({(case.key, str(case)): case for case in self._each_case()}.values())
+
+    def _each_case(self) -> Iterator[LearnerCase]:
+        if self.n is None:
+            raise UsageError(f"give the number of training points, as in {argument('n', 100)}")
+        sizes = self.n if isinstance(self.n, Iterable) else [self.n]
+        designs = [Design(n, self.masks, self.seed) for n in sizes]
+        values = [given if isinstance(given, list) else [given] for given in self.settings.values()]
+        count, rule = len(designs) * math.prod(map(len, values)), f"1 to {_MOST_CASES}"
+        require(0 < count <= _MOST_CASES, "the number of N and settings", rule, count)
+        source = self.learner
+        if isinstance(source, str):
+            if source.endswith(".py"):
+                raise UsageError(
+                    f"say which name in the file is the learner, as in {source}:learner"
                 )
-                cases.append(Case(name, own, made, fingerprint, design, budget, code))
-    return list({(case.key, str(case)): case for case in cases}.values())
+            source = LEARNERS.find(source, self.code)
+        for chosen in itertools.product(*values):
+            settings = dict(zip(self.settings, chosen, strict=True))
+            with located(self.name), self.code.importable():
+                learner = self._make(source, settings)
+                fitted = replace(learner, **_UNDECLARED)
+                shipped = ("studyrun.generalization",)
+                fingerprint = Fingerprint(fitted, self.file, shipped, _SAME_FITS_SINCE)
+                for design in designs:
+                    learner.require_enough_rows(design.n)
+                    list(analytic_bounds(learner, design.n))  # a mistake there should cost no fits
+                    budget = self._budget(learner, design)
+                    yield LearnerCase(self.name, settings, learner, fingerprint, design, budget)
 
+    def _make(self, source: Any, settings: dict[str, Any], called: bool = False) -> Learner:
+        if isinstance(source, type) and issubclass(source, Shipped):
+            source, settings = source.from_table(settings).learner(), {}
+        if isinstance(source, Learner):
+            if settings:
+                raise UsageError(
+                    "it has no settings. Name a function that takes them and returns it"
+                )
+            for name in "table", "target", "loss":
+                if getattr(self, name) is not None:
+                    raise UsageError(f"{argument(name)} is for a scikit-learn estimator")
+            return source
+        is_estimator = hasattr(source, "get_params") and not isinstance(source, type)
+        if not is_estimator and (called or not callable(source)):
+            raise UsageError(
+                "a learner must be a Learner, a scikit-learn estimator, or a function that "
+                f"returns either, got {type(source).__name__}"
+            )
+        try:
+            if not is_estimator:
+                return self._make(source(**settings), {}, called=True)
+            from sklearn.base import clone  # type: ignore[import-untyped]
 
-def _make(source: Any, settings: dict[str, Any], data: Data, called: bool = False) -> Learner:
-    if isinstance(source, type) and issubclass(source, Shipped):
-        source, settings = source.from_table(settings).learner(), {}
-    if isinstance(source, Learner):
-        if settings:
-            raise UsageError("it has no settings. Name a function that takes them and returns it")
-        if any(given is not None for given in (data.table, data.target, data.loss)):
-            raise UsageError("--table, --target and --loss are for a scikit-learn estimator")
-        return source
-    is_estimator = hasattr(source, "get_params") and not isinstance(source, type)
-    if not is_estimator and (called or not callable(source)):
-        raise UsageError(
-            "a learner must be a Learner, a scikit-learn estimator, or a function that returns "
-            f"either, got {type(source).__name__}"
-        )
-    try:
-        if not is_estimator:
-            return _make(source(**settings), {}, data, called=True)
-        from sklearn.base import clone  # type: ignore[import-untyped]
+            return from_estimator(clone(source).set_params(**settings), *self._data, self.loss)
+        except UsageError:
+            raise
+        except Exception as error:
+            raise UsageError(f"making it raised {type(error).__name__}: {error}") from error
 
-        estimator = clone(source).set_params(**settings)
-        return from_estimator(estimator, *data.inputs_and_target, data.loss)
-    except UsageError:
-        raise
-    except Exception as error:
-        raise UsageError(f"making it raised {type(error).__name__}: {error}") from error
+    @cached_property
+    def _data(self) -> tuple[Any, Any]:
+        """A scikit-learn estimator's inputs and target."""
+        table, target = self.table, self.target
+        if table is None or target is None:
+            needed = f"a {argument('table')} and its {argument('target')} column"
+            raise UsageError(f"a scikit-learn estimator needs {needed}")
+        if isinstance(table, str | Path):
+            from studyrun.estimation.reading.tables import read_table
 
+            table = read_table(table)
+        if not isinstance(target, str):
+            return table, target
+        require(hasattr(table, "columns"), "the target", "the values, for an array", target)
+        from studyrun.estimation.reading.patterns import select
 
-def _budget(fits: int, design: Design) -> int:
-    """Rounded down to whole supersamples."""
-    supersamples = int(FITS.check("fits", fits)) // design.masks
-    fewest = _FEWEST_SUPERSAMPLES * design.masks
-    rule = f"at least {fewest:,}, for {_FEWEST_SUPERSAMPLES} supersamples of that many masks"
-    require(supersamples >= _FEWEST_SUPERSAMPLES, "fits", rule, fits)
-    require(fits * design.n <= MOST_PAIRS, "fits × n", f"at most {MOST_PAIRS:,}", fits * design.n)
-    return supersamples * design.masks
+        names = select([str(name) for name in table.columns], [target])
+        require(len(names) == 1, "the target", "one column", names)
+        return table.drop(columns=names), table[names[0]]
+
+    def _budget(self, learner: Learner, design: Design) -> int:
+        """The number of fits, rounded down to whole supersamples."""
+        fits = min(learner.fits, _MOST_PAIRS // design.n) if self.fits is None else self.fits
+        fits, fewest = int(FITS.check("fits", fits)), _FEWEST_SUPERSAMPLES * design.masks
+        rule = f"at least {fewest:,}, for {_FEWEST_SUPERSAMPLES} supersamples of that many masks"
+        require(fits >= fewest, "fits", rule, fits)
+        pairs = fits * design.n
+        require(pairs <= _MOST_PAIRS, "fits × n", f"at most {_MOST_PAIRS:,}", pairs)
+        return fits - fits % design.masks

@@ -1,4 +1,10 @@
-"""The loss-difference, e-CMI and f-CMI bounds, from plug-in counts over all pairs and fits."""
+"""The bounds whose information is counted: a plug-in estimate over all pairs and fits.
+
+| bound           | the mask's information about | paper                                       |
+| loss difference | a pair's difference in loss  | Wang and Mao (ICML 2023)                    |
+| e-CMI           | its two losses               | Hellström and Durisi (NeurIPS 2022)         |
+| f-CMI           | its two predictions          | Harutyunyan et al. (NeurIPS 2021)           |
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -8,18 +14,18 @@ from statistics import fmean
 
 import numpy as np
 
-from studyrun.gap_bounds.result import Bound, Evidence, Kind, form_name
-from studyrun.generalization import tallies
+from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound
+from studyrun.generalization import contingency
+from studyrun.generalization.contingency import ContingencyTable, Strata
 from studyrun.generalization.forms import Form, authors_plug_in, supersample_forms
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits
-from studyrun.generalization.tallies import Strata, Tally
 from studyrun.reporting.intervals import LEVEL, jackknife_half_width
 
 LOSS_DIFFERENCE = "loss difference"
 # With fewer masks a supersample, counts within one are nearly all noise.
 FEWEST_MASKS = 10
-_PERMUTATIONS = 5
+_PERMUTATIONS = 5  # of the masks, over which a floor is averaged
 
 _UNCONDITIONED = (
     "Pooled over supersamples, which is as valid as conditioning on each and gives less "
@@ -28,75 +34,82 @@ _UNCONDITIONED = (
 
 
 @dataclass(frozen=True)
-class Counted:
-    bound: Bound
-    # The bound's one-sided upper confidence limit at a given risk, if it may be quoted.
+class CountedBound:
+    """A bound and, if it may be quoted, its one-sided upper confidence `limit` at a given risk."""
+
+    bound: GapBound
     limit: Callable[[float], float] | None = None
 
 
-def counted_bounds(learner: Learner, fits: Fits) -> Iterator[Counted]:
+def counted_bounds(learner: Learner, fits: Fits) -> Iterator[CountedBound]:
+    """Each of the three families, in every form that the learner's loss allows."""
     plain, paired = supersample_forms(learner, kl=False), supersample_forms(learner, kl=True)
-    tally = tallies.loss_difference(fits, Strata.POOLED)
-    yield from _family(LOSS_DIFFERENCE, "I(Δ;R)", tally, fits, plain)
+    table = contingency.loss_difference(fits, Strata.POOLED)
+    yield from _family(LOSS_DIFFERENCE, "I(Δ;R)", table, fits, plain)
     if not learner.exchangeable:
-        tally = tallies.loss_difference(fits, Strata.INDEX)
-        yield from _family(f"{LOSS_DIFFERENCE} by index", "I(Δ_i;R_i)", tally, fits, plain)
+        table = contingency.loss_difference(fits, Strata.INDEX)
+        yield from _family(f"{LOSS_DIFFERENCE} by index", "I(Δ_i;R_i)", table, fits, plain)
 
     conditioned = fits.design.masks >= FEWEST_MASKS
     strata = Strata.SUPERSAMPLE_AND_INDEX if conditioned else Strata.POOLED
     given, note = ("R_i|S±", "") if conditioned else ("R", _UNCONDITIONED)
-    tally = tallies.both_losses(fits, strata)
-    yield from _family("e-CMI", f"I(losses;{given})", tally, fits, paired, note)
+    table = contingency.both_losses(fits, strata)
+    yield from _family("e-CMI", f"I(losses;{given})", table, fits, paired, note)
 
     if not fits.predictions.size:
         reason = "The learner does not give its predictions."
-        yield Counted(Bound("f-CMI", "f-CMI", Kind.NOT_ESTIMABLE, note=reason))
+        yield CountedBound(GapBound("f-CMI", "f-CMI", BoundKind.NOT_ESTIMABLE, note=reason))
         return
-    if not tallies.predicts_classes(fits):
+    if not contingency.predicts_classes(fits):
         note = f"{note} Predictions are told apart by tercile.".strip()
     elif conditioned and learner.bounded:
         paired = [*paired, authors_plug_in(learner)]
     shown = "predictions" if conditioned else "predictions,losses"
-    tally = tallies.both_predictions(fits, strata)
-    yield from _family("f-CMI", f"I({shown};{given})", tally, fits, paired, note)
+    table = contingency.both_predictions(fits, strata)
+    yield from _family("f-CMI", f"I({shown};{given})", table, fits, paired, note)
 
 
 def _family(
-    family: str, quantity: str, tally: Tally, fits: Fits, forms: list[Form], note: str = ""
-) -> Iterator[Counted]:
-    reading, left_out = tally.read(fits.mask), tally.left_out(fits.mask)
-    permuted = [tally.read(fits.permuted_mask(1 + turn)) for turn in range(_PERMUTATIONS)]
-    nats, floor = reading.mean_information, fmean(own.mean_information for own in permuted)
-    reach = _reach([own.mean_information for own in left_out], LEVEL)
-    # A plug-in runs high by about its floor, so each interval reaches that much further down.
-    low = max(0.0, nats - floor - reach)
-    debiased = replace(reading, information=reading.information - floor)
-    evidence = Evidence(quantity, nats, low, nats + reach, floor, "plug-in")
+    family: str,
+    quantity: str,
+    table: ContingencyTable,
+    fits: Fits,
+    forms: list[Form],
+    note: str = "",
+) -> Iterator[CountedBound]:
+    terms, left_out = table.read(fits.mask), table.left_out(fits.mask)
+    permuted = [table.read(fits.permuted_mask(1 + turn)) for turn in range(_PERMUTATIONS)]
+    nats, floor = terms.mean_information, fmean(t.mean_information for t in permuted)
+    half_width = _half_width([t.mean_information for t in left_out], LEVEL)
+    # A plug-in runs high by about its floor, so each interval extends that much further down.
+    low = max(0.0, nats - floor - half_width)
+    debiased = replace(terms, information=terms.information - floor)
+    information = BoundInformation(quantity, nats, low, nats + half_width, floor, "plug-in")
 
     for form in forms:
-        value, others = form.bound(reading), [form.bound(own) for own in left_out]
-        reach = _reach(others, LEVEL)
-        bound = Bound(
-            form_name(family, form, forms),
+        value, others = form.bound(terms), list(map(form.bound, left_out))
+        half_width = _half_width(others, LEVEL)
+        bound = GapBound(
+            form.full_name(family, forms),
             family,
-            Kind.UPPER if form.upper else Kind.LOWER,
+            BoundKind.UPPER if form.upper else BoundKind.LOWER,
             form.name,
             form.assumption,
             value,
-            low=max(0.0, form.bound(debiased) - reach),
-            high=value + reach,
+            low=max(0.0, form.bound(debiased) - half_width),
+            high=value + half_width,
             floor=fmean(map(form.bound, permuted)),
-            information=evidence,
+            information=information,
             note=note,
         )
-        yield Counted(bound, partial(_upper_limit, value, others) if form.quotable else None)
+        yield CountedBound(bound, partial(_upper_limit, value, others) if form.quotable else None)
 
 
 def _upper_limit(value: float, left_out: list[float], risk: float) -> float:
-    return value + _reach(left_out, 1 - 2 * risk)
+    return value + _half_width(left_out, 1 - 2 * risk)
 
 
-def _reach(left_out: list[float], level: float) -> float:
+def _half_width(left_out: list[float], level: float) -> float:
     """The jackknife takes fourth powers, which a diverging loss would overflow if not scaled."""
     scale = 2.0 ** math.frexp(max(left_out))[1]
     return scale * jackknife_half_width([np.array(left_out) / scale], level)

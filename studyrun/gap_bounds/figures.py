@@ -7,37 +7,40 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from studyrun.gap_bounds.result import Bound, Kind, Result
+from studyrun.gap_bounds.result import BoundKind, BoundsResult, GapBound
 from studyrun.reporting.blocks import Picture
 from studyrun.reporting.drawing import COLOURS, GREY, INK, figure, series, with_bars
 from studyrun.reporting.numbers import Interval, format_value
 
-_MARKS: dict[Kind, dict[str, Any]] = {
-    Kind.UPPER: series(0),
-    Kind.LOWER: series(1) | {"markerfacecolor": "white"},
-    Kind.ANALYTIC: series(2),
-    Kind.VACUOUS: {"color": GREY, "marker": "x"},
+_NOTHING = Interval(math.nan, math.nan, math.nan)
+_MARKS: dict[BoundKind, dict[str, Any]] = {
+    BoundKind.UPPER: series(0),
+    BoundKind.LOWER: series(1) | {"markerfacecolor": "white"},
+    BoundKind.ANALYTIC: series(2),
+    BoundKind.VACUOUS: {"color": GREY, "marker": "x"},
 }
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """Results that differ along one `axis`, N or a setting, and their `positions` on it."""
+
     title: str
     axis: str
     positions: list[Any]
-    results: list[Result]
+    results: list[BoundsResult]
 
 
-def sweeps(results: Sequence[Result]) -> Iterator[Sweep]:
+def sweeps(results: Sequence[BoundsResult]) -> Iterator[Sweep]:
     """Results that differ in N alone, or if N is fixed, in the last setting that varies."""
     for learner in dict.fromkeys(result.learner for result in results):
-        own = [(r, {**r.settings, "N": r.n}) for r in results if r.learner == learner]
-        varied = [key for key in own[0][1] if len({repr(at[key]) for _, at in own}) > 1]
+        placed = [(r, {**r.settings, "N": r.n}) for r in results if r.learner == learner]
+        varied = [key for key in placed[0][1] if len({repr(at[key]) for _, at in placed}) > 1]
         if not varied:
             continue
         *others, axis = varied
         groups: dict[str, Sweep] = {}
-        for result, at in own:
+        for result, at in placed:
             held = "".join(f", {key} = {format_value(at[key])}" for key in others)
             title = f"{learner} against {axis}{held}"
             sweep = groups.setdefault(title, Sweep(title, axis, [], []))
@@ -46,20 +49,20 @@ def sweeps(results: Sequence[Result]) -> Iterator[Sweep]:
         yield from groups.values()
 
 
-def families(results: Sequence[Result]) -> list[str]:
-    """Those that have a number in any of the results."""
+def families(results: Sequence[BoundsResult]) -> list[str]:
+    """The families of bounds that have a number in any of the results."""
     named = (b.name for r in results for b in r.bounds if b.name == b.family and _drawn(b))
     order = [bound.name for result in results for bound in result.bounds]
     return sorted(set(named), key=order.index)
 
 
-def side_by_side(result: Result) -> Picture:
+def side_by_side(result: BoundsResult) -> Picture:
+    """One result's bounds, a row each, beside its measured gap."""
     bounds = [bound for bound in result.bounds if _drawn(bound)]
 
     def draw(panels: list[Axes]) -> None:
         [axes] = panels
-        if bounds:
-            axes.set_xscale("log")
+        axes.set_xscale("log" if bounds else "linear")
         axes.axvspan(result.gap.low, result.gap.high, color=INK, alpha=0.12, linewidth=0)
         axes.axvline(result.gap.value, color=INK, label="measured gap")
         axes.axvline(result.quoted, color=COLOURS[0], linestyle="--", label="quoted")
@@ -68,7 +71,8 @@ def side_by_side(result: Result) -> Picture:
             with_bars(axes, [row], [_interval(bound)], along="x", **mark)
         if bounds:
             values = [_interval(bound).value for bound in bounds] + [result.quoted]
-            values += [result.gap.value] * (result.gap.low > 0)
+            if result.gap.low > 0:
+                values.append(result.gap.value)
             axes.set_xlim(min(values) / 1.6, max(values) * 1.6)
         axes.set_yticks(range(len(bounds)), [bound.name for bound in bounds])
         axes.set(ylim=(len(bounds) - 0.4, -0.6), xlabel="bound on the expected gap")
@@ -78,19 +82,19 @@ def side_by_side(result: Result) -> Picture:
 
 
 def against(sweep: Sweep) -> Picture:
+    """The measured gap and each family of bounds, along a sweep's axis."""
     numeric = all(isinstance(at, int | float) and at > 0 for at in sweep.positions)
     places = sweep.positions if numeric and sweep.axis == "N" else range(len(sweep.positions))
 
     def draw(panels: list[Axes]) -> None:
         [axes] = panels
         drawn = families(sweep.results)
-        if drawn:
-            axes.set_yscale("log")
+        axes.set_yscale("log" if drawn else "linear")
         if places is sweep.positions:
             axes.set_xscale("log")
         else:
             axes.set_xticks(places, [format_value(at) for at in sweep.positions])
-        gaps = [own.gap if own.gap.value > 0 or not drawn else _NOTHING for own in sweep.results]
+        gaps = [r.gap if r.gap.value > 0 or not drawn else _NOTHING for r in sweep.results]
         with_bars(axes, places, gaps, color=INK, marker="o", linewidth=2, label="measured gap")
         quoted = [result.quoted for result in sweep.results]
         axes.plot(places, quoted, color=INK, linestyle="--", label="quoted")
@@ -98,7 +102,7 @@ def against(sweep: Sweep) -> Picture:
             bounds = [result.get(family) for result in sweep.results]
             style = series(index)
             style |= {"label": family, "marker": "os^DvPX<>h"[index % 10]}
-            if any(bound and bound.kind is Kind.LOWER for bound in bounds):
+            if any(bound and bound.kind is BoundKind.LOWER for bound in bounds):
                 style |= {"markerfacecolor": "white", "linestyle": ":"}
             with_bars(axes, places, [_interval(bound) for bound in bounds], **style)
         axes.set(xlabel=sweep.axis, ylabel="expected gap")
@@ -110,14 +114,11 @@ def against(sweep: Sweep) -> Picture:
     return figure(draw, caption, row_inches=4.2)
 
 
-_NOTHING = Interval(math.nan, math.nan, math.nan)
-
-
-def _drawn(bound: Bound) -> bool:
+def _drawn(bound: GapBound) -> bool:
     return bound.value is not None and 0 < bound.value < math.inf
 
 
-def _interval(bound: Bound | None) -> Interval:
+def _interval(bound: GapBound | None) -> Interval:
     if bound is None or bound.value is None or not _drawn(bound):
         return _NOTHING
     low, high = (bound.value if end is None else end for end in (bound.low, bound.high))

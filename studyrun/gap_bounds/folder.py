@@ -7,6 +7,11 @@ RESULTS = "bounds.json"
 
 
 def folder_name(learner: str) -> str:
-    """For example bounds-ridge, or bounds-model-forest for model.py:forest."""
+    """The folder of a learner's results.
+
+    Example:
+        >>> folder_name("model.py:forest")
+        'bounds-model-forest'
+    """
     words = re.findall(r"\w+", learner.replace(".py:", ":"))
     return "-".join(["bounds", *words])[:100]

@@ -2,34 +2,43 @@
 
 import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from studyrun.gap_bounds import wording
 from studyrun.gap_bounds.folder import RESULTS
-from studyrun.gap_bounds.result import Result
+from studyrun.gap_bounds.result import BoundsResult
 from studyrun.reporting.blocks import REPORT
-from studyrun.reporting.experiment import DESCRIPTION, Experiment, description
 from studyrun.reporting.tracking import Tracking
 
 
-class BoundsMirror:
-    def __init__(self, tracking: Tracking, folder: Path) -> None:
-        self._experiment = Experiment(tracking, folder.name, folder.name)
-        self._folder = folder
+def mirror(
+    folder: Path, results: list[BoundsResult], keys: list[str], say: Callable[[str], None]
+) -> bool:
+    """Write each result, whose fits are stored under its key. Returns whether that worked.
 
-    def add_result(self, result: Result, key: str) -> None:
-        """The same fits give the same run again. Another budget gives another."""
-        name = f"{wording.title(result)}, {result.fits:,} fits [{key[:8]}]"
-        parameters = {name: getattr(result, name) for name in ("n", "fits", "masks", "seed")}
-        parameters |= {f"set.{name}": value for name, value in result.settings.items()}
-        lines = [wording.conclusion(result), *result.warnings, result.reason, result.population]
-        tags = {DESCRIPTION: description(lines), "learner": result.learner}
-        run_id, now = self._experiment.group_run(name), int(1000 * time.time())
-        self._experiment.log(run_id, parameters, _metrics(result), now, tags=tags)
-        self._experiment.conclude(name, [self._folder / REPORT, self._folder / RESULTS])
+    The same fits give the same run again, and another budget gives another.
+    """
+    tracking = Tracking.of(folder.parent)
+    try:
+        from studyrun.reporting.experiment import DESCRIPTION, Experiment, description
+
+        experiment = Experiment(tracking, folder.name, folder.name)
+        for result, key in zip(results, keys, strict=True):
+            run = f"{result.title}, {result.fits:,} fits [{key[:8]}]"
+            parameters = {name: getattr(result, name) for name in ("n", "fits", "masks", "seed")}
+            parameters |= {f"set.{name}": value for name, value in result.settings.items()}
+            lines = [result.conclusion, *result.warnings, result.reason, result.population]
+            tags = {DESCRIPTION: description(lines), "learner": result.learner}
+            now = int(1000 * time.time())
+            experiment.log(experiment.group_run(run), parameters, _metrics(result), now, tags=tags)
+            experiment.conclude(run, [folder / REPORT, folder / RESULTS])
+    except Exception as error:
+        say(f"MLflow cannot be written to; the fits are not affected. {tracking.cause(error)}")
+        return False
+    return True
 
 
-def _metrics(result: Result) -> dict[str, float]:
+def _metrics(result: BoundsResult) -> dict[str, float]:
     gap = result.gap
     metrics = {"quoted": result.quoted, "gap": gap.value, "gap_low": gap.low, "gap_high": gap.high}
     for bound in result.bounds:

@@ -2,52 +2,68 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
 
-from studyrun.gap_bounds.counted_bounds import Counted
-from studyrun.gap_bounds.result import Bound, Quote
+from studyrun.gap_bounds.counted_bounds import CountedBound
+from studyrun.gap_bounds.result import GapBound
 from studyrun.generalization.learner import Learner
 from studyrun.reporting.intervals import LEVEL
 from studyrun.reporting.numbers import counted, format_number
 from studyrun.tasks.base import Array
 
-MEASURED_GAP, LOSS_RANGE = "measured gap", "loss range"
-
 _RISK = 1 - LEVEL
 # With fewer fits whose two sides differ at all, no normal approximation is to be trusted.
 FEWEST_EVENTS = 20
-# Shares of the most that a bet could stake.
+# Shares of the most that a bet could stake. Any fixed set is valid, and these span the range.
 _STAKES = np.array([0.1, 0.3, 0.6, 0.9, 0.99])
+
+
+class Quote(NamedTuple):
+    """The limit, the name of the bound or other `source` that gave it, and why, in words."""
+
+    value: float
+    source: str
+    reason: str
 
 
 def quote(
     learner: Learner,
     gaps: Array,
     events: int,
-    estimated: Sequence[Counted],
-    analytic: Sequence[Bound],
+    estimated: Sequence[CountedBound],
+    analytic: Sequence[GapBound],
 ) -> Quote:
-    """`gaps` has each supersample's measured gap. `events` fits saw any difference in loss."""
-    rivals = [(own.bound, own.limit) for own in estimated if own.limit]
+    """The smallest limit that a counted or analytic bound gives, but never under the gap's limit.
+
+    Args:
+        learner: For the range of its loss.
+        gaps: Each supersample's measured gap, of shape (supersamples,).
+        events: How many fits saw any difference in loss within a pair.
+        estimated: The counted bounds.
+        analytic: The bounds that the learner proves.
+    """
+    candidates = [(each.bound, each.limit) for each in estimated if each.limit]
     # Bonferroni: all the limits hold together, so the smallest does, whichever it is.
+    risk = _RISK / len(candidates)
     quotes = [
         Quote(
-            limit(_RISK / len(rivals)),
+            limit(risk),
             bound.name,
             f"It is the upper confidence limit of the bound “{bound.name}”, the smallest among "
-            f"{counted(len(rivals), 'bound')} whose information is estimated from above. Each "
-            f"limit was taken at {1 - _RISK / len(rivals):.1%}, to allow for picking the smallest.",
+            f"{counted(len(candidates), 'bound')} whose information is estimated from above. Each "
+            f"limit was taken at {1 - risk:.1%}, to allow for picking the smallest.",
         )
-        for bound, limit in rivals
+        for bound, limit in candidates
     ]
     quotes += [
         Quote(bound.value, bound.name, f"It is the bound “{bound.name}”, which the learner proves.")
         for bound in analytic
         if bound.value is not None
     ]
-    best = min(quotes, key=lambda own: own.value)
+    best = min(quotes, key=lambda each: each.value)
 
     if events < FEWEST_EVENTS and learner.bounded:
         direct = distribution_free_limit(gaps, learner.loss_width)
@@ -57,18 +73,19 @@ def quote(
         direct = skew_corrected_limit(gaps)
         how = "It is the upper confidence limit of the measured gap itself."
     if direct > best.value:
-        smaller = (
-            f"The bound “{best.source}” gives {format_number(best.value, 3)}, which is less than "
-        )
-        best = Quote(direct, MEASURED_GAP, f"{how} {smaller}these fits can rule out.")
+        how += f" The bound “{best.source}” gives {format_number(best.value, 3)}, which is less "
+        best = Quote(direct, "measured gap", f"{how}than these fits can rule out.")
     if best.value >= learner.loss_width:
         reason = "No bound says more than the loss's range does, so this is vacuous."
-        return Quote(learner.loss_width, LOSS_RANGE, reason)
+        return Quote(learner.loss_width, "loss range", reason)
     return best
 
 
 def skew_corrected_limit(values: Array) -> float:
-    """Student's limit on the mean, raised by the Cornish–Fisher term where the tail is upward."""
+    """A one-sided 95% upper limit on the mean of independent `values`.
+
+    It is Student's, raised by the Cornish–Fisher term if they are skewed upward (Johnson, 1978).
+    """
     count, spread = len(values), float(np.std(values, ddof=1))
     mean = float(np.mean(values))
     skew = float(np.mean(((values - mean) / spread) ** 3)) if spread else 0.0
@@ -78,10 +95,11 @@ def skew_corrected_limit(values: Array) -> float:
 
 
 def distribution_free_limit(values: Array, most: float) -> float:
-    """On the mean of independent values of at most `most`, by betting (Waudby-Smith and Ramdas).
+    """A one-sided 95% upper limit on the mean of independent `values` that are at most `most`.
 
-    Betting against a mean m multiplies one's wealth by 1 − s + s·(most − value)/(most − m) a
-    round. If m is the truth the bet is fair, and wealth reaches 20 at most one time in 20.
+    It holds at any sample size, by betting (Waudby-Smith and Ramdas, 2024). Betting against a mean
+    m multiplies one's wealth by 1 − s + s·(most − value)/(most − m) a round, for a stake s. If m is
+    the truth the bet is fair, and wealth reaches 20 at most one time in 20.
     """
     room = np.maximum(most - values, 0.0) / most
     if not room.any():

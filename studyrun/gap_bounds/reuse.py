@@ -5,18 +5,19 @@ from dataclasses import fields
 
 import numpy as np
 
-from studyrun.errors import UsageError
-from studyrun.gap_bounds.cases import Case
-from studyrun.gap_bounds.store import Store
-from studyrun.generalization.supersamples import Fit, run_fit
+from studyrun.errors import UsageError, argument
+from studyrun.gap_bounds.cases import LearnerCase
+from studyrun.gap_bounds.store import FitStore
+from studyrun.generalization.supersamples import SupersampleFit, run_fit
 from studyrun.runtime.fingerprint import changes
 
-_REPEATED_FITS = 3
+_CHANGED = "the learner's code, settings or data have changed"
+_REPEATED_FITS = 3  # few, since they run in the driver, one after another
 # Another build of a library may round otherwise.
 _TOLERANCE = 1e-5
 
 
-def why_not_reused(store: Store, case: Case) -> str | None:
+def why_not_reused(store: FitStore, case: LearnerCase) -> str | None:
     """What to tell the user, if the case starts afresh beside its earlier fits."""
     earlier = store.earlier(case.key, case.identity)
     if not earlier or store.first_fits(case.key, 1):
@@ -24,20 +25,20 @@ def why_not_reused(store: Store, case: Case) -> str | None:
     latest = next(iter(earlier.values()))
     reasons = ["they are from before studyrun 0.5.0"]
     if latest is not None:
-        reasons = changes(latest, case.fingerprint.parts)
+        reasons = changes(latest, case.fingerprint.parts) or [_CHANGED]
     return (
         f"{case}: the stored fits are kept but not used, since {' and '.join(reasons)}. "
-        "If that changes no fit, --reuse (reuse=True) takes them up."
+        f"If that changes no fit, {argument('reuse', True)} takes them up."
     )
 
 
-def take_up_earlier_fits(store: Store, case: Case, say: Callable[[str], None]) -> None:
+def take_up_earlier_fits(store: FitStore, case: LearnerCase, say: Callable[[str], None]) -> None:
     """Use the latest earlier fits whose first few come out the same when they are fitted again.
 
     A change that shows only in later fits would pass, so this is done only when the user asks.
     """
     earlier = store.earlier(case.key, case.identity)
-    repeated: dict[int, Fit] = {}
+    repeated: dict[int, SupersampleFit] = {}
     for key in earlier:
         stored = store.first_fits(key, _REPEATED_FITS)
         for number in stored.keys() - repeated.keys():
@@ -49,13 +50,13 @@ def take_up_earlier_fits(store: Store, case: Case, say: Callable[[str], None]) -
     if earlier and not store.first_fits(case.key, 1):
         raise UsageError(
             f"{case}: the stored fits cannot be reused, since the first of them now come out "
-            "differently. Leave out --reuse (reuse=True) to fit afresh"
+            f"differently. Leave out {argument('reuse', True)} to fit afresh"
         )
 
 
-def _same(stored: Fit, again: Fit) -> bool:
+def _same(stored: SupersampleFit, again: SupersampleFit) -> bool:
     # The checksum is of the points' bytes, which any rounding changes.
-    names = [item.name for item in fields(Fit) if item.name != "checksum"]
+    names = [item.name for item in fields(SupersampleFit) if item.name != "checksum"]
     pairs = [(getattr(stored, name), getattr(again, name)) for name in names]
     return all(
         old.shape == new.shape and np.allclose(old, new, rtol=_TOLERANCE, atol=0)

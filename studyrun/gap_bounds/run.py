@@ -1,37 +1,35 @@
-"""`studyrun.bounds`: plan the fits, run those that are missing, and report."""
+"""`studyrun.bounds`: run the fits that are missing, compute the bounds, and report."""
 
-import sys
-import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from studyrun.errors import UsageError, located
+from studyrun.errors import located
 from studyrun.files import strict_json
-from studyrun.gap_bounds import stability
 from studyrun.gap_bounds.assessment import assess
-from studyrun.gap_bounds.cases import Case, Data, name_of, plan_cases
-from studyrun.gap_bounds.fitting import Report, fill
+from studyrun.gap_bounds.cases import BoundsRequest
+from studyrun.gap_bounds.fitting import fit_missing, isolated
 from studyrun.gap_bounds.folder import FITS, RESULTS, folder_name
-from studyrun.gap_bounds.result import Result, table_of
+from studyrun.gap_bounds.mirror import mirror
+from studyrun.gap_bounds.result import BoundsResult, BoundsSweep
 from studyrun.gap_bounds.reuse import take_up_earlier_fits, why_not_reused
 from studyrun.gap_bounds.store import opened
-from studyrun.generalization.supersamples import Design
-from studyrun.outputs import prepare_folder, save
+from studyrun.outputs import save
+from studyrun.remote import Submission
+from studyrun.reporting import console
 from studyrun.reporting.blocks import REPORT
 from studyrun.reporting.numbers import counted
-from studyrun.reporting.tracking import Tracking
-from studyrun.runtime.folders import locked
-from studyrun.runtime.jobs import lasting, out_option
-from studyrun.settings import FLAG, Settings, number, setting, whole
+from studyrun.runtime.folders import results_folder
+from studyrun.runtime.session import python_call
+from studyrun.runtime.upload import within
 
-_SECONDS_BETWEEN_LINES = 5.0
-_GPUS = number("from 0 to 1", lambda value: value == 0 or 1e-3 <= value <= 1)
+_VIEWS = (REPORT, RESULTS)
 
 
 def bounds(
-    learner: Any,
+    learner: object,
     n: int | Iterable[int] | None = None,
     *,
     fits: int | None = None,
@@ -49,133 +47,103 @@ def bounds(
     refit: bool = False,
     reuse: bool = False,
     quiet: bool = False,
-) -> Any:
-    """Bound a learner's expected generalization gap at n training points.
+) -> BoundsResult | BoundsSweep:
+    """Measure a learner's expected generalization gap, and bound it by mutual information.
 
-    `learner` is a `Learner`, a shipped name, `"file.py:name"`, or a scikit-learn estimator with
-    its `table` and `target`. Returns a `Result`, whose `quoted` is the number to quote. Several n,
-    or a list of values in `settings`, give a list of them. docs/learners.md has the rest.
+    Fits are stored, so the same call resumes and a larger `fits` extends. docs/learners.md
+    defines each bound, and cites its paper.
+
+    Args:
+        learner: A `Learner`, a scikit-learn estimator, a function that returns either, a shipped
+            name such as "ridge", or "file.py:name".
+        n: The number of training points, or several.
+        fits: How often to fit at each N. By default, the learner's `fits`.
+        masks: How many fits share one supersample.
+        seed: Decides every point and mask.
+        settings: The learner's settings. One that is a list takes each of its values in turn.
+        table: A scikit-learn estimator's data: a file, a data frame or an array (rows, columns).
+        target: The name of the column that it predicts, or the values, of shape (rows,).
+        loss: "zero-one" or "brier" for a classifier, "squared" or "absolute" for a regressor.
+        indices: How many indices ISMI and ICIMI average over. With 0, no critic is trained.
+        name: What the report and the folder call the learner.
+        out: The folder that holds the results. The learner gets a folder in it.
+        in_process: Whether to fit here and without Ray, as for a debugger.
+        gpus: The share of a GPU that a fit needs.
+        refit: Whether to discard the stored fits.
+        reuse: Whether to take up the fits from before an edit that changes no fit.
+        quiet: Whether to print no progress.
+
+    Returns:
+        A `BoundsResult`, whose `quoted` is the number to quote. Several N, or a list of values
+        in `settings`, give a list of them.
+
+    Raises:
+        UsageError: For a mistake in an argument, or a fit that fails.
+
+    Example:
+        >>> x, y = load_breast_cancer(return_X_y=True)  # doctest: +SKIP
+        >>> studyrun.bounds(SVC(), n=100, table=x, target=y).quoted  # doctest: +SKIP
     """
-    data = Data(table, target, loss)
-    name = name or name_of(learner, data)
-    cases = plan(learner, n, fits, masks, seed, settings or {}, data, name)
-    say = (lambda text: None) if quiet else lambda text: print(text, file=sys.stderr, flush=True)
-    results = execute(
-        cases, name, Path(out), Options(indices, in_process, gpus, refit, reuse), say
-    ).results
-    swept = any(isinstance(given, list) for given in (settings or {}).values())
-    return results if swept or isinstance(n, Iterable) or len(results) > 1 else results[0]
+    n, settings = list(n) if isinstance(n, Iterable) else n, settings or {}
+    with python_call():
+        fitting = learner, n, fits, masks, seed, settings, table, target, loss
+        request = BoundsRequest(*fitting, indices, in_process, gpus, refit, reuse, name)
+        results, _ = run_request(request, out, (lambda text: None) if quiet else console.say)
+    swept = isinstance(n, Iterable) or any(isinstance(given, list) for given in settings.values())
+    return results if swept or len(results) > 1 else results[0]
 
 
-@dataclass(frozen=True)
-class Options(Settings):
-    indices: int = setting(whole(0, 100_000))
-    in_process: bool = setting(FLAG)
-    gpus: float = setting(_GPUS)
-    refit: bool = setting(FLAG)
-    reuse: bool = setting(FLAG)
-
-
-@dataclass(frozen=True)
-class Finished:
-    results: list[Result]
-    folder: Path
-    mirrored: bool
-
-
-def plan(
-    learner: Any,
-    n: int | Iterable[int] | None,
-    fits: int | None,
-    masks: int,
-    seed: int,
-    settings: Mapping[str, Any],
-    data: Data,
-    name: str,
-) -> list[Case]:
-    is_study = isinstance(learner, str) and learner == stability.NAME
-    if n is None and not is_study:
-        raise UsageError("give the number of training points, as in --n 100")
-    sizes = n if isinstance(n, Iterable) else [stability.N if n is None else n]
-    designs = [Design(size, masks, seed) for size in sizes]
-    if not is_study:
-        return plan_cases(learner, designs, fits, settings, data, name)
-    if settings:
-        raise UsageError(
-            "the study sets its own learners. Sweep one, as in: ridge --set penalty=1,0"
-        )
-    return [
-        case
-        for shipped, sweep in stability.SWEEPS.items()
-        for case in plan_cases(shipped, designs, fits, sweep, data, shipped)
-    ]
-
-
-def execute(
-    cases: list[Case], name: str, out: Path, options: Options, say: Callable[[str], None]
-) -> Finished:
-    out = lasting(out)
-    folder = out / folder_name(name)
-    prepare_folder(folder, [RESULTS, REPORT], out_option())
-    with locked(folder), opened(folder / FITS) as store, cases[0].code.importable():
+@isolated()
+def run_request(
+    request: BoundsRequest, out: Path | str, say: Callable[[str], None]
+) -> tuple[BoundsSweep, bool]:
+    """The work of `bounds`. Returns the results, and whether MLflow has them too."""
+    cases = request.cases  # first, so that a mistake leaves no folder
+    with (
+        results_folder(out, folder_name(request.name), _VIEWS) as folder,
+        opened(folder / FITS) as store,
+        request.code.importable(),
+    ):
         for case in cases:
-            if options.refit:
+            if request.refit:
                 store.forget(case.key)
-            elif options.reuse:
+            elif request.reuse:
                 take_up_earlier_fits(store, case, say)
             elif reason := why_not_reused(store, case):
                 say(reason)
             store.describe(case.key, case.identity, case.fingerprint.parts)
-        fill(store, cases, options.in_process, options.gpus, _progress(name, options, say))
+        fit_missing(store, request, say)
 
-        results = []
+        results = BoundsSweep()
         for case in cases:
             say(f"{case}: bounds from {counted(case.budget, 'fit')}.")
             fits = store.load(case.key, case.design, case.budget)
             with located(str(case)):
                 fits.require_within(case.learner.loss_range)
-            results.append(
-                assess(case.learner, fits, options.indices, case.name, case.settings, say)
-            )
+            result = assess(case.learner, fits, request.indices, case.name, case.settings, say)
+            results.append(replace(result, report=folder / REPORT))
 
         from studyrun.gap_bounds.page import render
 
-        save(folder / RESULTS, strict_json(table_of(results)) + "\n")
-        save(folder / REPORT, render(name, results) + "\n")
-        mirrored = _mirror(Tracking.of(out), folder, cases, results, say)
-    return Finished(results, folder, mirrored)
+        save(folder / RESULTS, strict_json(results.to_dict()) + "\n")
+        save(folder / REPORT, render(request.name, results) + "\n")
+        return results, mirror(folder, results, [case.key for case in cases], say)
 
 
-def _mirror(
-    tracking: Tracking,
-    folder: Path,
-    cases: list[Case],
-    results: list[Result],
-    say: Callable[[str], None],
-) -> bool:
-    """Returns whether that worked. The fits and the page do not depend on it."""
-    try:
-        from studyrun.gap_bounds.mirror import BoundsMirror
+def submission(request: BoundsRequest, flags: Sequence[str]) -> Submission:
+    """`studyrun bounds` with these flags, as a job for a cluster.
 
-        mirror = BoundsMirror(tracking, folder)
-        for case, result in zip(cases, results, strict=True):
-            mirror.add_result(result, case.key)
-    except Exception as error:
-        say(f"MLflow cannot be written to; the fits are not affected. {tracking.cause(error)}")
-        return False
-    return True
-
-
-def _progress(name: str, options: Options, say: Callable[[str], None]) -> Report:
-    said = time.monotonic()
-
-    def report(done: int, total: int) -> None:
-        nonlocal said
-        if not done:
-            starting = "" if options.in_process else " Starting Ray."
-            say(f"{name}: {counted(total, 'fit')} to run.{starting}")
-        elif time.monotonic() - said > _SECONDS_BETWEEN_LINES:
-            said = time.monotonic()
-            say(f"{done:,} of {total:,} fits done")
-
-    return report
+    It uploads the table, the learner's file, and the modules beside that file that it imports.
+    """
+    cases, file = request.cases, request.file
+    files: dict[str, Path] = {}
+    learner = f"{file.name}:{request.learner.rpartition(':')[2]}" if file else request.learner
+    for case in cases:
+        files |= within(file.parent if file else Path.cwd(), case.fingerprint.sources.files)
+    if request.table:
+        files[request.table.name] = request.table
+        flags = [*flags, f"--table={request.table.name}"]
+    asked = request.indices, [(case.key, case.budget) for case in cases]
+    digest = hashlib.sha256(repr(asked).encode()).hexdigest()
+    arguments = ["bounds", learner, *flags]
+    return Submission(folder_name(request.name), arguments, files, digest, FITS, _VIEWS)

@@ -12,7 +12,7 @@ import numpy as np
 
 from studyrun.databases import checked_query
 from studyrun.errors import UsageError
-from studyrun.generalization.supersamples import Design, Fit, Fits
+from studyrun.generalization.supersamples import Design, Fits, SupersampleFit
 from studyrun.outputs import require_writable
 from studyrun.runtime.jobs import out_option
 
@@ -22,17 +22,22 @@ _SCHEMA = "CREATE TABLE fits (key TEXT, number INTEGER, arrays BLOB, PRIMARY KEY
 _ORIGINS = "CREATE TABLE IF NOT EXISTS origins (key TEXT PRIMARY KEY, identity TEXT, parts TEXT)"
 
 
-class Store:
-    """A key stands for a learner and a design. Fits under other keys are kept, and not used."""
+class FitStore:
+    """Fits by key and number. A key stands for a learner and a design.
+
+    Fits under other keys, from before an edit, are kept and not used.
+    """
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
     def missing(self, key: str, budget: int) -> list[int]:
+        """The numbers below `budget` that have no fit yet."""
         rows = self._database.execute("SELECT number FROM fits WHERE key = ?", (key,))
         return sorted(set(range(budget)) - {number for (number,) in rows})
 
-    def add(self, key: str, fits: Mapping[int, Fit]) -> None:
+    def add(self, key: str, fits: Mapping[int, SupersampleFit]) -> None:
+        """Store fits by their numbers, all or none."""
         rows = [(key, number, _packed(fit)) for number, fit in fits.items()]
         with self._database:
             self._database.executemany("INSERT OR IGNORE INTO fits VALUES (?, ?, ?)", rows)
@@ -52,28 +57,33 @@ class Store:
         rows = self._database.execute(query, (key, identity))
         return {other: parts and json.loads(parts) for other, parts in rows}
 
-    def first_fits(self, key: str, count: int) -> dict[int, Fit]:
+    def first_fits(self, key: str, count: int) -> dict[int, SupersampleFit]:
+        """The `count` stored fits with the lowest numbers."""
         query = "SELECT number, arrays FROM fits WHERE key = ? ORDER BY number LIMIT ?"
         rows = self._database.execute(query, (key, count))
         return {number: _unpacked(arrays) for number, arrays in rows}
 
     def copy(self, source: str, key: str) -> None:
+        """Store the fits of the key `source` under `key` too."""
         statement = "INSERT OR IGNORE INTO fits SELECT ?, number, arrays FROM fits WHERE key = ?"
         with self._database:
             self._database.execute(statement, (key, source))
 
     def forget(self, key: str) -> None:
+        """Delete a key's fits."""
         with self._database:
             self._database.execute("DELETE FROM fits WHERE key = ?", (key,))
 
     def load(self, key: str, design: Design, budget: int) -> Fits:
+        """The first `budget` fits, stacked."""
         query = "SELECT arrays FROM fits WHERE key = ? AND number < ? ORDER BY number"
         rows = self._database.execute(query, (key, budget))
         return Fits.of(design, [_unpacked(arrays) for (arrays,) in rows])
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Store]:
+def opened(path: Path) -> Iterator[FitStore]:
+    """The store in a file, which is created if need be. A damaged or foreign one is refused."""
     require_writable([path], out_option())
     if path.exists():
         _require_sound(path)
@@ -89,7 +99,7 @@ def opened(path: Path) -> Iterator[Store]:
                 f"Use the version that wrote it, or choose another {out_option()}"
             )
         database.execute(_ORIGINS)
-        yield Store(database)
+        yield FitStore(database)
 
 
 def _require_sound(path: Path) -> None:
@@ -105,14 +115,14 @@ def _require_sound(path: Path) -> None:
         )
 
 
-def _packed(fit: Fit) -> bytes:
+def _packed(fit: SupersampleFit) -> bytes:
     """The fields as .npy files, one after another."""
     packed = io.BytesIO()
-    for item in fields(Fit):
+    for item in fields(SupersampleFit):
         np.save(packed, getattr(fit, item.name), allow_pickle=False)
     return packed.getvalue()
 
 
-def _unpacked(arrays: bytes) -> Fit:
+def _unpacked(arrays: bytes) -> SupersampleFit:
     packed = io.BytesIO(arrays)
-    return Fit(*(np.load(packed) for _ in fields(Fit)))
+    return SupersampleFit(*(np.load(packed) for _ in fields(SupersampleFit)))

@@ -1,4 +1,11 @@
-"""The MI, ISMI, CMI and ICIMI bounds, which look at the model's weights."""
+"""The bounds whose information is about the model's weights: proved, or estimated by a critic.
+
+| bound | paper                                                |
+| MI    | Russo and Zou (2016); Xu and Raginsky (NeurIPS 2017) |
+| ISMI  | Bu, Zou and Veeravalli (ISIT 2019)                   |
+| CMI   | Steinke and Zakynthinou (COLT 2020)                  |
+| ICIMI | Zhou, Tian and Liu (IEEE Trans. Inf. Theory, 2022)   |
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,9 +13,10 @@ from dataclasses import dataclass, replace
 
 from studyrun.errors import UsageError
 from studyrun.estimators.information import Information
-from studyrun.gap_bounds.result import Bound, Evidence, Kind, form_name
+from studyrun.gap_bounds.counted_bounds import LOSS_DIFFERENCE
+from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound
 from studyrun.generalization import critics
-from studyrun.generalization.forms import Form, Reading, marginal_forms, supersample_forms
+from studyrun.generalization.forms import BoundTerms, Form, marginal_forms, supersample_forms
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits, Mask, selected_and_ghost
 from studyrun.reporting.intervals import mean_interval
@@ -16,7 +24,14 @@ from studyrun.reporting.numbers import Interval, format_number
 
 
 @dataclass(frozen=True)
-class Family:
+class BoundFamily:
+    """A bound's name and its information.
+
+    Attributes:
+        whole_sample: Whether that is about all N points together, and not one of them.
+        given_supersample: Whether it is about the mask given the pairs, and not about the points.
+    """
+
     name: str
     quantity: str
     whole_sample: bool
@@ -24,15 +39,22 @@ class Family:
 
 
 FAMILIES = (
-    Family("ICIMI", "I(W;R_i|Z_i±)", whole_sample=False, given_supersample=True),
-    Family("CMI", "I(W;R|S±)", whole_sample=True, given_supersample=True),
-    Family("ISMI", "I(W;Z_i)", whole_sample=False, given_supersample=False),
-    Family("MI", "I(W;S)", whole_sample=True, given_supersample=False),
+    BoundFamily("ICIMI", "I(W;R_i|Z_i±)", whole_sample=False, given_supersample=True),
+    BoundFamily("CMI", "I(W;R|S±)", whole_sample=True, given_supersample=True),
+    BoundFamily("ISMI", "I(W;Z_i)", whole_sample=False, given_supersample=False),
+    BoundFamily("MI", "I(W;S)", whole_sample=True, given_supersample=False),
 )
+# For each information, those that it cannot be under, counting in nats a training point.
+_AT_LEAST = {
+    "ICIMI": [LOSS_DIFFERENCE],
+    "CMI": [LOSS_DIFFERENCE, "ICIMI"],
+    "ISMI": [LOSS_DIFFERENCE, "ICIMI"],
+    "MI": [LOSS_DIFFERENCE, "ICIMI", "ISMI", "CMI"],
+}
 
 
-def analytic_bounds(learner: Learner, n: int) -> Iterator[Bound]:
-    """From information that the learner proves, in a form that needs no estimate."""
+def analytic_bounds(learner: Learner, n: int) -> Iterator[GapBound]:
+    """The MI and ISMI bounds at `n` points, from the informations that the learner proves."""
     proven = dict(learner.proven(n)) if learner.proven else {}
     forms = [form for form in marginal_forms(learner, n) if not form.needs_moment]
     for family in FAMILIES:
@@ -42,12 +64,14 @@ def analytic_bounds(learner: Learner, n: int) -> Iterator[Bound]:
             raise UsageError(f"proven must give informations of at least 0, got {value!r}")
         if not forms or learner.table_rows:
             raise UsageError("proven needs independent draws, and subgaussian or a finite range")
-        reading = Reading(value / (n if family.whole_sample else 1))
-        form = min(forms, key=lambda own: own.bound(reading))
-        bound, name = form.bound(reading), f"{family.name}, analytic"
-        evidence = Evidence(family.quantity, value, value, value, None, "the learner's own proof")
-        yield Bound(
-            name, name, Kind.ANALYTIC, form.name, form.assumption, bound, information=evidence
+        terms = BoundTerms(value / (n if family.whole_sample else 1))
+        form = min(forms, key=lambda form: form.bound(terms))
+        bound, name = form.bound(terms), f"{family.name}, analytic"
+        evidence = BoundInformation(
+            family.quantity, value, value, value, None, "the learner's own proof"
+        )
+        yield GapBound(
+            name, name, BoundKind.ANALYTIC, form.name, form.assumption, bound, information=evidence
         )
     if proven:
         raise UsageError(f"proven may give only 'MI' and 'ISMI', got {list(proven)}")
@@ -55,49 +79,76 @@ def analytic_bounds(learner: Learner, n: int) -> Iterator[Bound]:
 
 def critic_bounds(
     learner: Learner, fits: Fits, indices: int, say: Callable[[str], None]
-) -> Iterator[Bound]:
-    """With no `indices`, no critic is trained."""
+) -> Iterator[GapBound]:
+    """Each family in each of its forms, or why it has no number. `assess` has the arguments."""
     for family in FAMILIES:
         if family.given_supersample:
             forms = supersample_forms(learner, kl=True)
         else:
             forms = marginal_forms(learner, fits.design.n)
+        kind, note = BoundKind.NOT_ESTIMABLE, ""
         if learner.table_rows and not family.given_supersample:
+            kind = BoundKind.NOT_APPLICABLE
             note = "It needs independent draws, which distinct rows of a table are not."
-            yield Bound(family.name, family.name, Kind.NOT_APPLICABLE, note=note)
         elif not forms:
+            kind = BoundKind.NOT_APPLICABLE
             note = "It needs the learner's loss_range to have a lower end, or its subgaussian."
-            yield Bound(family.name, family.name, Kind.NOT_APPLICABLE, note=note)
         elif learner.noiseless and family.whole_sample:
             note = (
                 "The weights have no noise, so I(W;S) is infinite and I(W;R|S±) is at or near "
                 "N log 2. A critic would find a small part of either."
             )
-            yield Bound(family.name, family.name, Kind.NOT_ESTIMABLE, note=note)
-        elif obstacle := critics.obstacle(fits, family.whole_sample) or _unwanted(indices):
-            note = f"Not tried: {obstacle}."
-            yield Bound(family.name, family.name, Kind.NOT_ESTIMABLE, note=note)
+        elif (obstacle := critics.obstacle(fits, family.whole_sample)) or not indices:
+            note = f"Not tried: {obstacle or 'critics were switched off'}."
+        if note:
+            yield GapBound(family.name, family.name, kind, note=note)
         else:
             say(f"Estimating {family.quantity} and its floor.")
             yield from _estimated(family, forms, learner, fits, indices)
 
 
-def _unwanted(indices: int) -> str | None:
-    return None if indices else "critics were switched off"
+def without_underfit(bounds: list[GapBound], n: int, quoted: float) -> list[GapBound]:
+    """Withhold the number of any bound whose critic has evidently missed information.
+
+    An underfit critic finds little, and so gives the tightest bound. It shows by finding less
+    than an information that cannot be larger, or by a bound under the `quoted` one.
+    """
+    points = {family.name: n for family in FAMILIES if family.whole_sample}
+    seen = {b.family: b.information.low / points.get(b.family, 1) for b in bounds if b.information}
+
+    def checked(bound: GapBound) -> GapBound:
+        if bound.kind is not BoundKind.LOWER or bound.value is None or bound.information is None:
+            return bound
+        found = max(0.0, bound.information.value) / points.get(bound.family, 1)
+        if larger := [
+            name for name in _AT_LEAST.get(bound.family, []) if found < seen.get(name, 0)
+        ]:
+            note = (
+                "The critic underfit, or had too few fits to learn from. Its information cannot "
+                f"be under that of the {larger[0]} bound, and it found less."
+            )
+        elif bound.value < quoted:
+            note = "It would come out under the quoted bound, as an underfit critic's would."
+        else:
+            return bound
+        withheld = replace(bound, value=None, low=None, high=None, floor=None)
+        return replace(withheld, kind=BoundKind.NOT_ESTIMABLE, note=note)
+
+    return list(map(checked, bounds))
 
 
 def _estimated(
-    family: Family, forms: list[Form], learner: Learner, fits: Fits, indices: int
-) -> Iterator[Bound]:
-    def estimate(own: Fits, mask: Mask) -> Information:
+    family: BoundFamily, forms: list[Form], learner: Learner, fits: Fits, indices: int
+) -> Iterator[GapBound]:
+    def estimate(seen: Fits, mask: Mask) -> Information:
         if family.whole_sample:
-            return critics.of_sample(own, mask, family.given_supersample)
-        return critics.of_point(own, mask, family.given_supersample, indices)
+            return critics.of_sample(seen, mask, family.given_supersample)
+        return critics.of_point(seen, mask, family.given_supersample, indices)
 
     found = estimate(fits, fits.mask)
     floor = estimate(*critics.permuted(fits, family.given_supersample)).value
     method = f"auto ({found.method})"
-    evidence = Evidence(
+    evidence = BoundInformation(
         family.quantity, found.value, found.low, found.high, floor, method, found.at_ceiling
     )
     if found.at_ceiling:
@@ -105,7 +156,9 @@ def _estimated(
             f"Past the ceiling of what {fits.supersamples:,} supersamples can show: the "
             f"information is at least {format_number(found.low)} nats, and may be infinite."
         )
-        yield Bound(family.name, family.name, Kind.NOT_ESTIMABLE, information=evidence, note=note)
+        yield GapBound(
+            family.name, family.name, BoundKind.NOT_ESTIMABLE, information=evidence, note=note
+        )
         return
 
     points = fits.design.n if family.whole_sample else 1
@@ -117,28 +170,28 @@ def _estimated(
     }
     if any(form.needs_moment for form in forms):
         parts["moment"] = mean_interval(fits.by_supersample((ghost - centre) ** 2))
-    reading = Reading(**{name: part.value for name, part in parts.items()})
+    terms = BoundTerms(**{name: part.value for name, part in parts.items()})
     for form in forms:
-        bound = _propagated(form, reading, parts)
-        yield Bound(
-            form_name(family.name, form, forms),
+        bound = _propagated(form, terms, parts)
+        yield GapBound(
+            form.full_name(family.name, forms),
             family.name,
-            Kind.LOWER,
+            BoundKind.LOWER,
             form.name,
             form.assumption,
             bound.value,
             bound.low,
             bound.high,
-            form.bound(replace(reading, information=floor / points)),
+            form.bound(replace(terms, information=floor / points)),
             evidence,
         )
 
 
-def _propagated(form: Form, reading: Reading, parts: dict[str, Interval]) -> Interval:
+def _propagated(form: Form, terms: BoundTerms, parts: dict[str, Interval]) -> Interval:
     """Each part moves to its own interval's ends in turn, and the shifts add in squares."""
-    value = form.bound(reading)
+    value = form.bound(terms)
     shifts = [
-        form.bound(replace(reading, **{name: end})) - value
+        form.bound(replace(terms, **{name: end})) - value
         for name, part in parts.items()
         for end in (part.low, part.high)
     ]

@@ -6,19 +6,22 @@ from dataclasses import dataclass, field
 
 from studyrun.errors import UsageError
 from studyrun.generalization.learner import Learner
-from studyrun.generalization.supersamples import Design, Fit, run_fit
+from studyrun.generalization.supersamples import Design, SupersampleFit, run_fit
 from studyrun.runtime.sending import Packed
 
 
 @dataclass
-class Batch:
-    fits: dict[int, Fit] = field(default_factory=dict)
-    failure: str | None = None  # of the fit that ended it early
+class FitBatch:
+    """Finished fits by their numbers, the `failure` of any that ended the batch, and its time."""
+
+    fits: dict[int, SupersampleFit] = field(default_factory=dict)
+    failure: str | None = None
     seconds: float = 0.0
 
 
-def run_batch(learner: Learner, design: Design, numbers: Sequence[int]) -> Batch:
-    batch, start = Batch(), time.perf_counter()
+def run_batch(learner: Learner, design: Design, numbers: Sequence[int]) -> FitBatch:
+    """Run the fits of these numbers, up to the first that fails."""
+    batch, start = FitBatch(), time.perf_counter()
     try:
         for number in numbers:
             batch.fits[number] = run_fit(learner, design, number)
@@ -28,10 +31,13 @@ def run_batch(learner: Learner, design: Design, numbers: Sequence[int]) -> Batch
     return batch
 
 
-def run_sent_batch(packed: Packed, design: Design, numbers: Sequence[int]) -> Batch:
+def run_sent_batch(packed: Packed, design: Design, numbers: Sequence[int]) -> FitBatch:
+    """`run_batch` as a Ray task, for a learner that was sent by value."""
     try:
         learner = packed.unpack()
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
-        return Batch(failure=f"a worker cannot load the learner: {cause}. Install it on every node")
+        return FitBatch(
+            failure=f"a worker cannot load the learner: {cause}. Install it on every node"
+        )
     return run_batch(learner, design, numbers)

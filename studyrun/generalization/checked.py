@@ -17,6 +17,7 @@ _LARGEST_LOSS = 1e100
 
 
 def call(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call the learner's function `name`. What it raises is reported with its file and line."""
     try:
         return function(*arguments)
     except (Exception, SystemExit) as error:
@@ -26,6 +27,7 @@ def call(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def drawn(points: Points, count: int) -> Points:
+    """`points`, once each of its arrays is seen to have `count` rows."""
     if isinstance(points, tuple):
         return tuple(drawn(part, count) for part in points)
     length = next(iter(points.shape), None) if hasattr(points, "shape") else None
@@ -39,6 +41,7 @@ def drawn(points: Points, count: int) -> Points:
 
 
 def numbers(name: str, returned: Any) -> Array:
+    """What the learner's function `name` returned, as an array of finite floats."""
     try:
         values = floats(returned)
     except (TypeError, ValueError) as error:
@@ -50,6 +53,7 @@ def numbers(name: str, returned: Any) -> Array:
 
 
 def floats(values: Any) -> Array:
+    """An array, a list or a tensor on any device, as a new array of floats."""
     if hasattr(values, "detach"):
         values = values.detach().cpu().double().numpy()
     return np.array(values, dtype=float)
@@ -58,6 +62,7 @@ def floats(values: Any) -> Array:
 def one_a_point(
     name: str, function: Callable[..., Any], model: Any, points: Points, n: int
 ) -> Array:
+    """`function(model, points)` on a supersample's 2n points, checked and shaped (n, 2)."""
     values = numbers(name, call(name, function, model, take(points, np.arange(2 * n))))
     if values.shape not in ((2 * n,), (2 * n, 1)):
         raise UsageError(
@@ -68,6 +73,7 @@ def one_a_point(
 
 
 def require_range(losses: Array, loss_range: tuple[float, float]) -> None:
+    """Refuse losses that are outside the learner's declared range, or too large to square."""
     low, high = loss_range
     for loss in losses.min(), losses.max():
         if not low <= loss <= high:

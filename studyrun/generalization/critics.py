@@ -21,7 +21,7 @@ from studyrun.generalization.supersamples import (
 )
 from studyrun.tasks.base import Array
 
-_ROWS_A_COLUMN = 10
+_ROWS_A_COLUMN = 10  # the usual rule of thumb for the least that a regression needs
 
 
 def obstacle(fits: Fits, whole_sample: bool) -> str | None:
@@ -50,12 +50,12 @@ def obstacle(fits: Fits, whole_sample: bool) -> str | None:
 
 
 def of_sample(fits: Fits, mask: Mask, given_supersample: bool) -> Information:
-    """I(W; R | S±), or I(W; S)."""
+    """I(W; R | S±) if `given_supersample`, and else I(W; S), under a (fits, pairs) `mask`."""
     return _estimate(fits, *selected_and_ghost(fits.pairs, mask), given_supersample)
 
 
 def of_point(fits: Fits, mask: Mask, given_supersample: bool, indices: int) -> Information:
-    """I(W; R_i | Z_i^±), or I(W; Z_i), at a random index, or averaged over several."""
+    """I(W; R_i | Z_i^±) if `given_supersample`, and else I(W; Z_i), over `indices` random i."""
     n, kept, fit = fits.design.n, fits.pairs.shape[1], np.arange(fits.count)
     found = []
     for step in range(min(indices, kept)):
@@ -67,8 +67,11 @@ def of_point(fits: Fits, mask: Mask, given_supersample: bool, indices: int) -> I
 
 
 def permuted(fits: Fits, given_supersample: bool) -> tuple[Fits, Mask]:
-    """With no dependence left to find. Under any mask half the points are training points still,
-    so for MI and ISMI it is the weights that come from another supersample."""
+    """The fits and a mask with no dependence left to find, for an estimate's floor.
+
+    Under any mask half the points are still training points. So for MI and ISMI it is the weights
+    that come from another supersample.
+    """
     if given_supersample:
         return fits, fits.permuted_mask()
     return replace(fits, weights=np.roll(fits.weights, fits.design.masks, axis=0)), fits.mask
@@ -86,11 +89,11 @@ def _estimate(fits: Fits, selected: Array, ghost: Array, given_supersample: bool
 
 def _average(found: Sequence[Information]) -> Information:
     """Indices share their rows, so only the rows' own noise averages out, and row by row."""
-    pointwise = np.mean([own.pointwise for own in found], axis=0)
-    value = fmean(own.value for own in found)
-    doubt = fmean(own.other_variance(ddof=1) for own in found)
+    pointwise = np.mean([each.pointwise for each in found], axis=0)
+    value = fmean(each.value for each in found)
+    doubt = fmean(each.other_variance(ddof=1) for each in found)
     low, high = normal_interval(value, sampling_variance(pointwise, ddof=1) + doubt)
-    at_ceiling = any(own.at_ceiling for own in found)
+    at_ceiling = any(each.at_ceiling for each in found)
     return replace(
         found[0],
         value=value,

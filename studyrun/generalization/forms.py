@@ -12,17 +12,26 @@ from studyrun.tasks.base import Array
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What a bound is made of. Arrays run over the strata that it averages: indices, say."""
+class BoundTerms:
+    """What a bound is computed from. An array has a value for each stratum, such as an index.
 
-    information: Array | float  # in nats a training point
-    moment: Array | float = math.nan  # E Δ², or for MI and ISMI the ghost loss's second moment
+    Attributes:
+        information: In nats a training point.
+        moment: E Δ² for Δ the difference in loss. For MI and ISMI, a fresh loss's second moment.
+        training_loss: The mean loss on training points.
+        share: Each stratum's weight.
+        imbalance: The part of `information` that comes from unequal counts of the two masks.
+    """
+
+    information: Array | float
+    moment: Array | float = math.nan
     training_loss: float = math.nan
-    share: Array | float = 1.0  # each stratum's weight
-    imbalance: Array | float = 0.0  # of `information`, what unequal counts of the two masks add
+    share: Array | float = 1.0
+    imbalance: Array | float = 0.0
 
     @property
     def mean_information(self) -> float:
+        """The information, averaged over the strata."""
         return float(np.sum(self.share * self.information))
 
     def root(self, scale: Array | float, less: Array | float = 0.0) -> float:
@@ -33,50 +42,72 @@ class Reading:
 
 @dataclass(frozen=True)
 class Form:
+    """An inequality that bounds the expected gap by an information.
+
+    Attributes:
+        name: What the report calls it.
+        assumption: What it needs of the loss, in words.
+        bound: Computes it.
+        needs_moment: Whether it reads the terms' `moment`.
+        upper: Whether an upper estimate of the information gives an upper estimate of the bound.
+        quotable: False if it certifies nothing, or if another form is never larger.
+    """
+
     name: str
     assumption: str
-    bound: Callable[[Reading], float]
+    bound: Callable[[BoundTerms], float]
     needs_moment: bool = False
-    upper: bool = True  # whether it keeps an upper estimate of information one
-    quotable: bool = True  # false where another form is never larger
+    upper: bool = True
+    quotable: bool = True
+
+    def full_name(self, family: str, forms: "list[Form]") -> str:
+        """A bound's name in this form. The first of a family's `forms` has the family's alone."""
+        return family if self is forms[0] else f"{family}, {self.name}"
 
 
 SECOND_MOMENT = Form(
     "second moment",
     "the loss has a second moment",
-    lambda reading: reading.root(reading.moment),
+    lambda terms: terms.root(terms.moment),
     needs_moment=True,
 )
 
 
 def in_range(learner: Learner, share: float = 1.0) -> Form:
-    """The published forms. `share` is the part of the range that serves as σ."""
+    """√(2σ²·information), the published form for a bounded loss. σ is `share` of its range."""
     scale = (share * learner.loss_width) ** 2
-    return Form("range", _bounded(learner), lambda reading: reading.root(scale), quotable=False)
+    return Form("range", _bounded(learner), lambda terms: terms.root(scale), quotable=False)
 
 
 def authors_plug_in(learner: Learner) -> Form:
-    """Harutyunyan et al. take the mask's distribution from the counts too, not as uniform."""
+    """f-CMI as Harutyunyan et al. (2021) estimate it, with the mask's distribution counted too."""
     scale = learner.loss_width**2
     return Form(
         "authors' plug-in",
         _bounded(learner),
-        lambda reading: reading.root(scale, less=reading.imbalance),
+        lambda terms: terms.root(scale, less=terms.imbalance),
         upper=False,
         quotable=False,
     )
 
 
 def binary_kl(learner: Learner) -> Form:
-    def bound(reading: Reading) -> float:
-        training = (reading.training_loss - learner.loss_range[0]) / learner.loss_width
-        return learner.loss_width * kl_gap(training, reading.mean_information)
+    """The form of Hellström and Durisi (2022), which is tighter at a small training loss."""
+
+    def bound(terms: BoundTerms) -> float:
+        training = (terms.training_loss - learner.loss_range[0]) / learner.loss_width
+        return learner.loss_width * kl_gap(training, terms.mean_information)
 
     return Form("binary kl", _bounded(learner), bound)
 
 
 def kl_gap(training: float, information: float) -> float:
-    """The largest L − L̂ with kl(L̂ ‖ (L̂ + L)/2) ≤ information, for losses in [0, 1]."""
+    """The largest L − L̂ with kl(L̂ ‖ (L̂ + L)/2) ≤ `information`, for losses in [0, 1].
+
+    Example:
+        >>> round(kl_gap(training=0.0, information=0.1), 3)
+        0.19
+    """
     training = min(max(training, 0.0), 1.0)
 
     def excess(gap: float) -> float:
@@ -90,19 +121,20 @@ def kl_gap(training: float, information: float) -> float:
 
 
 def supersample_forms(learner: Learner, kl: bool) -> list[Form]:
-    """The binary-kl form needs an information that sees both losses."""
+    """The forms for an information about the mask. With `kl`, that must see both losses."""
     if not learner.bounded:
         return [SECOND_MOMENT]
-    return [SECOND_MOMENT, in_range(learner), *[binary_kl(learner)] * kl]
+    forms = [SECOND_MOMENT, in_range(learner)]
+    return [*forms, binary_kl(learner)] if kl else forms
 
 
 def marginal_forms(learner: Learner, n: int) -> list[Form]:
-    """Those for MI and ISMI, which must know something about the loss on a fresh point."""
+    """The forms for MI and ISMI at `n` points, which must know the loss on a fresh point."""
     forms = []
     if learner.subgaussian:
         sigma = learner.subgaussian(n)
         assumption = f"the loss's lower tail is sub-Gaussian with σ = {sigma:.3g}"
-        forms.append(Form("sub-Gaussian", assumption, lambda reading: reading.root(sigma**2)))
+        forms.append(Form("sub-Gaussian", assumption, lambda terms: terms.root(sigma**2)))
     if learner.bounded:
         forms.append(in_range(learner, share=0.5))
     if math.isfinite(least := learner.loss_range[0]):

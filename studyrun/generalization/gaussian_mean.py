@@ -12,16 +12,22 @@ from studyrun.tasks.base import Array
 
 
 def gap(task: GaussianMean) -> float:
+    """The exact expected gap, 2σ²/N, whatever the learner's noise."""
     return 2 * task.sigma**2 / task.n
 
 
 def printed_bound(task: GaussianMean, information: ArrayLike) -> Array:
-    """Equations (7), (8) and (10) of Viana et al. The last, for CMI, is not a valid bound."""
+    """The bound from the task's own quantity, given that `information` in nats, of any shape.
+
+    These are equations (7), (8) and (10) of Viana et al., "Neural Estimation of
+    Information-Theoretic Generalization Bounds". The last, for CMI, is not a valid bound.
+    """
     per_point = np.maximum(information, 0.0) / (1 if task.quantity == "ismi" else task.n)
     return np.asarray(2 * _population_loss(task) * np.sqrt(per_point))
 
 
 def sound_cmi_bound(task: GaussianMean, information: ArrayLike) -> Array:
+    """√(2·E[Δ²]·I/N), which does hold, for I = I(W; R | S±) in nats, of any shape."""
     per_point = np.maximum(information, 0.0) / task.n
     return np.asarray(np.sqrt(2 * loss_difference_moment(task) * per_point))
 

@@ -32,36 +32,53 @@ _RANGE = Rule("(least, most), such as (0, 1)", _is_range, lambda ends: tuple(map
 
 @dataclass(frozen=True)
 class Learner(Settings):
-    """Only the first three are needed. Each of the others makes more bounds available."""
+    """A learning algorithm, with the population that it learns from and its loss.
 
-    # draw(count, rng): independent points from the population.
+    Only the first three fields are needed. Each of the others makes more bounds available. Points
+    are an array with a row for each, or a tuple of such arrays, such as (x, y).
+
+    Attributes:
+        draw: `draw(count, rng)` gives that many independent points from the population.
+        fit: `fit(points, rng)` gives a model, which may be any object.
+        loss: `loss(model, points)` gives one number a point, of shape (count,).
+        loss_range: The least and the most that a loss can be, which every fit checks. Either may
+            be infinite. `loss_width` is their difference, and `bounded` whether that is finite.
+        predict: `predict(model, points)` gives one number a point, such as a class.
+        weights: `weights(model)` gives all of the model, as numbers.
+        features: `features(points)` gives the points as numbers, if they are not already.
+        exchangeable: Whether the order of the training points makes no difference to the model's
+            distribution.
+        noiseless: Whether the weights are continuous with no noise added, so I(W;S) is infinite.
+        subgaussian: `subgaussian(n)` gives a σ for the lower tail of the loss on a fresh point.
+        proven: `proven(n)` gives upper bounds in nats on I(W;S) and I(W;Z_i), under the keys "MI"
+            and "ISMI".
+        table_rows: If `draw` takes distinct rows of a table, how many rows that has.
+        fits: How often to fit, where no budget is given.
+
+    Example:
+        >>> median = Learner(
+        ...     draw=lambda count, rng: rng.standard_t(5, count),
+        ...     fit=lambda z, rng: np.median(z),
+        ...     loss=lambda w, z: np.abs(z - w),
+        ... )
+        >>> studyrun.bounds(median, n=25).quoted  # doctest: +SKIP
+    """
+
     draw: Callable[[int, np.random.Generator], Points] = setting(_FUNCTION)
-    # fit(points, rng): a model, which may be any object.
     fit: Callable[[Points, np.random.Generator], Any] = setting(_FUNCTION)
-    # loss(model, points): one number a point.
     loss: Callable[[Any, Points], ArrayLike] = setting(_FUNCTION)
-
-    # Checked on every fit. Either end may be infinite.
     loss_range: tuple[float, float] = setting(_RANGE, (-math.inf, math.inf))
-    # predict(model, points): one number a point, such as a class.
     predict: Callable[[Any, Points], ArrayLike] | None = setting(_OPTIONAL, None)
-    # weights(model): all of the model, as numbers.
     weights: Callable[[Any], ArrayLike] | None = setting(_OPTIONAL, None)
-    # features(points): the points as numbers, if they are not numbers already.
     features: Callable[[Points], Points] | None = setting(_OPTIONAL, None)
-    # Whether the order of the training points makes no difference to the model's distribution.
     exchangeable: bool = setting(FLAG, False)
-    # Whether the weights are continuous and have no noise added, which makes I(W;S) infinite.
     noiseless: bool = setting(FLAG, False)
-    # subgaussian(n): a σ for the lower tail of the loss on a fresh point.
     subgaussian: Callable[[int], float] | None = setting(_OPTIONAL, None)
-    # proven(n): upper bounds on I(W;S) and I(W;Z_i) in nats, under "MI" and "ISMI".
     proven: Callable[[int], Mapping[str, float]] | None = setting(_OPTIONAL, None)
-    # If `draw` takes distinct rows of a table, how many rows that has.
     table_rows: int | None = setting(whole(2, 2**62).or_exactly(None), None)
-    # The budget, where none is given.
     fits: int = setting(FITS, 200)
 
+    # These methods, docstrings included, are hashed into the key of every learner's stored fits.
     @property
     def loss_width(self) -> float:
         return self.loss_range[1] - self.loss_range[0]

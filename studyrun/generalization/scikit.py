@@ -13,7 +13,7 @@ from studyrun.generalization.learner import Learner, take
 from studyrun.settings import one_of
 from studyrun.tasks.base import Array
 
-Rows = NDArray[np.integer]
+RowNumbers = NDArray[np.integer]
 
 _MISSING = ("None", "nan", "<NA>", "NaT")
 
@@ -43,7 +43,18 @@ _REGRESSOR_LOSSES = {"squared": _squared, "absolute": _absolute}
 
 
 def from_estimator(estimator: Any, x: Any, y: Any, loss: str | None = None) -> Learner:
-    """`x` is whatever the estimator takes, with a row for each value of `y`."""
+    """A learner that fits a scikit-learn estimator to distinct rows of a table.
+
+    Args:
+        estimator: A classifier, a regressor or a pipeline. Each fit is of a clone.
+        x: Whatever the estimator takes, with a row for each value of `y`.
+        y: The target, of shape (rows,).
+        loss: "zero-one" (the default) or "brier" for a classifier, and "squared" (the default) or
+            "absolute" for a regressor.
+
+    Example:
+        >>> learner = from_estimator(SVC(), *load_iris(return_X_y=True))  # doctest: +SKIP
+    """
     from sklearn.base import clone, is_classifier  # type: ignore[import-untyped]
 
     x, y = x if hasattr(x, "shape") else np.asarray(x), np.asarray(y)
@@ -90,20 +101,20 @@ class _Table:
     names: NDArray[np.str_] | None  # of the classes, if they are not numbers
     pointwise_loss: Callable[[Any, Any, Array], Any]
 
-    def draw(self, count: int, rng: np.random.Generator) -> Rows:
+    def draw(self, count: int, rng: np.random.Generator) -> RowNumbers:
         # With replacement, a ghost could be a training row, and memorising would look harmless.
         return rng.choice(len(self.y), count, replace=False)
 
-    def fit(self, rows: Rows, rng: np.random.Generator) -> Any:
+    def fit(self, rows: RowNumbers, rng: np.random.Generator) -> Any:
         from sklearn.base import clone
 
         # A `random_state` of None draws from NumPy's global generator, which each fit seeds.
         return clone(self.estimator).fit(self._inputs(rows), self.y[rows])
 
-    def loss(self, model: Any, rows: Rows) -> Any:
+    def loss(self, model: Any, rows: RowNumbers) -> Any:
         return self.pointwise_loss(model, self._inputs(rows), self.y[rows])
 
-    def predict(self, model: Any, rows: Rows) -> Any:
+    def predict(self, model: Any, rows: RowNumbers) -> Any:
         return self._as_numbers(np.ravel(model.predict(self._inputs(rows))))
 
     def weights(self, model: Any) -> Array:
@@ -111,10 +122,10 @@ class _Table:
         linear = isinstance(getattr(model, "coef_", None), np.ndarray)
         return np.append(model.coef_, getattr(model, "intercept_", [])) if linear else np.empty(0)
 
-    def features(self, rows: Rows) -> Any:
+    def features(self, rows: RowNumbers) -> Any:
         return self._inputs(rows), self._as_numbers(self.y[rows])
 
-    def _inputs(self, rows: Rows) -> Any:
+    def _inputs(self, rows: RowNumbers) -> Any:
         return take(self.x, rows)
 
     def _as_numbers(self, labels: NDArray[Any]) -> Any:

@@ -1,4 +1,7 @@
-"""The shipped learners. Each is its settings, and makes a `Learner` of them."""
+"""The shipped learners. Each is its settings, and makes a `Learner` of them.
+
+Their names and code, a method's docstring included, are hashed into the keys of stored fits.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,10 +10,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from studyrun.generalization.learner import Learner
-from studyrun.generalization.scikit import Rows
+from studyrun.generalization.scikit import RowNumbers
 from studyrun.registry import Registry
 from studyrun.settings import POSITIVE, Settings, number, setting, whole
 from studyrun.tasks import GaussianMean
@@ -20,11 +23,15 @@ Labelled = tuple[Array, Array]
 
 _SCALE = number("from 0 to 1e6", lambda value: 0 <= value <= 1e6)
 _DIMENSION = whole(1, 1000)
-_NEWTON_STEPS = 100
+# Up to here, solving for a zero gradient was measured to be 2 to 5 times as fast as L-BFGS.
+_FEW_WEIGHTS = 64
+_L_BFGS: dict[str, Any] = {"method": "L-BFGS-B", "tol": 1e-14}
 
 
 @dataclass(frozen=True)
 class Shipped(Settings, ABC):
+    """A shipped learner. Its fields are its settings, and `learner()` makes the `Learner`."""
+
     @abstractmethod
     def learner(self) -> Learner: ...
 
@@ -114,26 +121,35 @@ class _LinearClassifier(Shipped):
 
 @dataclass(frozen=True)
 class Logistic(_LinearClassifier):
-    """Minimises the summed log loss + penalty·‖w‖²/2, by Newton's method."""
+    """Minimises the summed log loss + penalty·‖w‖²/2."""
 
     penalty: float = setting(number("from 1e-6 to 1e6", lambda value: 1e-6 <= value <= 1e6), 1.0)
 
     def fit(self, points: Labelled, rng: np.random.Generator) -> Array:
         x, y = points
-        w = np.zeros(self.dimension)
-        for _ in range(_NEWTON_STEPS):
+        start = np.zeros(self.dimension)
+
+        def objective(w: Array) -> float:
+            return float(np.logaddexp(0, x @ w).sum() - y @ x @ w + self.penalty * w @ w / 2)
+
+        def gradient(w: Array) -> Any:
+            return x.T @ (special.expit(x @ w) - y) + self.penalty * w
+
+        def hessian(w: Array) -> Any:
             p = special.expit(x @ w)
-            curvature = (x.T * p * (1 - p)) @ x + self.penalty * np.eye(self.dimension)
-            step = np.linalg.solve(curvature, x.T @ (p - y) + self.penalty * w)
-            w -= step
-            if np.abs(step).max() < 1e-8:
-                break
-        return w
+            return (x.T * p * (1 - p)) @ x + self.penalty * np.eye(self.dimension)
+
+        if self.dimension <= _FEW_WEIGHTS:
+            return np.asarray(optimize.root(gradient, start, jac=hessian).x)
+        return np.asarray(optimize.minimize(objective, start, jac=gradient, **_L_BFGS).x)
 
 
 @dataclass(frozen=True)
 class Sgld(_LinearClassifier):
-    """Minibatch steps on the log loss, each gradient clipped to length 1, plus N(0, noise²)."""
+    """Stochastic gradient Langevin dynamics (Welling and Teh, 2011) on the log loss.
+
+    Each step takes a minibatch's gradient, clips it to length 1, and adds N(0, noise²).
+    """
 
     noise: float = setting(_SCALE, 0.1)
     rate: float = setting(POSITIVE, 0.5)
@@ -187,7 +203,7 @@ class Mlp(Shipped):
             fits=150,
         )
 
-    def fit(self, rows: Rows, rng: np.random.Generator) -> Any:
+    def fit(self, rows: RowNumbers, rng: np.random.Generator) -> Any:
         import torch
         from torch import nn
 
@@ -209,14 +225,14 @@ def _inputs(count: int, dimension: int, rng: np.random.Generator) -> Labelled:
 
 
 @cache
-def _digits() -> tuple[Array, Rows]:
+def _digits() -> tuple[Array, RowNumbers]:
     from sklearn.datasets import load_digits  # type: ignore[import-untyped]
 
     images, labels = load_digits(return_X_y=True)
     return (images / 16).astype(np.float32), labels
 
 
-def _classify(network: Any, rows: Rows) -> Any:
+def _classify(network: Any, rows: RowNumbers) -> Any:
     import torch
 
     return network(torch.from_numpy(_digits()[0][rows])).argmax(1).numpy()

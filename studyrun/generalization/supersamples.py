@@ -33,60 +33,87 @@ MOST_SAMPLE_COLUMNS = 256
 
 @dataclass(frozen=True)
 class Design(Settings):
-    """With the learner and a fit's number, this fixes the fit. The budget is no part of it."""
+    """With the learner and a fit's number, this fixes the fit. The budget is no part of it.
+
+    Attributes:
+        n: The number of training points, and so of pairs in a supersample.
+        masks: How many fits in a row share one supersample.
+        seed: Decides every point and mask.
+    """
 
     n: int = setting(whole(1, 100_000))
     masks: int = setting(whole(1, 100_000), 1)
     seed: int = setting(SEED, 0)
 
     def fit_name(self, number: int) -> str:
+        """What a message calls a fit."""
         return f"fit {number} (seed {self.seed})"
 
 
 @dataclass(frozen=True)
-class Fit:
-    mask: Mask  # (pair)
-    losses: Array  # (pair, side)
-    predictions: Array  # (pair, side), or empty
-    weights: Array  # (column), or empty
-    pairs: Array  # (pair, side, column): all in order, or some from `focus` on, or empty
-    columns: NDArray[np.int64]  # of the weights and of a point, kept or not; 0 if unknown
-    focus: NDArray[np.int64]  # a random pair, at which the individual bounds start
-    checksum: NDArray[np.int64]  # of the points as drawn, or 0 if they are not numbers
+class SupersampleFit:
+    """What is kept of one fit. The fields are stored in this order.
+
+    Attributes:
+        mask: Which side of each pair was trained on, of shape (pair,).
+        losses: The model's loss on both sides, of shape (pair, side).
+        predictions: Its predictions in the same shape, or empty.
+        weights: The model as numbers, of shape (column,), or empty.
+        pairs: The points, of shape (pair, side, column): all in order, or some from `focus` on, or
+            none.
+        columns: How many numbers the weights and a point have, kept or not. 0 is for unknown.
+        focus: A random pair, at which the individual bounds start.
+        checksum: A checksum of the points as drawn, or 0 if they are not numbers.
+    """
+
+    mask: Mask
+    losses: Array
+    predictions: Array
+    weights: Array
+    pairs: Array
+    columns: NDArray[np.int64]
+    focus: NDArray[np.int64]
+    checksum: NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Fits(Fit):
-    """The same with a first axis for the fit. What differs in shape between fits is empty."""
+class Fits(SupersampleFit):
+    """Many fits, stacked on a first axis. A field whose shape differs between them is empty."""
 
     design: Design
 
     @classmethod
-    def of(cls, design: Design, fits: Sequence[Fit]) -> "Fits":
+    def of(cls, design: Design, fits: Sequence[SupersampleFit]) -> "Fits":
+        """Stack fits, which must be in the order of their numbers."""
+
         def stacked(name: str) -> Any:
             arrays = [getattr(fit, name) for fit in fits]
             alike = len({array.shape for array in arrays}) == 1
             return np.stack(arrays) if alike else np.empty((len(fits), 0))
 
-        return cls(**{item.name: stacked(item.name) for item in fields(Fit)}, design=design)
+        return cls(
+            **{item.name: stacked(item.name) for item in fields(SupersampleFit)}, design=design
+        )
 
     @property
     def count(self) -> int:
+        """M, the number of fits."""
         return len(self.mask)
 
     @property
     def supersamples(self) -> int:
+        """M₀, the number of supersamples that they share."""
         return self.count // self.design.masks
 
     def require_within(self, loss_range: tuple[float, float]) -> None:
-        """A range may be declared, or narrowed, after the fits were stored."""
+        """Refuse a loss outside the range, which may be newer than the stored fits."""
         for extreme in self.losses.argmin(), self.losses.argmax():
             number = int(extreme) // self.losses[0].size
             with located(self.design.fit_name(number)):
                 checked.require_range(self.losses[number], loss_range)
 
     def by_supersample(self, values: Array) -> Array:
-        """Means of a (fit, pair) array. They are independent, which single fits may not be."""
+        """Each supersample's mean of a (fit, pair) array. These are independent, unlike fits."""
         return np.asarray(values.reshape(self.supersamples, -1).mean(1))
 
     def permuted_mask(self, turn: int = 1) -> Mask:
@@ -95,14 +122,24 @@ class Fits(Fit):
 
 
 def selected_and_ghost(values: Array, mask: Mask) -> tuple[Array, Array]:
-    """`values` has the axes of `mask`, then the side, then any others."""
+    """Split `values` into those of the training points and those of their held-out partners.
+
+    `values` has the axes of `mask`, then the side, then any others. The two results lack the side.
+    """
     plus, minus = np.moveaxis(values, mask.ndim, 0)
     chosen = mask.reshape(mask.shape + (1,) * (plus.ndim - mask.ndim))
     return np.where(chosen, plus, minus), np.where(chosen, minus, plus)
 
 
-def run_fit(learner: Learner, design: Design, number: int) -> Fit:
-    """Whatever the learner does wrong is a `UsageError` that names the fit."""
+def run_fit(learner: Learner, design: Design, number: int) -> SupersampleFit:
+    """Draw a supersample and a mask, train on the selected points, and score both sides.
+
+    The construction is Steinke and Zakynthinou's (COLT 2020). The same `design` and `number` give
+    the same fit in any process.
+
+    Raises:
+        UsageError: For whatever the learner does wrong. It names the fit.
+    """
     n, supersample = design.n, number // design.masks
     with located(design.fit_name(number)):
         rng = _seeded(design.seed, n, "supersample", supersample)
@@ -133,11 +170,13 @@ def run_fit(learner: Learner, design: Design, number: int) -> Fit:
         weights = pairs = np.empty(0)
     elif n * columns[1] > MOST_SAMPLE_COLUMNS:
         pairs = np.roll(pairs, -focus, axis=0)[: MOST_SAMPLE_COLUMNS // columns[1]]
-    return Fit(mask, losses, predictions, weights, pairs, columns, np.array(focus), checksum)
+    return SupersampleFit(
+        mask, losses, predictions, weights, pairs, columns, np.array(focus), checksum
+    )
 
 
 def run_fits(learner: Learner, design: Design, count: int) -> Fits:
-    """In this process, and stored nowhere."""
+    """The first `count` fits, run in this process and stored nowhere."""
     return Fits.of(design, [run_fit(learner, design, number) for number in range(count)])
 
 

@@ -4,9 +4,9 @@ import logging
 import os
 import secrets
 import site
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
@@ -25,24 +25,40 @@ OBJECT_STORE_BYTES = 200_000_000
 
 
 def cluster_address() -> str | None:
-    """Of the cluster to join, if any. Call this before importing Ray, which reads settings then."""
+    """The address of the cluster to join, or None if a private Ray is to be started."""
     address = os.environ.get("RAY_ADDRESS")
-    if address and address != "local":
-        return address
-    os.environ.update(LOOPBACK_ONLY, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=_token())
-    return None
-
-
-@cache
-def _token() -> str:
-    """Ray reads its token once in the life of a process."""
-    return secrets.token_hex(32)
+    return None if address in ("", "local") else address
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[bool]:
-    """Yields whether workers start in their own copy of an uploaded working directory."""
-    with _joined(address) if address else _private():
+def environment(variables: Mapping[str, str] = {}) -> Iterator[None]:
+    """Set environment variables for a block. Whatever the block changes is undone as well.
+
+    Unlike `patch.dict`, it never empties the environment, which other threads may be reading.
+    """
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before.items() - os.environ.items())
+
+
+@contextmanager
+def connected(address: str | None, modules: Sequence[str] = ()) -> Iterator[bool]:
+    """Be a driver of Ray for the length of a block.
+
+    Args:
+        address: The cluster to join. With None, a private Ray is started and ended.
+        modules: Those to import before joining a cluster. Once a job is connected, another node
+            may delete its folder to unpack it anew.
+
+    Yields:
+        Whether workers start in their own copy of an uploaded working directory.
+    """
+    with _joined(address, modules) if address else _private():
         import ray
 
         # Tune's warnings are about its own logs and checkpoints, which a study does not use.
@@ -51,14 +67,16 @@ def connected(address: str | None) -> Iterator[bool]:
 
 
 @contextmanager
-def _joined(address: str) -> Iterator[None]:
+def _joined(address: str, modules: Sequence[str]) -> Iterator[None]:
     if address.startswith(("http://", "https://", "ray://")):
         raise UsageError(
-            f"RAY_ADDRESS is {address}, which takes jobs. Use `studyrun submit` to run the study "
-            "there, or unset RAY_ADDRESS to run it here"
+            f"RAY_ADDRESS is {address}, which takes jobs. Use `studyrun submit` or `studyrun "
+            "bounds --address` to run there, or unset RAY_ADDRESS to run here"
         )
     import ray
 
+    for module in modules:
+        import_module(module)
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ray.exceptions.AuthenticationError) as error:
@@ -71,34 +89,40 @@ def _joined(address: str) -> Iterator[None]:
 
 @contextmanager
 def _private() -> Iterator[None]:
-    # A Ray that was imported earlier has missed the variable that keeps it to loopback.
-    loopback = patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
-    with private_home() as (home, environment), loopback:
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    with ExitStack() as afterwards, environment(LOOPBACK_ONLY | token):
         import ray
+        from ray._private.authentication_test_utils import reset_auth_token_state
 
-        try:
-            with patch.dict(os.environ, environment):
-                ray.init(
-                    "local",
-                    include_dashboard=False,
-                    object_store_memory=OBJECT_STORE_BYTES,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=str(home),
-                    _node_ip_address="127.0.0.1",
-                )
-            yield
-        finally:
-            ray.shutdown()
+        # Ray keeps the first token that it reads. The caller's Ray, before or after, has another.
+        reset_auth_token_state()
+        afterwards.callback(reset_auth_token_state)
+        # A Ray that was imported earlier has missed the variable that keeps it to loopback.
+        loopback = patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+        with private_home() as (home, variables), loopback:
+            try:
+                with environment(variables):
+                    ray.init(
+                        "local",
+                        include_dashboard=False,
+                        object_store_memory=OBJECT_STORE_BYTES,
+                        log_to_driver=False,
+                        logging_level=logging.ERROR,
+                        _temp_dir=str(home),
+                        _node_ip_address="127.0.0.1",
+                    )
+                yield
+            finally:
+                ray.shutdown()
 
 
 @contextmanager
 def private_home() -> Iterator[tuple[Path, dict[str, str]]]:
-    """A folder for a Ray's files, and an environment for its processes. Both end with this one."""
+    """A folder for a Ray's files, and variables for its processes. Both end with the block."""
     with reaped() as (home, mark):
         # A head asks the cloud metadata addresses where it runs, unless its home has this file.
         (home / "ray_bootstrap_config.yaml").write_text("{}\n")
         # Python finds packages installed with `pip --user` through the home, unless told.
-        environment = {**mark, "HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
+        variables = {**mark, "HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
         # At Ray's own niceness of 15, its workers would starve beside any other busy process.
-        yield home, {**environment, "RAY_worker_niceness": "0"}
+        yield home, {**variables, "RAY_worker_niceness": "0"}

@@ -1,7 +1,7 @@
-"""What a learner's fits depend on, so that a changed learner never meets stale ones.
+"""What a user's object depends on, so that after an edit it never meets stale results.
 
 That is the user's source files, the versions of the libraries that they import, and the values
-that the learner holds, such as its settings and data. A file read while fitting is not seen.
+that the object holds, such as its settings and data. A file that it reads as it runs is not seen.
 """
 
 import ast
@@ -24,10 +24,8 @@ from studyrun.sources import Sources, code_digest, is_users, module_name
 
 _VALUES = "values"
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
-# In place of studyrun's version, so that an upgrade keeps stored fits in use. Change it with
-# anything outside `generalization` that changes a fit, such as how seeds are derived.
-_SAME_FITS_SINCE = "0.2.0"
 _DEEPEST = 150  # short of Python's limit on recursion
+_distributions = cache(packages_distributions)
 
 # For each of the user's files that this process has imported: its module's spec, which a reload
 # replaces, and its digest when that spec was first seen.
@@ -35,7 +33,14 @@ _first_seen: dict[Path, tuple[object, str]] = {}
 
 
 class Fingerprint:
-    """A hash of a learner, and the parts that it is made of.
+    """A hash of an object, and the parts that the hash is made of.
+
+    Args:
+        subject: Any object, such as a function.
+        file: The file that it was named in, if any.
+        read_packages: Installed packages whose code is hashed as the user's is. Of any other, only
+            the version counts.
+        versions: More parts, by the name that a message gives them.
 
     Attributes:
         text: The hash.
@@ -44,18 +49,26 @@ class Fingerprint:
         user_modules: Those that a worker may be unable to import, which must travel by value.
     """
 
-    def __init__(self, learner: object, file: Path | None = None) -> None:
-        """`file` is the one that the learner was named in, if any."""
+    def __init__(
+        self,
+        subject: object,
+        file: Path | None = None,
+        read_packages: tuple[str, ...] = (),
+        versions: Mapping[str, str] = {},
+    ) -> None:
         self.sources = Sources()
-        self.sources.libraries.add("numpy")  # every fit draws from its generators
+        self.sources.libraries.add("numpy")  # all data are drawn from its generators
         if file:
             self.sources.add_file(file.name, file)
-        values = _Values(self.sources, file)
+        values = _Values(self.sources, file, read_packages)
+        digest = values.digest(subject)  # which also finds the rest of the sources
+        installed = _distributions()
+        libraries = [name for top in self.sources.libraries for name in installed.get(top, [])]
         self.parts = {
-            _VALUES: values.digest(learner).hex(),
+            _VALUES: digest.hex(),
             "Python": "{}.{}".format(*sys.version_info),
-            "studyrun's fitting": _SAME_FITS_SINCE,
-            **_versions(self.sources.libraries),
+            **versions,
+            **{name: version(name) for name in libraries},
             **{name: code_digest(path) for name, path in self.sources.files.items()},
         }
         self.user_modules = values.user_modules
@@ -71,18 +84,18 @@ class Fingerprint:
 
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    """In words, how the `parts` of two fingerprints differ."""
+    """In words, the files and versions in which the `parts` of two fingerprints differ."""
     found = []
     for name in sorted(old.keys() & new.keys() - {_VALUES}):
         if old[name] != new[name] and name.endswith(".py"):
             found.append(f"{name} was edited")
         elif old[name] != new[name]:
             found.append(f"{name} was {old[name]} and is now {new[name]}")
-    return found or ["the learner's code, settings or data have changed"]
+    return found
 
 
 def _require_current(name: str, path: Path, digest: str) -> None:
-    """Or fits of the code in memory would be stored as those of the code in the file."""
+    """Refuse a stale module, whose results would be stored as those of the edited file."""
     module = sys.modules.get(module_name(name))
     if module is None:
         return
@@ -95,27 +108,16 @@ def _require_current(name: str, path: Path, digest: str) -> None:
     _first_seen[path] = module.__spec__, digest
 
 
-def _versions(packages: set[str]) -> dict[str, str]:
-    return {
-        library: version(library)
-        for package in packages
-        for library in _distributions().get(package, [])
-    }
-
-
-_distributions = cache(packages_distributions)
-
-
 class _Values:
     """Hashes an object by all that it holds, and notes the modules that it meets on the way.
 
     A function holds its code, defaults, closure and the globals that it names. So a script or a
-    notebook needs no file: only what the learner uses of it counts.
+    notebook needs no file: only what the object uses of it counts.
     """
 
-    def __init__(self, sources: Sources, named_file: Path | None) -> None:
+    def __init__(self, sources: Sources, named_file: Path | None, read: tuple[str, ...]) -> None:
         self.user_modules: set[ModuleType] = set()
-        self._sources, self._named_file = sources, named_file
+        self._sources, self._named_file, self._read_packages = sources, named_file, read
         self._open: set[int] = set()
         self._done: dict[int, tuple[object, bytes]] = {}
         self._is_read: dict[str, bool] = {}
@@ -203,7 +205,7 @@ class _Values:
             yield [list(part) if isinstance(part, Iterator) else part for part in recipe]
 
     def _meet(self, name: str) -> bool:
-        """Note a module. Returns whether it is read: the user's code, or the shipped learners."""
+        """Note a module. Returns whether its code is hashed, and not only its name."""
         module = sys.modules.get(name)
         if module is None or name == "__main__":
             return True
@@ -213,7 +215,7 @@ class _Values:
                 self.user_modules.add(module)
             if not (file and Path(file) == self._named_file):
                 self._sources.add_module(name)
-            self._is_read[name] = users or name.startswith("studyrun.generalization")
+            self._is_read[name] = users or name.startswith(self._read_packages)
         return self._is_read[name]
 
 

@@ -1,34 +1,46 @@
-"""The lock that gives a folder of results one writer."""
+"""A folder of results, and the lock that gives it one writer."""
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from studyrun.errors import UsageError
-from studyrun.outputs import require_writable
-from studyrun.runtime.jobs import out_option
+from studyrun.outputs import prepare_folder, require_writable
+from studyrun.runtime.jobs import lasting, out_option
 
 _LOCK = ".lock"
 
 
 @contextmanager
+def results_folder(out: Path | str, name: str, outputs: Iterable[str]) -> Iterator[Path]:
+    """Create and lock the folder of one study or one learner.
+
+    Args:
+        out: The folder that holds all results. In a job, a relative one moves to a lasting home.
+        name: The folder to make in it.
+        outputs: The files that the work ends by writing. A user's file of such a name is refused.
+    """
+    folder = lasting(Path(out)) / name
+    prepare_folder(folder, outputs, out_option())
+    with locked(folder):
+        yield folder
+
+
+@contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system releases the lock however the process ends."""
+    """Be a folder's only writer, or raise `UsageError`. The lock ends with the process."""
     require_writable([folder, folder / _LOCK], out_option())
-    lock = FileLock(folder / _LOCK, timeout=0.5)  # long enough to outlast a look by `in_use`
     try:
-        lock.acquire()
+        held = FileLock(folder / _LOCK).acquire(timeout=0.5)  # which outlasts a look by `in_use`
     except Timeout:
         raise UsageError(
             f"{folder} is in use by another studyrun. Wait for it, or choose another {out_option()}"
         ) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def in_use(folder: Path) -> bool:

@@ -9,13 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from studyrun.runtime.connection import LOOPBACK_ONLY, OBJECT_STORE_BYTES, private_home
+from studyrun.runtime.connection import LOOPBACK_ONLY, OBJECT_STORE_BYTES, environment, private_home
 from studyrun.runtime.jobs import HOME_VARIABLE
 
 TOKEN_FILE = "token"
 
 
 class LocalCluster:
+    """The nodes of a `local_cluster`, and the `url` of its dashboard."""
+
     def __init__(self, port: int) -> None:
         # `ray start` refuses to add a worker to a head that listens on loopback alone.
         from ray.cluster_utils import Cluster
@@ -25,7 +27,7 @@ class LocalCluster:
         self.url = f"http://127.0.0.1:{port}"
 
     def add_node(self, cpus: int = 1, gpus: int = 0, **options: Any) -> Any:
-        """GPUs are logical: Ray places trials by them whether or not they exist."""
+        """Start a node. Its GPUs are logical: Ray places trials by them, real or not."""
         return self.nodes.add_node(
             num_cpus=cpus,
             num_gpus=gpus,
@@ -39,17 +41,23 @@ class LocalCluster:
 
 @contextmanager
 def local_cluster(folder: Path, port: int, workers: int) -> Iterator[LocalCluster]:
-    """`folder` gets the token and the results of jobs. This changes the process's environment."""
+    """Run a head and workers on loopback. Within the block, the environment holds their token.
+
+    Args:
+        folder: Gets the token's file and the results of jobs.
+        port: The dashboard's port, which takes jobs.
+        workers: How many nodes of one CPU to add to the head.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     token = folder.absolute() / TOKEN_FILE
     if not token.exists():
         token.touch(mode=0o600)
         token.write_text(secrets.token_hex(32))
-    with private_home() as (home, environment):
+    with private_home() as (home, variables), environment():
         for name in "RAY_AUTH_TOKEN", "RAY_ADDRESS":
             os.environ.pop(name, None)
         os.environ.update(
-            environment | LOOPBACK_ONLY,
+            variables | LOOPBACK_ONLY,
             RAY_TMPDIR=str(home),
             RAY_AUTH_MODE="token",
             RAY_AUTH_TOKEN_PATH=str(token),

@@ -6,13 +6,21 @@ from dataclasses import dataclass, field
 
 import ray
 
-from studyrun.errors import UsageError
+from studyrun.errors import UsageError, argument
 
 _REFRESH_SECONDS = 1.0
 
 
 @dataclass
 class Placement:
+    """The resources of one piece of work: a trial, or a batch of fits.
+
+    Attributes:
+        cpus: The cores that it needs.
+        gpus: Its share of one GPU, or 0.
+        wait: Whether a request that no node can meet is left for an autoscaler.
+    """
+
     cpus: int
     gpus: float
     wait: bool
@@ -24,24 +32,30 @@ class Placement:
     def choose(
         cls, cpus: int, gpus: float | str, most_a_gpu: int, trials: int, wait: bool
     ) -> Placement:
+        """A placement that the cluster can meet. A `gpus` of "auto" is left to `gpu_share`."""
         share = gpu_share(_nodes(), cpus, most_a_gpu, trials) if isinstance(gpus, str) else gpus
         placement = cls(cpus, share, wait)
         placement.slots_or_refuse(grace_seconds=0)
         return placement
 
     def slots_or_refuse(self, grace_seconds: float) -> int:
-        """Ray would wait for ever for a node that can meet the request."""
+        """`slots`, or a `UsageError` once there have been none for `grace_seconds`.
+
+        Ray itself would wait for ever for a node that can meet the request.
+        """
         if slots := self.slots():
             self._met_at = time.monotonic()
         elif not self.wait and time.monotonic() - self._met_at > grace_seconds:
             offers = "; ".join(sorted({f"{c:g} CPUs and {g:g} GPUs" for c, g in _nodes()}))
             raise UsageError(
                 f"each trial needs {self.cpus} CPUs and {self.gpus:g} GPUs, and no node has that "
-                f"(they have {offers}). Change [resources], or pass --wait for an autoscaler"
+                f"(they have {offers}). Change [resources], or pass {argument('wait', True)} "
+                "for an autoscaler"
             )
         return slots
 
     def slots(self) -> int:
+        """How many such pieces of work the live nodes can run at once."""
         if time.monotonic() - self._counted_at > _REFRESH_SECONDS:
             self._counted_at = time.monotonic()
             self._slots = sum(
@@ -52,7 +66,16 @@ class Placement:
 
 
 def gpu_share(nodes: list[tuple[float, float]], cpus: int, most_a_gpu: int, trials: int) -> float:
-    """Ray fills one GPU before the next, so share only as far as CPUs and trials reach all."""
+    """The share of a GPU that each trial asks for, or 0 if no usable node has one.
+
+    Ray fills one GPU before the next, so trials share only as far as all GPUs stay in use.
+
+    Args:
+        nodes: The CPUs and GPUs of each node.
+        cpus: The cores that a trial needs.
+        most_a_gpu: The most trials that may share a GPU.
+        trials: How many there are to run.
+    """
     with_gpus = [(node_cpus, gpus) for node_cpus, gpus in nodes if gpus and node_cpus >= cpus]
     if not with_gpus:
         return 0.0

@@ -12,6 +12,7 @@ from studyrun.runtime.jobs import lasting
 
 
 def pack(folder: Path, names: Iterable[str]) -> None:
+    """On the head: print each of a folder's named files as one line."""
     for name in names:
         if (folder / name).is_file():
             content = base64.b64encode(zlib.compress((folder / name).read_bytes())).decode()
@@ -19,6 +20,7 @@ def pack(folder: Path, names: Iterable[str]) -> None:
 
 
 def unpack(log: str, folder: Path, names: Iterable[str]) -> list[Path]:
+    """Save the named files that a job's `log` holds into `folder`. Returns those that arrived."""
     packed = dict(re.findall(r"^result_archive (\S+) (\S+)$", log, re.MULTILINE))
     arrived = [folder / name for name in names if name in packed]
     require_replaceable(arrived, "--out")

@@ -19,7 +19,13 @@ class Packed:
 
     @classmethod
     def of(cls, subject: object, fingerprint: Fingerprint, name: str) -> Packed:
-        """`fingerprint` is the subject's, and `name` is what a message calls it."""
+        """Pickle an object, or raise `UsageError` if it holds something like an open file.
+
+        Args:
+            subject: The object.
+            fingerprint: Its fingerprint, which knows the user's modules behind it.
+            name: What a message calls it.
+        """
         import ray
 
         cloudpickle: Any = ray.cloudpickle
@@ -39,7 +45,7 @@ class Packed:
         return cls(pickled, tuple(sorted(roots)))
 
     def unpack(self) -> Any:
-        """On a worker. It is unpickled once, however many batches use it."""
+        """The object, on a worker. It is unpickled once, however many tasks use it."""
         sys.path.extend(root for root in self.import_roots if root not in sys.path)
         return _unpickled(self.pickled)
 

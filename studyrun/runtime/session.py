@@ -1,22 +1,28 @@
-"""Ray for a function that may be called again and again, from a program that may use Ray too."""
+"""What a public function needs to be called again and again, from a program that may use Ray."""
 
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 from pathlib import Path
 
-from studyrun.runtime.connection import cluster_address, connected
+from studyrun.errors import called_from
+from studyrun.runtime.connection import cluster_address, connected, environment
 from studyrun.runtime.jobs import lasting
 
 
 @contextlib.contextmanager
+def python_call() -> Iterator[None]:
+    """Decorates a public function: its messages name arguments, and it leaves `os.environ` be."""
+    with called_from("Python"), environment():
+        yield
+
+
+@contextlib.contextmanager
 def ray_session(modules: Sequence[str] = ()) -> Iterator[bool]:
-    """Starts a private Ray, or joins RAY_ADDRESS. The caller's own Ray is used and left running.
+    """Start a private Ray, or join RAY_ADDRESS. The caller's own Ray is used and left running.
 
     Args:
-        modules: Those that the work will import. Once a job is connected, another node may delete
-            its folder to unpack it anew, so they are imported first.
+        modules: Those that the work will import, which a job must import before it connects.
 
     Yields:
         Whether workers start in their own copy of an uploaded working directory.
@@ -24,9 +30,7 @@ def ray_session(modules: Sequence[str] = ()) -> Iterator[bool]:
     if (ray := sys.modules.get("ray")) and ray.is_initialized():
         yield False
         return
-    address = cluster_address()
-    for module in ("studyrun.runtime.placement", *modules):
-        import_module(module)
     (stable := lasting(Path())).mkdir(parents=True, exist_ok=True)
-    with contextlib.chdir(stable), connected(address) as uploaded:
+    modules = ["studyrun.runtime.placement", *modules]
+    with contextlib.chdir(stable), connected(cluster_address(), modules) as uploaded:
         yield uploaded

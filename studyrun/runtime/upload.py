@@ -15,7 +15,10 @@ _ZIP_BYTES_A_FILE = 1024  # an allowance for its headers
 
 
 def within(folder: Path, files: Mapping[str, Path]) -> dict[str, Path]:
-    """A part of a package from elsewhere would hide the whole one that the nodes have installed."""
+    """Those of `files`, by name, that are in `folder`.
+
+    A part of a package from elsewhere would hide the whole one that the nodes have installed.
+    """
     return {name: path for name, path in files.items() if (folder / name).exists()}
 
 

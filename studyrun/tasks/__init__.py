@@ -29,7 +29,7 @@ TASKS: Registry[type[Task]] = Registry(
         "correlated-gaussian": CorrelatedGaussian,
         "staircase": Staircase,
         "vector-mean": linear_learners.VectorMean,
-        "ridge": linear_learners.Ridge,
+        "ridge": linear_learners.NoisyRidge,
         "noisy-descent": linear_learners.NoisyDescent,
         "dense-gaussian": gaussians.DenseGaussian,
         "sparse-gaussian": gaussians.SparseGaussian,

@@ -25,16 +25,22 @@ LOG_2PI = math.log(2 * math.pi)
 
 
 class Pairs(NamedTuple):
-    """Draws of (X, Y), one a row. A negative keeps a row's y and takes another row's x."""
+    """Independent draws of (X, Y), one a row.
+
+    Attributes:
+        x: Of shape (rows, columns of X).
+        y: Of shape (rows, columns of Y).
+    """
 
     x: Array
     y: Array
 
     def take(self, rows: NDArray[np.integer]) -> Pairs:
+        """The draws at these row numbers."""
         return Pairs(self.x[rows], self.y[rows])
 
     def selection(self) -> tuple[Array, Array, Array]:
-        """W, the points for +1 and those for −1, if the task offers `Need.SELECTION`."""
+        """Split y into W, the points for +1 and those for −1, if the task offers `SELECTION`."""
         points = self.x.shape[1]
         w, plus, minus = np.split(self.y, [-2 * points, -points], 1)
         return w, plus, minus
@@ -42,12 +48,20 @@ class Pairs(NamedTuple):
 
 @dataclass(frozen=True)
 class Truth:
+    """A task's true mutual information, and what limits any estimate of it.
+
+    Attributes:
+        value: I(X;Y) in nats.
+        pmi_variance: The variance of the pointwise information. Divided by the number of rows it is
+            the floor: the least asymptotic MSE of an estimator that works across distributions.
+        standard_error: The error of `value`, if that came from sampling.
+        context_variance: The variance of I(X;Y | context) over contexts. Drawing only M₀ of them
+            adds this over M₀ to the MSE.
+    """
+
     value: float
-    # Var(PMI). Divided by the number of rows it is the floor: the least asymptotic MSE of any
-    # estimator that works across distributions.
     pmi_variance: float = math.nan
     standard_error: float = 0.0
-    # Var(I(X;Y | context)) over contexts, which drawing only M0 of them adds to the MSE as 1/M0.
     context_variance: float = 0.0
 
 
@@ -65,14 +79,32 @@ CONTINUOUS_AND_KNOWN = frozenset({Need.CONDITIONAL, Need.ENTROPY, Need.DENSITIES
 
 @dataclass(frozen=True)
 class Task(Settings, ABC):
-    """A distribution of (X, Y) that can be sampled. Its fields are its settings."""
+    """A distribution of (X, Y) that can be sampled. Its fields are its settings.
+
+    A subclass needs only `sample` and `truth`.
+
+    Example:
+        >>> @dataclass(frozen=True)
+        ... class NoisyCopy(Task):
+        ...     noise: float = 1.0
+        ...
+        ...     def sample(self, rows, rng):
+        ...         x = rng.normal(size=(rows, 1))
+        ...         return Pairs(x, x + rng.normal(0, self.noise, x.shape))
+        ...
+        ...     def truth(self):
+        ...         return Truth(0.5 * math.log1p(1 / self.noise**2))
+        >>> NoisyCopy().columns
+        2
+    """
 
     @abstractmethod
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         """Two finite arrays of shape (rows, columns), drawn from `rng` alone."""
 
     @abstractmethod
-    def truth(self) -> Truth: ...
+    def truth(self) -> Truth:
+        """The true I(X;Y)."""
 
     def with_files(self, code: UserCode) -> Task:
         """Itself, ready to read any file that its settings name from the study's folder."""
@@ -80,12 +112,12 @@ class Task(Settings, ABC):
 
     @property
     def has_truth(self) -> bool:
-        """False for `Observed` data."""
+        """Whether the information is known. It is not for `Observed` data."""
         return True
 
     @property
     def most_rows(self) -> float:
-        """That can be drawn at once."""
+        """The most rows that can be drawn at once."""
         return math.inf
 
     @property
@@ -109,6 +141,7 @@ class Task(Settings, ABC):
         return False
 
     def sample_contexts(self, contexts: int, rows_each: int, rng: np.random.Generator) -> Pairs:
+        """Like `sample`, with `rows_each` consecutive rows for each of `contexts` contexts."""
         raise NotImplementedError
 
     def stages(self) -> Sequence[Task]:
@@ -117,6 +150,7 @@ class Task(Settings, ABC):
 
     @property
     def offers(self) -> frozenset[Need]:
+        """What it can give a variant besides samples."""
         return frozenset()
 
     def log_conditional(self, x: Tensor, y: Tensor) -> Tensor:
@@ -124,6 +158,7 @@ class Task(Settings, ABC):
         raise NotImplementedError
 
     def entropy_x(self) -> float:
+        """The entropy h(X) in nats, if it offers `Need.ENTROPY`."""
         raise NotImplementedError
 
 
@@ -140,10 +175,11 @@ class Observed(Task):
 
 
 def gaussian_log_density(residual: Tensor, variance: float) -> Tensor:
-    """Of independent centred Gaussians along the last axis."""
+    """The log density of independent N(0, variance) values, summed over the last axis."""
     constant = residual.shape[-1] * (LOG_2PI + math.log(variance))
     return -0.5 * (residual.square().sum(-1) / variance + constant)
 
 
 def gaussian_entropy(dimension: int, variance: float) -> float:
+    """The entropy in nats of `dimension` independent Gaussians of that variance."""
     return 0.5 * dimension * (1 + LOG_2PI + math.log(variance))

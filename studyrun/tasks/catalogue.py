@@ -10,7 +10,7 @@ from studyrun.tasks.base import Pairs, Task, Truth
 from studyrun.tasks.channels import LabelledGaussian, NoisyLabel, Parity, Volatility, Wave
 from studyrun.tasks.gaussian_mean import GaussianMean
 from studyrun.tasks.gaussians import DenseGaussian, SparseGaussian
-from studyrun.tasks.linear_learners import NoisyDescent, Ridge, VectorMean
+from studyrun.tasks.linear_learners import NoisyDescent, NoisyRidge, VectorMean
 from studyrun.tasks.maps import Mapped
 from studyrun.tasks.non_gaussian import Mixture, Student, UniformNoise
 
@@ -34,7 +34,7 @@ SEARCHED: dict[str, Task] = {
 # Cases that neither the design nor the search met.
 KEPT_OUT: dict[str, Task] = {
     "vector-mean": VectorMean("mi", 6, 0.3, 3),
-    "ridge": Ridge("mi", 20, 0.2, 4),
+    "ridge": NoisyRidge("mi", 20, 0.2, 4),
     "descent": NoisyDescent("ismi", 8, 0.05, 3),
     "wave": Wave(3, 0.3),
     "wave-among-noise": Wave(1, 0.45, 8),
@@ -48,6 +48,8 @@ CASES = SEARCHED | KEPT_OUT
 
 @dataclass(frozen=True)
 class Catalogue(Task):
+    """The task that `CASES` holds under the name `case`."""
+
     case: str = setting(one_of(CASES))
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:

@@ -18,10 +18,24 @@ MAX_VALUES = 500_000_000  # in one replicate's data: 2 GB as float32
 
 @dataclass(frozen=True)
 class Cell:
+    """A task with all its settings, and the number of rows that one estimate may use.
+
+    Attributes:
+        task_name: The task's name, as a study file gives it.
+        task: The task, behind its map if it has one.
+        samples: M, the number of rows.
+        map: The map as the user wrote it, or None if there was no such key.
+        code: Where a user's task was found.
+
+    Example:
+        >>> Cell.from_table({"task": "uniform-noise", "width": 0.5, "samples": 1000}).key
+        'dimension=1 samples=1000 task=uniform-noise width=0.5'
+    """
+
     task_name: str
     task: Task
     samples: int
-    map: str | None = None  # as the user wrote it, so a cell without one keeps its key
+    map: str | None = None
     code: UserCode = field(default_factory=UserCode, compare=False, repr=False)
 
     @classmethod
@@ -56,12 +70,14 @@ class Cell:
         return cls(name, task, samples, through, code)
 
     def to_dict(self) -> dict[str, Any]:
-        own = self.task.task if self.map and isinstance(self.task, Mapped) else self.task
+        """The table that `from_table` takes, with every default filled in."""
+        task = self.task.task if self.map and isinstance(self.task, Mapped) else self.task
         through = {"map": self.map} if self.map else {}
-        return {"task": self.task_name, **asdict(own), **through, "samples": self.samples}
+        return {"task": self.task_name, **asdict(task), **through, "samples": self.samples}
 
     @property
     def key(self) -> str:
+        """Its one spelling, from which its seeds are hashed."""
         return cell_key(self.to_dict())
 
 

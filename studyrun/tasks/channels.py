@@ -12,12 +12,12 @@ from studyrun.tasks.gaussians import DIMENSION
 
 _LABELS = whole(2, 200)
 _NOISE = number("from 0.02 to 100", lambda value: 0.02 <= value <= 100)
-_NODES = 400  # over a continuous X
-_TAIL = 8.0  # standard deviations
+_NODES = 400  # of the quadrature over a continuous X
+_TAIL = 8.0  # standard deviations, beyond which a Gaussian is below rounding
 
 
 def table_truth(mass: Array) -> Truth:
-    """Of a joint table, which need not be normalised."""
+    """The truth of a joint table of shape (values of X, values of Y), of any total mass."""
     mass = mass / mass.sum()
     rows, columns = np.nonzero(mass)
     cells = mass[rows, columns]
@@ -27,7 +27,7 @@ def table_truth(mass: Array) -> Truth:
 
 
 def _noisy_levels(levels: Array, noise: float) -> Truth:
-    """Of equally likely levels, seen through Gaussian noise."""
+    """The truth of equally likely levels, seen through Gaussian noise."""
     outputs = np.arange(levels.min() - _TAIL * noise, levels.max() + _TAIL * noise, noise / 8)
     return table_truth(np.exp(-0.5 * ((outputs - levels[:, None]) / noise) ** 2))
 
@@ -120,6 +120,6 @@ class Volatility(Task):
     def truth(self) -> Truth:
         # log|Y| is strength·X₁ plus the logarithm of a half-normal.
         x = np.linspace(-_TAIL, _TAIL, _NODES)[:, None]
-        reach = _TAIL * self.strength
-        residual = np.arange(-25 - reach, 3 + reach, 0.05) - self.strength * x
+        half_width = _TAIL * self.strength
+        residual = np.arange(-25 - half_width, 3 + half_width, 0.05) - self.strength * x
         return table_truth(np.exp(residual - 0.5 * (np.exp(2 * residual) + x**2)))

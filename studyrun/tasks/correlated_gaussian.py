@@ -31,9 +31,16 @@ _MAX_NATS_A_DIMENSION = 10  # past this, float32 cannot tell Y from X
 
 @dataclass(frozen=True)
 class CorrelatedGaussian(Task):
+    """The benchmark of Belghazi et al. (ICML 2018) and Poole et al. (ICML 2019).
+
+    Attributes:
+        dimension: The columns of X, and of Y.
+        information: I(X;Y) in nats, which sets the correlation.
+        cubed: Whether Y is cubed. That keeps the information, and makes it harder to find.
+    """
+
     dimension: int = setting(_DIMENSION)
     information: float = setting(number("of at least 0", lambda value: value >= 0))
-    # Cubing Y is invertible, so it keeps the information while making it harder to find.
     cubed: bool = setting(FLAG, False)
 
     def __post_init__(self) -> None:
@@ -72,7 +79,10 @@ class CorrelatedGaussian(Task):
 
 @dataclass(frozen=True)
 class Staircase(Task):
-    """Correlated Gaussians whose information goes up by `rise` in `levels` equal stretches."""
+    """Correlated Gaussians whose information goes up by `rise` nats in `levels` equal stretches.
+
+    One critic trains through them all, as in figure 2 of Poole et al. (ICML 2019).
+    """
 
     dimension: int = setting(_DIMENSION, 20)
     levels: int = setting(whole(1, 100), 5)

@@ -36,6 +36,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class GaussianMean(Task):
+    """The task of Viana, Velloso, Costa and Santos Filho.
+
+    Attributes:
+        quantity: "mi", "ismi" or "cmi", as in the table above.
+        n: N, the size of the training set.
+        noise: σ_ε, the standard deviation of the learner's noise.
+        sigma: σ, that of the data.
+
+    Example:
+        >>> round(GaussianMean("mi", n=20, noise=0.1).truth().value, 3)
+        0.896
+    """
+
     quantity: str = setting(one_of(["mi", "ismi", "cmi"]))
     n: int = setting(whole(1, 100_000))
     noise: float = setting(number("from 1e-9 to 1e6, or 0", lambda v: v == 0 or 1e-9 <= v <= 1e6))

@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +15,7 @@ CORRELATION = number("from 0 to 0.9999", lambda value: 0 <= value <= 0.9999)
 
 
 def gaussian_truth(signal_to_noise: Array) -> Truth:
-    """Of independent channels. A ratio of ρ²/(1 − ρ²) is a canonical correlation of ρ."""
+    """The truth of independent channels. A canonical correlation ρ is a ratio of ρ²/(1 − ρ²)."""
     return Truth(
         value=0.5 * float(np.log1p(signal_to_noise).sum()),
         pmi_variance=float((signal_to_noise / (1 + signal_to_noise)).sum()),
@@ -32,8 +31,8 @@ class DenseGaussian(Task):
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         shared = math.sqrt(self.correlation) * rng.standard_normal((rows, 1))
-        own = math.sqrt(1 - self.correlation) * rng.standard_normal((2, rows, self.dimension))
-        return Pairs(*(shared + own))
+        apart = math.sqrt(1 - self.correlation) * rng.standard_normal((2, rows, self.dimension))
+        return Pairs(*(shared + apart))
 
     def truth(self) -> Truth:
         summed = self.dimension * self.correlation
@@ -66,20 +65,17 @@ class SparseGaussian(Task):
 class LinearChannel(Task):
     """Y = X·A + ξ·B, for standard Gaussian X and ξ."""
 
+    @property
     @abstractmethod
     def matrices(self) -> tuple[Array, Array]:
-        """A and B."""
-
-    @cached_property
-    def _matrices(self) -> tuple[Array, Array]:
-        return self.matrices()
+        """A and B, with a row for each column of X and of ξ, and a column for each of Y."""
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
-        signal, noise = self._matrices
+        signal, noise = self.matrices
         x = rng.standard_normal((rows, len(signal)))
         return Pairs(x, x @ signal + rng.standard_normal((rows, len(noise))) @ noise)
 
     def truth(self) -> Truth:
-        signal, noise = self._matrices
+        signal, noise = self.matrices
         whitened = np.linalg.solve(np.linalg.cholesky(noise.T @ noise), signal.T)
         return gaussian_truth(np.linalg.svdvals(whitened) ** 2)

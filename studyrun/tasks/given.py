@@ -10,6 +10,8 @@ from studyrun.tasks.base import Need, Observed, Pairs
 
 @dataclass(frozen=True)
 class Given(Observed):
+    """Rows that a user gave. No more can be drawn."""
+
     columns: int = 0  # of x and y together, where the caller has counted them
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:

@@ -1,4 +1,4 @@
-"""Learners whose output W is linear in a Gaussian sample S, plus noise of their own.
+"""Learners whose output W is linear in a Gaussian sample S, plus noise.
 
 x is S for `mi`, and its first point for `ismi`. y is W.
 """
@@ -6,6 +6,7 @@ x is S for `mi`, and its first point for `ismi`. y is W.
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,15 @@ _PENALTY = number("from 0 to 1e6", lambda value: 0 <= value <= 1e6)
 
 @dataclass(frozen=True)
 class LinearLearner(LinearChannel):
+    """The information between a training set, or one point of it, and a linear learner's weights.
+
+    Attributes:
+        quantity: "mi" for I(W; S), or "ismi" for I(W; Z_1).
+        n: N, the size of the training set.
+        noise: The standard deviation of the learner's noise.
+        dimension: The number of weights.
+    """
+
     quantity: str = setting(one_of(["mi", "ismi"]))
     n: int = setting(whole(1, 1000))
     noise: float = setting(number("from 1e-6 to 1e6", lambda value: 1e-6 <= value <= 1e6))
@@ -26,8 +36,9 @@ class LinearLearner(LinearChannel):
 
     @abstractmethod
     def learner(self) -> tuple[Array, Array]:
-        """What each of S's values adds to W, point by point, and what its own noise adds."""
+        """Two matrices: what each of S's values adds to W, and what each unit of noise adds."""
 
+    @cached_property
     def matrices(self) -> tuple[Array, Array]:
         response, noise = self.learner()
         seen = len(response) // (self.n if self.quantity == "ismi" else 1)
@@ -49,7 +60,7 @@ class VectorMean(LinearLearner):
 
 
 @dataclass(frozen=True)
-class Ridge(LinearLearner):
+class NoisyRidge(LinearLearner):
     """W = argmin |S − Φw|²/N + regularisation·|w|², plus ε. It is less stable towards 0."""
 
     regularisation: float = setting(_PENALTY, 0.1)

@@ -1,4 +1,8 @@
-"""Invertible maps of each side, which keep the information and make it harder to find."""
+"""Invertible maps of each side, which keep the information and make it harder to find.
+
+Czyż et al. (NeurIPS 2023) build their benchmark in this way. Each map takes values of shape
+(rows, columns), and the `side` that they are of: 0 for X and 1 for Y.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from studyrun.seeds import generator
 from studyrun.tasks.base import Array, Need, Pairs, Task, Truth
 from studyrun.tasks.draws import draw
 
-_PILOT_ROWS = 2000
+_PILOT_ROWS = 2000  # from which a task's quartiles are taken
 _QUARTILES_APART = 1.349  # of a standard Gaussian
 
 _MONOTONE: tuple[Callable[[Array], Array], ...] = (
@@ -31,6 +35,7 @@ def warp(values: Array, side: int) -> Array:
 
 
 def rotate(values: Array, side: int) -> Array:
+    """Mixes all the columns by a fixed random rotation."""
     columns = values.shape[1]
     rotation, _ = np.linalg.qr(generator("rotate", side).standard_normal((columns, columns)))
     return np.asarray(values @ rotation)

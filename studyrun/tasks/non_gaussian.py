@@ -13,6 +13,7 @@ from studyrun.tasks.base import Array, Pairs, Task, Truth
 from studyrun.tasks.gaussians import CORRELATION, DIMENSION, SparseGaussian
 
 _FREEDOM = number("from 0.5 to 1000", lambda value: 0.5 <= value <= 1000)
+# Monte Carlo sizes. A million draws give a standard error of about 0.001 nats.
 _VALUES_FOR_A_VARIANCE = 1_000_000
 _DRAWS_FOR_A_TRUTH = 1_000_000
 _DRAWS_AT_A_TIME = 10_000
@@ -84,8 +85,8 @@ class Mixture(Task):
     spread: float = setting(number("from 0 to 100", lambda value: 0 <= value <= 100), 2.0)
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
-        own = rng.integers(self.clusters, size=rows)
-        x_centre, y_centre, correlation = (values[own] for values in self.layout())
+        cluster = rng.integers(self.clusters, size=rows)
+        x_centre, y_centre, correlation = (values[cluster] for values in self.layout())
         x, noise = rng.standard_normal((2, rows, self.dimension))
         return Pairs(x_centre + x, y_centre + correlation * x + np.sqrt(1 - correlation**2) * noise)
 
@@ -107,6 +108,7 @@ class Mixture(Task):
         return centres[0], centres[1], rng.uniform(-0.9, 0.9, (self.clusters, 1))
 
     def pmi(self, x: Array, y: Array) -> Array:
+        """The pointwise information of each row of x and y, which have shape (rows, dimension)."""
         from scipy.special import logsumexp
 
         x_centre, y_centre, correlation = self.layout()

@@ -16,16 +16,16 @@ from studyrun.tasks.base import Array, Truth, gaussian_entropy
 # The grid's step follows the noise, so less noise than this needs too fine a grid.
 SMALLEST_NOISE = 1e-4
 
-_RELATIVE_ERROR = 4e-4
+_RELATIVE_ERROR = 4e-4  # the standard error sought, far below any estimator's
 _MIN_SUPERSAMPLES = 100
-_MAX_COSINES = 2e8
+_MAX_COSINES = 2e8  # a few seconds of work
 _COSINES_A_BATCH = 2e6
 _TAIL = 8.0  # standard deviations, beyond which a Gaussian is below rounding
 
 
 @cache
 def selection_information(n: int, noise: float) -> Truth:
-    """The mean over supersamples, drawn until its standard error is small or the work is capped."""
+    """I(W; R | S±), averaged over supersamples until its error is small or the work is capped."""
     if noise == 0:
         return Truth(n * math.log(2), pmi_variance=0.0)
     rng = generator("selection", n)
@@ -44,7 +44,7 @@ def selection_information(n: int, noise: float) -> Truth:
 
 
 def given_supersamples(offsets: Array, noise: float) -> tuple[Array, Array]:
-    """I(W; R | s±) and Var(PMI | s±) for each row of offsets d."""
+    """I(W; R | s±) and Var(PMI | s±) for each row d of `offsets`, of shape (supersamples, N)."""
     step, points = _grid(offsets, noise)
     frequency = 2 * np.pi * np.fft.rfftfreq(points, step)
     frequency = frequency[frequency * noise < _TAIL]
@@ -64,8 +64,8 @@ def _grid(offsets: Array, noise: float) -> tuple[float, int]:
     step = noise / 3
     support = np.abs(offsets).sum(1) + _TAIL * noise
     sub_gaussian = _TAIL * np.sqrt((offsets**2).sum(1) + noise**2)
-    reach = np.minimum(support, sub_gaussian).max()
-    return step, 2 ** math.ceil(math.log2(2 * reach / step))
+    half_width = np.minimum(support, sub_gaussian).max()
+    return step, 2 ** math.ceil(math.log2(2 * half_width / step))
 
 
 def _mean_gaussian_bound(n: int, noise: float) -> float:

@@ -16,7 +16,7 @@ from studyrun.tasks.catalogue import KEPT_OUT, SEARCHED
 from studyrun.tasks.cell import Cell
 from studyrun.tasks.channels import LabelledGaussian, NoisyLabel, Parity, Volatility, Wave
 from studyrun.tasks.gaussians import DenseGaussian, SparseGaussian
-from studyrun.tasks.linear_learners import NoisyDescent, Ridge, VectorMean
+from studyrun.tasks.linear_learners import NoisyDescent, NoisyRidge, VectorMean
 from studyrun.tasks.maps import MAPS, Mapped
 from studyrun.tasks.non_gaussian import Independent, Mixture, Student, UniformNoise
 
@@ -52,7 +52,7 @@ def trained(task, data, rng):
     if isinstance(task, VectorMean):
         return data.reshape(len(data), task.n, -1).mean(1) + rng.normal(0, task.noise, shape)
     features = task.design
-    if isinstance(task, Ridge):
+    if isinstance(task, NoisyRidge):
         stacked = np.vstack([features, math.sqrt(task.n * task.regularisation) * np.eye(shape[1])])
         fitted = np.linalg.lstsq(stacked, np.hstack([data, np.zeros(shape)]).T)[0]
         return fitted.T + rng.normal(0, task.noise, shape)
@@ -64,7 +64,7 @@ def trained(task, data, rng):
 
 
 @pytest.mark.parametrize("quantity", ["mi", "ismi"])
-@pytest.mark.parametrize("learner", [VectorMean, Ridge, NoisyDescent])
+@pytest.mark.parametrize("learner", [VectorMean, NoisyRidge, NoisyDescent])
 def test_linear_learners_against_running_them(learner, quantity):
     task, rng = learner(quantity, 5, 0.2, 2), np.random.default_rng(0)
     data = rng.normal(size=(ROWS, 10 if learner is VectorMean else 5))
@@ -74,7 +74,7 @@ def test_linear_learners_against_running_them(learner, quantity):
 
 
 def test_less_stability_means_more_information():
-    ridge = [Ridge("mi", 10, 0.1, 3, penalty).truth().value for penalty in (10, 1, 0)]
+    ridge = [NoisyRidge("mi", 10, 0.1, 3, penalty).truth().value for penalty in (10, 1, 0)]
     descent = [NoisyDescent("mi", 10, 0.1, 3, steps).truth().value for steps in (1, 5, 50)]
     assert (ridge, descent) == (sorted(ridge), sorted(descent))
     assert VectorMean("ismi", 9, 0.1, 4).truth().value == pytest.approx(

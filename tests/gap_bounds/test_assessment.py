@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -18,8 +19,7 @@ from studyrun.estimators.auto import portfolio
 from studyrun.estimators.information import Information
 from studyrun.gap_bounds.assessment import assess
 from studyrun.gap_bounds.page import render
-from studyrun.gap_bounds.result import Kind
-from studyrun.gap_bounds.wording import rounded_up
+from studyrun.gap_bounds.result import BoundKind, BoundsSweep, rounded_up
 from studyrun.generalization import Learner, critics, from_estimator
 from studyrun.generalization.shipped import LEARNERS, Logistic, Mean, Mlp, Ridge, Sgld
 from studyrun.generalization.supersamples import Design, run_fit, run_fits, selected_and_ghost
@@ -65,7 +65,7 @@ def test_the_quoted_bound_covers_the_gap(learner, gap):
 def test_a_memoriser_has_only_vacuous_bounds():
     result = run(MEMORISER, 10, 20)
     assert (result.gap.value, result.quoted, result.quoted_from) == (1, 1, "loss range")
-    assert {bound.kind for bound in result.bounds if bound.value} == {Kind.VACUOUS}
+    assert {bound.kind for bound in result.bounds if bound.value} == {BoundKind.VACUOUS}
     assert result["loss difference"].information.value == pytest.approx(math.log(2))
 
 
@@ -111,7 +111,7 @@ def test_the_gaussian_mean_meets_its_true_bounds(gaussian):
     for name, truth in {"MI": 0.449, "ISMI": 0.309, "CMI": 0.502, "ICIMI": 0.294}.items():
         # Three standard errors. benchmarks/bound_truths.py counts how often the intervals cover.
         assert abs(result[name].value - truth) < 0.75 * (result[name].high - result[name].low), name
-        assert result[name].kind is Kind.LOWER
+        assert result[name].kind is BoundKind.LOWER
         assert result[name].floor < truth / 2
     assert result["MI, analytic"].value == pytest.approx(0.449, abs=5e-4)
     assert result["ISMI, analytic"].value == pytest.approx(0.309, abs=5e-4)
@@ -130,7 +130,7 @@ def test_a_noiseless_mean_is_past_the_ceiling(monkeypatch):
     result = run(Mean(noise=0).learner(), 20, 400, indices=1)
     for name in "MI", "CMI":
         assert result[name].information.at_ceiling
-        assert (result[name].value, result[name].kind) == (None, Kind.NOT_ESTIMABLE)
+        assert (result[name].value, result[name].kind) == (None, BoundKind.NOT_ESTIMABLE)
 
 
 @pytest.mark.parametrize(
@@ -143,14 +143,14 @@ def test_a_noiseless_mean_is_past_the_ceiling(monkeypatch):
     ],
 )
 def test_an_underfit_critic_gets_no_number(gaussian, monkeypatch, point, sample, shown):
-    def critic(x, *rest):
+    def critic(x, *rest, **knobs):
         value = point if x.shape[1] == 1 else sample
         return Information(value, value - 1e-5, value + 1e-5, np.zeros(len(x)), "fixed")
 
     monkeypatch.setattr(portfolio, "auto", critic)
     monkeypatch.setattr(portfolio, "auto_selection", critic)
     result = assess(Mean().learner(), gaussian)
-    lower = [bound for bound in result.bounds if bound.kind is Kind.LOWER]
+    lower = [bound for bound in result.bounds if bound.kind is BoundKind.LOWER]
     assert {bound.family for bound in lower} == shown
     assert all(bound.value > result.quoted for bound in lower)
     assert result.quoted == assess(Mean().learner(), gaussian, indices=0).quoted
@@ -171,7 +171,7 @@ def test_critics_see_the_pair_that_the_mask_chose_from(monkeypatch):
         spy = replace(keeper, fit=lambda z, rng, seen=seen: seen.append(z) or z)
         fits = run_fits(spy, design, 10)
         selected = critics.of_point(fits, fits.mask, True, 3)
-        assert all(np.isin(own, z).all() for own, z in zip(selected, seen, strict=True))
+        assert all(np.isin(chosen, z).all() for chosen, z in zip(selected, seen, strict=True))
 
 
 @pytest.mark.parametrize("name", list(LEARNERS))
@@ -190,16 +190,25 @@ def test_every_shipped_learner_is_documented():
     assert [name for name in LEARNERS if f"| `{name}`" not in text] == []
 
 
-def test_logistic_agrees_with_scikit_learn():
-    rng = np.random.default_rng(0)
-    x, y = Logistic().draw(40, rng)
+@pytest.mark.parametrize("dimension", [5, 80])
+def test_logistic_agrees_with_scikit_learn(dimension):
+    rng, ours = np.random.default_rng(0), Logistic(dimension, penalty=0.1)
+    x, y = ours.draw(40, rng)
     theirs = LogisticRegression(alpha=0.1, fit_intercept=False, tol=1e-10).fit(x, y)
-    assert Logistic(penalty=0.1).fit((x, y), rng) == pytest.approx(theirs.coef_[0], abs=1e-4)
+    assert ours.fit((x, y), rng) == pytest.approx(theirs.coef_[0], abs=1e-4)
+
+
+def test_logistic_converges_on_separable_points():
+    rng, learner = np.random.default_rng(0), Logistic(penalty=1e-6)
+    for _ in range(400):
+        x, y = learner.draw(10, rng)
+        w = learner.fit((x, y), rng)
+        assert x.T @ (special.expit(x @ w) - y) + 1e-6 * w == pytest.approx(0, abs=1e-6)
 
 
 def test_one_step_of_sgld_is_a_gaussian_channel():
     assert Sgld(1, noise=1, rate=1, steps=1).information_limit() == pytest.approx(math.log(2) / 2)
-    assert run(Sgld(noise=0, steps=2).learner(), 5, 20)["MI, analytic"].kind is Kind.VACUOUS
+    assert run(Sgld(noise=0, steps=2).learner(), 5, 20)["MI, analytic"].kind is BoundKind.VACUOUS
 
 
 def test_a_table_leaves_its_ghosts_out_of_training():
@@ -210,7 +219,7 @@ def test_a_table_leaves_its_ghosts_out_of_training():
     assert result.training_loss == 0
     assert result.gap.value == pytest.approx(0.5, abs=0.1)
     assert "table of 60 rows" in result.population
-    assert result["MI"].kind is Kind.NOT_APPLICABLE
+    assert result["MI"].kind is BoundKind.NOT_APPLICABLE
 
 
 def test_a_pipeline_gets_its_data_frame():
@@ -258,7 +267,7 @@ def test_a_fault_names_the_fit_and_the_cause(change, message):
 def test_doubtful_results_carry_a_warning(change, warning):
     assert not run(MEAN, 4, 200).warnings
     result = run(replace(MEAN, **change), 4, 200)
-    assert any(warning in own for own in result.warnings)
+    assert any(warning in text for text in result.warnings)
     assert result.quoted >= result.gap.value
 
 
@@ -266,8 +275,9 @@ def test_a_page_keeps_a_users_text_as_text():
     flat = replace(MEAN, loss=lambda w, z: 0 * z)
     for learner in MEAN, flat, MEMORISER:
         fits = (run_fits(learner, Design(n), 20) for n in (3, 6))
-        results = [assess(learner, own, 0, "<b>$x^$", {"<i>": "&"}) for own in fits]
-        for page in render("<b>", results), render("<b>", results[:1]):
+        results = [assess(learner, each, 0, "<b>$x^$", {"<i>": "&"}) for each in fits]
+        assert "&lt;b&gt;$x^$ at N = 6, &lt;i&gt; = &amp;" in BoundsSweep(results)._repr_html_()
+        for page in render("<b>", results), render("<b>", results[:1]), results[0]._repr_html_():
             assert "<b>" not in page
             assert "<i>" not in page
             assert f"Quote {rounded_up(results[0].quoted)}" in page

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import studyrun
-from studyrun.cli.bounds import _values
+from studyrun.cli.terminal import assignments
 from studyrun.reporting.tracking import Tracking
 
 COMMAND = [sys.executable, "-m", "studyrun"]
@@ -89,7 +89,7 @@ def test_a_crash_on_ray_is_named_and_the_run_resumes(folder):
     runs = client.search_runs([client.get_experiment_by_name(store.name).experiment_id])
     assert {run.data.metrics["quoted"] for run in runs} == {r["quoted"] for r in printed["results"]}
     assert len(runs) == 2
-    assert "report.html" in [own.path for own in client.list_artifacts(runs[0].info.run_id)]
+    assert "report.html" in [file.path for file in client.list_artifacts(runs[0].info.run_id)]
     assert links(Tracking.of(out))[0].report
 
 
@@ -134,15 +134,33 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     assert [0 < result.gap.value < result.quoted for result in results] == [True, True]
 
 
+def test_the_terminal_gets_a_table_and_messages_that_name_flags(tmp_path):
+    quick = "--fits", "20", "--indices", "0", "--in-process"
+    printed = bounds(tmp_path, "ridge", "--n", "4,6", *quick, MLFLOW_TRACKING_URI="no://").stdout
+    assert re.search(r"(?s)N = 4\n.*\n  measured gap  .*Quote .*N = 6\n.*Report: results/", printed)
+    assert "as in --n 100" in bounds(tmp_path, "ridge", status=2).stderr
+
+
 @pytest.mark.parametrize(
-    ("text", "values"),
+    ("text", "value"),
     [
-        ("25,50", [25, 50]),
-        ("1e-3", [0.001]),
-        ("rbf,linear,2", ["rbf", "linear", 2]),
-        ("(32, 32)", [(32, 32)]),
-        ("true", [True]),
+        ("10", 10),
+        ("1e-3", 0.001),
+        ("false", False),
+        ("True", True),
+        ("None", None),
+        ("none", "none"),
+        ("critic.py:Distance", "critic.py:Distance"),
+        ("warp+rotate", "warp+rotate"),
+        ('"a,b"', "a,b"),
+        ("1,0.1,0", [1, 0.1, 0]),
+        ("[1, 2]", [1, 2]),
+        ("rbf, linear,2", ["rbf", "linear", 2]),
+        ("(32, 32)", (32, 32)),
+        ("(8,),(8, 8)", [(8,), (8, 8)]),
+        ("{ low = 1, high = 5 }", {"low": 1, "high": 5}),
+        ("", ""),
     ],
 )
-def test_values_on_the_command_line(text, values):
-    assert _values(text) == values
+def test_the_grammar_of_set(text, value):
+    assert repr(assignments([f"a-key={text}"])) == repr({"a_key": value})

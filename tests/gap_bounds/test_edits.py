@@ -9,8 +9,7 @@ import pytest
 
 import studyrun
 from studyrun.errors import UsageError
-from studyrun.gap_bounds.cases import Data
-from studyrun.gap_bounds.run import plan
+from studyrun.gap_bounds.cases import BoundsRequest
 from studyrun.generalization.shipped import LEARNERS
 from studyrun.runtime import fingerprint
 from studyrun.runtime.fingerprint import Fingerprint
@@ -130,7 +129,7 @@ def test_a_module_that_was_edited_and_not_reloaded_is_refused(project, capsys, m
 
 def test_each_shipped_learner_keeps_its_key():
     def keys():
-        return [plan(name, 5, 20, 1, 0, {}, Data(), name)[0].key for name in LEARNERS]
+        return [BoundsRequest(name, 5).cases[0].key for name in LEARNERS]
 
     assert keys() == keys()
     assert len(set(keys())) == len(LEARNERS)

@@ -13,11 +13,17 @@ from scipy import special, stats
 from sklearn.metrics import mutual_info_score
 
 from studyrun.gap_bounds.quoting import distribution_free_limit, skew_corrected_limit
-from studyrun.generalization import Learner, tallies
+from studyrun.generalization import Learner, contingency
+from studyrun.generalization.contingency import Rounding, Strata
 from studyrun.generalization.forms import SECOND_MOMENT, authors_plug_in, binary_kl, kl_gap
 from studyrun.generalization.shipped import Logistic, Ridge
-from studyrun.generalization.supersamples import Design, Fit, Fits, run_fits, selected_and_ghost
-from studyrun.generalization.tallies import Rounding, Strata
+from studyrun.generalization.supersamples import (
+    Design,
+    Fits,
+    SupersampleFit,
+    run_fits,
+    selected_and_ghost,
+)
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=40)
 UNIT = Learner(len, len, len, loss_range=(0, 1))
@@ -26,7 +32,7 @@ LOSS = st.floats(0, 1, allow_subnormal=False, width=32)
 
 def fits_of(losses, mask, masks=1):
     unused = [np.empty(0)] * 6
-    fits = [Fit(own, pairs, *unused) for own, pairs in zip(mask, losses, strict=True)]
+    fits = [SupersampleFit(row, pairs, *unused) for row, pairs in zip(mask, losses, strict=True)]
     return Fits.of(Design(mask.shape[1], masks), fits)
 
 
@@ -47,10 +53,10 @@ def test_no_bound_is_under_the_gap_of_its_own_fits(losses, mask, strata):
     fits = fits_of(losses, mask, masks=4)
     selected, ghost = selected_and_ghost(losses, mask)
     gap = (ghost - selected).mean()
-    both = tallies.both_losses(fits, strata).read(mask)
+    both = contingency.both_losses(fits, strata).read(mask)
     assert both.training_loss == pytest.approx(selected.mean())
     assert binary_kl(UNIT).bound(both) >= gap - 1e-7
-    for reading in both, tallies.loss_difference(fits, strata).read(mask):
+    for reading in both, contingency.loss_difference(fits, strata).read(mask):
         assert SECOND_MOMENT.bound(reading) >= abs(gap) - 1e-7
 
 
@@ -60,7 +66,7 @@ def test_a_zero_one_loss_gives_the_closed_form():
     losses[mask & (rng.random((50, 8)) < 0.6), 0] = 0
     selected, ghost = selected_and_ghost(losses, mask)
     up, down = (ghost > selected).mean(), (ghost < selected).mean()
-    reading = tallies.loss_difference(fits_of(losses, mask), Strata.POOLED).read(mask)
+    reading = contingency.loss_difference(fits_of(losses, mask), Strata.POOLED).read(mask)
     information = (up + down) * (math.log(2) - stats.entropy([up, down]))
     assert reading.mean_information == pytest.approx(information)
     assert SECOND_MOMENT.bound(reading) == pytest.approx(math.sqrt(2 * (up + down) * information))
@@ -77,7 +83,7 @@ def test_continuous_differences_match_a_count_by_hand():
             share = np.interp(abs(difference), levels, corner)
             mass[math.copysign(level, difference)] += share / len(differences)
     information = sum(special.rel_entr(p, (p + mass.get(-d, 0)) / 2) for d, p in mass.items())
-    reading = tallies.loss_difference(fits, Strata.POOLED).read(fits.mask)
+    reading = contingency.loss_difference(fits, Strata.POOLED).read(fits.mask)
     assert reading.mean_information == pytest.approx(information)
     assert reading.moment == pytest.approx(sum(p * d**2 for d, p in mass.items()))
 
@@ -89,14 +95,14 @@ def test_the_authors_plug_in_matches_scikit_learn():
     roots = [
         math.sqrt(2 * mutual_info_score(mask[s, :, i], pairs[s, :, i])) for s, i in np.ndindex(5, 6)
     ]
-    reading = tallies.both_predictions(fits, Strata.SUPERSAMPLE_AND_INDEX).read(fits.mask)
+    reading = contingency.both_predictions(fits, Strata.SUPERSAMPLE_AND_INDEX).read(fits.mask)
     assert authors_plug_in(UNIT).bound(reading) == pytest.approx(np.mean(roots), abs=1e-6)
 
 
 @pytest.mark.parametrize("strata", list(Strata))
 def test_the_counted_informations_are_ordered(strata):
     fits = run_fits(Logistic().learner(), Design(10, masks=10), 100)
-    counts = tallies.loss_difference, tallies.both_losses, tallies.both_predictions
+    counts = contingency.loss_difference, contingency.both_losses, contingency.both_predictions
     found = [count(fits, strata).read(fits.mask).mean_information for count in counts]
     assert 0 < found[0] <= found[1] + 1e-12 <= found[2] + 2e-12 < math.log(2)
 
@@ -105,8 +111,8 @@ def test_leaving_out_a_group_is_counting_without_it():
     fits = run_fits(Logistic().learner(), Design(5, masks=3), 30)
     rest = replace(fits, mask=fits.mask[3:], losses=fits.losses[3:])
     for strata in Strata:
-        without = tallies.both_losses(fits, strata).left_out(fits.mask)[0]
-        expected = tallies.both_losses(rest, strata).read(rest.mask)
+        without = contingency.both_losses(fits, strata).left_out(fits.mask)[0]
+        expected = contingency.both_losses(rest, strata).read(rest.mask)
         assert SECOND_MOMENT.bound(without) == pytest.approx(SECOND_MOMENT.bound(expected))
 
 
@@ -136,4 +142,4 @@ def test_the_correction_for_skew_restores_coverage():
     draws = np.random.default_rng(0).exponential(size=(3000, 50))
     student = draws.mean(1) + stats.t.ppf(0.95, 49) * stats.sem(draws, axis=1)
     assert np.mean(student >= 1) < 0.925
-    assert np.mean([skew_corrected_limit(own) >= 1 for own in draws]) > 0.93
+    assert np.mean([skew_corrected_limit(row) >= 1 for row in draws]) > 0.93

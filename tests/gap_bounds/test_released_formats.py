@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 import studyrun
-from studyrun.gap_bounds import cases, fitting
-from studyrun.gap_bounds.run import plan
+from studyrun.gap_bounds import fitting
+from studyrun.gap_bounds.cases import BoundsRequest
 from studyrun.gap_bounds.store import FORMAT_VERSION, opened
-from studyrun.generalization.supersamples import Fit, run_fits
+from studyrun.generalization.supersamples import SupersampleFit, run_fits
 
 STORED = Path(__file__).parent / "stored"
 LEARNER = "tiny.py:learner"
@@ -53,17 +53,19 @@ def test_it_is_kept_whole_when_its_fits_are_not_reused(folder, capsys):
 
     before = rows()
     studyrun.bounds(LEARNER, **RUN, indices=0, out=folder.parent, in_process=True)
-    assert "from before studyrun 0.5.0. If that changes no fit, --reuse" in capsys.readouterr().err
+    assert (
+        "from before studyrun 0.5.0. If that changes no fit, reuse=True" in capsys.readouterr().err
+    )
     assert before < rows()
 
 
 def test_its_seeds_still_give_its_fits(folder):
     """Or a larger budget would add fits of another kind to the stored ones."""
-    [case] = plan(LEARNER, **RUN, settings={}, data=cases.Data(), name=LEARNER)
+    [case] = BoundsRequest(LEARNER, **RUN).cases
     with opened(folder / "fits.db") as store:
         [key] = store.earlier(case.key, case.identity)
         old = store.load(key, case.design, case.budget)
     new = run_fits(case.learner, case.design, case.budget)
-    for item in fields(Fit):
+    for item in fields(SupersampleFit):
         assert getattr(old, item.name).size, item.name
         assert getattr(old, item.name) == pytest.approx(getattr(new, item.name)), item.name

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,7 @@ from sklearn.linear_model import Ridge
 import studyrun
 from studyrun.errors import UsageError
 from studyrun.gap_bounds import fitting
-from studyrun.gap_bounds.cases import Data, plan_cases
-from studyrun.gap_bounds.run import plan
+from studyrun.gap_bounds.cases import BoundsRequest
 from studyrun.gap_bounds.store import opened
 from studyrun.generalization import Learner
 from studyrun.generalization.supersamples import Design, run_fits
@@ -38,26 +38,25 @@ def fit(z, rng, power=1): return Model(z ** power)
 """
 
 
-def case_of(learner, fits, settings=None, data=None):
-    return plan_cases(learner, [Design(4)], fits, settings or {}, data or Data(), "own")[0]
+def request(learner, fits, **options):
+    return BoundsRequest(learner, 4, fits, in_process=True, **options)
 
 
-def fill(store, case):
-    reports = []
-    fitting.fill(store, [case], True, 0, lambda done, total: reports.append(total))
-    return reports[-1] if reports else 0
+def fill(store, learner, fits):
+    """Returns how many fits were missing."""
+    said = []
+    fitting.fit_missing(store, request(learner, fits), said.append)
+    return int(said[0].split()[1]) if said else 0
 
 
 def test_a_run_resumes_and_extends_to_the_same_fits(tmp_path):
-    def interrupt(done, total):
-        if done:
-            raise KeyboardInterrupt
-
-    with opened(tmp_path / "fits.db") as store, pytest.raises(KeyboardInterrupt):
-        fitting.fill(store, [case_of(MEAN, 20)], True, 0, interrupt)
     with opened(tmp_path / "fits.db") as store:
-        ran = [fill(store, case_of(MEAN, fits)) for fits in (20, 20, 50, 30)]
-        stored = store.load(case_of(MEAN, 30).key, Design(4), 30)
+        interrupt = patch.object(fitting._Backlog, "resize", side_effect=KeyboardInterrupt)
+        with interrupt, pytest.raises(KeyboardInterrupt):
+            fill(store, MEAN, 20)
+    with opened(tmp_path / "fits.db") as store:
+        ran = [fill(store, MEAN, fits) for fits in (20, 20, 50, 30)]
+        stored = store.load(request(MEAN, 30).cases[0].key, Design(4), 30)
     assert ran == [19, 0, 30, 0]
     direct = run_fits(MEAN, Design(4), 30)
     assert np.array_equal(stored.losses, direct.losses)
@@ -67,22 +66,20 @@ def test_a_run_resumes_and_extends_to_the_same_fits(tmp_path):
 def test_a_failure_keeps_the_fits_before_it(tmp_path):
     fragile = replace(MEAN, loss=lambda w, z: np.where(w > 0.9, np.nan, z))
     first = np.argmax(run_fits(replace(MEAN, weights=float), Design(4), 200).weights > 0.9)
-    case = case_of(fragile, 200)
     with opened(tmp_path / "fits.db") as store:
-        message = rf"(?s)own at N = 4: fit {first} .*NaN.*\n{first} finished fits kept"
+        message = rf"(?s)learner at N = 4: fit {first} .*NaN.*\n{first} finished fits kept"
         with pytest.raises(UsageError, match=message):
-            fill(store, case)
-        assert store.missing(case.key, 200) == list(range(first, 200))
+            fill(store, fragile, 200)
+        assert store.missing(request(fragile, 200).cases[0].key, 200) == list(range(first, 200))
 
 
 def test_a_range_declared_later_is_checked_against_the_stored_fits(tmp_path):
-    narrow = case_of(replace(MEAN, loss_range=(0, 1), exchangeable=True), 20)
-    with opened(tmp_path / "fits.db") as store:
-        assert (fill(store, case_of(MEAN, 20)), fill(store, narrow)) == (20, 0)
+    narrow = replace(MEAN, loss_range=(0, 1), exchangeable=True)
     (tmp_path / "bounds-learner").mkdir()
-    (tmp_path / "fits.db").rename(tmp_path / "bounds-learner" / "fits.db")
+    with opened(tmp_path / "bounds-learner" / "fits.db") as store:
+        assert (fill(store, MEAN, 20), fill(store, narrow, 20)) == (20, 0)
     with pytest.raises(UsageError, match=r"fit \d+ .*outside its declared range"):
-        studyrun.bounds(narrow.learner, n=4, fits=20, out=tmp_path)
+        studyrun.bounds(narrow, n=4, fits=20, out=tmp_path)
 
 
 def test_another_format_or_a_damaged_store_is_refused(tmp_path):
@@ -112,16 +109,16 @@ def test_a_comment_or_another_process_does_not():
     script = (
         "# A comment.\n\n"
         f"{SOURCE}\nfrom studyrun.runtime.fingerprint import Fingerprint\n"
-        "from studyrun.generalization.shipped import Sgld\n"
-        "print(Fingerprint(fit).text, Fingerprint(Sgld().learner()).text)"
+        "from studyrun.gap_bounds.cases import BoundsRequest\n"
+        "print(Fingerprint(fit).text, BoundsRequest('sgld', 4).cases[0].key)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert printed == [fingerprint(SOURCE), Fingerprint(case_of("sgld", 20).learner).text]
+    assert printed == [fingerprint(SOURCE), request("sgld", 20).cases[0].key]
 
 
 def test_data_and_settings_are_part_of_the_key():
     def key(table=TABLE, **settings):
-        return case_of(Ridge(), 20, settings, Data(table, "y")).key
+        return request(Ridge(), 20, settings=settings, table=table, target="y").cases[0].key
 
     assert key() == key(TABLE.copy())
     assert (
@@ -132,7 +129,7 @@ def test_data_and_settings_are_part_of_the_key():
 
 
 def test_the_stability_study_takes_both_learners_to_zero():
-    cases = plan("stability", None, None, 1, 0, {}, Data(), "stability")
+    cases = BoundsRequest("stability").cases
     last = {case.name: case.settings for case in cases}
     assert (last["ridge"]["penalty"], last["sgld"]["noise"]) == (0, 0)
     assert len({case.key for case in cases}) == 10
@@ -143,20 +140,20 @@ def test_the_stability_study_takes_both_learners_to_zero():
     [
         ("rigde", {}, "Did you mean 'ridge'"),
         ("mine.py", {}, "mine.py:learner"),
-        ("ridge", {"n": None}, "--n 100"),
+        ("ridge", {"n": None}, "as in n=100"),
         ("ridge", {"n": 0}, "n must be a whole number"),
         ("ridge", {"n": []}, "1 to 100"),
         ("ridge", {"fits": 3}, "fits must be a whole number from 20"),
         ("ridge", {"fits": 40, "masks": 10}, "at least 50"),
         ("ridge", {"fits": 10**6, "n": 1000}, "at most 5,000,000"),
         ("ridge", {"settings": {"penalti": 1}}, "Did you mean 'penalty'"),
-        ("ridge", {"table": TABLE}, "for a scikit-learn estimator"),
+        ("ridge", {"table": TABLE}, "`table` is for a scikit-learn estimator"),
         ("ridge", {"gpus": 2}, "gpus must be"),
         ("mlp", {"n": 900}, "at most 898"),
         (3, {}, "must be a Learner"),
         (MEAN, {"settings": {"a": 1}}, "has no settings"),
         (replace(MEAN, proven=lambda n: {"CMI": 1}), {}, "only 'MI' and 'ISMI'"),
-        (Ridge, {}, "needs a --table"),
+        (Ridge, {}, "needs a `table`"),
         (Ridge, {"table": TABLE, "target": "z"}, "no column matches"),
         (Ridge, {"table": TABLE, "target": "word"}, "must be numbers"),
         (Ridge, {"table": TABLE.replace(1.0, np.nan), "target": "y"}, "missing in 7 rows"),

@@ -60,7 +60,10 @@ def test_a_study_survives_its_workers_and_takes_up_a_new_node(cluster, add_node,
     (tmp_path / "private.txt").write_text("not for the cluster")
 
     def places():
-        return {own["place"]["node"]: own["place"]["pid"] for own in outcomes(record).values()}
+        return {
+            outcome["place"]["node"]: outcome["place"]["pid"]
+            for outcome in outcomes(record).values()
+        }
 
     def open_until(level, condition):
         gate.write_text(str(level))
@@ -87,7 +90,7 @@ def test_a_study_survives_its_workers_and_takes_up_a_new_node(cluster, add_node,
     assert process.returncode == 0, log
     assert "hunter2" not in log
     assert late.node_id[:8] in places()
-    assert [own["failure"] for own in outcomes(record).values()] == [None] * 30
+    assert [outcome["failure"] for outcome in outcomes(record).values()] == [None] * 30
     trials = mirrored(f"sqlite:///{cluster.results}/mlflow.db", "rough")[2]
     assert trials == Counter(outcomes(record).keys())
     fetched = tmp_path / "results" / "rough" / "report.html"
@@ -98,7 +101,7 @@ def test_every_gpu_gets_trials_and_no_trial_sees_anothers(cluster, add_node, tmp
     add_node(cpus=2, gpus=2), add_node(cpus=2, gpus=2)
     text = grid("g", level=list(range(1, 25)), pause=1.5, replicates=1)
     studyrun(tmp_path, "submit", write_study(tmp_path, text, "gpus"))
-    places = [own["place"] for own in outcomes(cluster.results / "gpus").values()]
+    places = [outcome["place"] for outcome in outcomes(cluster.results / "gpus").values()]
     used = {(place["node"], place["visible_gpus"]) for place in places}
     assert sorted(gpu for _, gpu in used) == ["0", "0", "1", "1"]
 

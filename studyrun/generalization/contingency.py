@@ -14,22 +14,24 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-from studyrun.generalization.forms import Reading
+from studyrun.generalization.forms import BoundTerms
 from studyrun.generalization.supersamples import Fits, Mask
 from studyrun.tasks.base import Array
 
-Codes = NDArray[np.int64]
+Integers = NDArray[np.int64]
 
-# The jackknife leaves out one of this many groups of supersamples at a time.
+# The jackknife leaves out one of this many groups of supersamples at a time. More change
+# the intervals little, and each costs a pass over the table.
 _GROUPS = 50
-# Levels halve from the largest value down to this share of the root mean square.
+# Levels halve from the largest value down to this share of the root mean square. Any
+# levels give a valid bound: finer ones have more noise, and coarser ones a larger E Δ².
 _FINEST = 1 / 8
 # Predictions with more distinct values are told apart by tercile alone.
 _MOST_CLASSES = 100
 
 
 class Strata(Enum):
-    """What the information is conditioned on."""
+    """What the information is conditioned on: nothing, a pair's index, or the pair itself."""
 
     POOLED = auto()
     INDEX = auto()
@@ -38,13 +40,21 @@ class Strata(Enum):
 
 @dataclass(frozen=True)
 class Rounding:
+    """Stochastic rounding, which has no bias.
+
+    Attributes:
+        levels: The values to round to, in rising order.
+        below: For each value, the index of the level at or under it.
+        up: For each value, the chance of the next level instead.
+    """
+
     levels: Array
-    below: Codes  # the level at or under each value
-    up: Array  # the chance of the next level instead
+    below: Integers
+    up: Array
 
     @classmethod
     def of(cls, values: Array) -> "Rounding":
-        """For values of at least 0. If they take only 0 and one other value, it is exact."""
+        """Round values of at least 0. It is exact if they take only 0 and one other value."""
         top = float(values.max()) or 1.0
         typical = math.sqrt(np.mean((values / top) ** 2)) or 1.0
         halvings = np.arange(math.ceil(-math.log2(_FINEST * typical)), -1, -1)
@@ -53,11 +63,19 @@ class Rounding:
         return cls(levels, below, (values - levels[below]) / np.diff(levels)[below])
 
 
-class Tally:
-    """Counts by group of supersamples, cell and mask. A cell is a stratum and two sides' codes."""
+class ContingencyTable:
+    """How often each outcome on a pair occurs with each value of its mask.
 
-    def __init__(self, fits: Fits, losses: Array, tags: Codes | None, strata: Strata) -> None:
-        """`tags`, shaped as `losses` is, is whatever else each side shows."""
+    An outcome is a stratum, and the rounded loss and the tag of each of the pair's two sides.
+
+    Args:
+        fits: The fits, for their design.
+        losses: The values to round, of shape (fits, pairs, 2).
+        tags: Whole numbers of that shape for whatever else each side shows, such as its class.
+        strata: What the information is conditioned on.
+    """
+
+    def __init__(self, fits: Fits, losses: Array, tags: Integers | None, strata: Strata) -> None:
         least = float(losses.min())
         rounding = Rounding.of(losses - least)
         tags = np.zeros_like(rounding.below) if tags is None else tags
@@ -83,20 +101,22 @@ class Tally:
         self._informative = (plus != minus) | (not mirrored)
         self._losses = least + rounding.levels[np.stack([plus, minus], axis=1) // kinds]
 
-    def read(self, mask: Mask) -> Reading:
-        return self._reading(self._counts(mask).sum(0))
+    def read(self, mask: Mask) -> BoundTerms:
+        """The plug-in information and moments under a `mask` of shape (fits, pairs)."""
+        return self._terms(self._counts(mask).sum(0))
 
-    def left_out(self, mask: Mask) -> list[Reading]:
+    def left_out(self, mask: Mask) -> list[BoundTerms]:
+        """`read`, with each group of supersamples left out in turn, for the jackknife."""
         counts = self._counts(mask)
         total = counts.sum(0)
-        return [self._reading(total - counts[[group]].sum(0)) for group in range(self._groups)]
+        return [self._terms(total - counts[[group]].sum(0)) for group in range(self._groups)]
 
     def _counts(self, mask: Mask) -> sparse.csr_array:
         column = 2 * self._cell + (mask.ravel()[self._pair] == self._swapped)
         shape = self._groups, 2 * len(self._stratum)
         return sparse.csr_array((self._weight, (self._group, column)), shape)
 
-    def _reading(self, flat: Array) -> Reading:
+    def _terms(self, flat: Array) -> BoundTerms:
         counts = flat.reshape(-1, 2).clip(min=0)
         seen = counts.sum(1)
 
@@ -106,7 +126,7 @@ class Tally:
         sizes = by_stratum(seen)
         divisor = np.where(sizes > 0, sizes, 1)
         sides = np.stack([by_stratum(side) for side in counts.T], axis=1)
-        return Reading(
+        return BoundTerms(
             information=by_stratum(_from_uniform(counts) * self._informative) / divisor,
             moment=by_stratum(seen * np.diff(self._losses)[:, 0] ** 2) / divisor,
             training_loss=float((counts * self._losses).sum() / seen.sum()),
@@ -115,29 +135,33 @@ class Tally:
         )
 
 
-def loss_difference(fits: Fits, strata: Strata) -> Tally:
-    """Less the smaller of each pair, the two losses tell their difference and nothing more."""
-    return Tally(fits, fits.losses - fits.losses.min(2, keepdims=True), None, strata)
+def loss_difference(fits: Fits, strata: Strata) -> ContingencyTable:
+    """The table for I(Δ; R). Less the smaller of a pair, its losses tell only their difference."""
+    return ContingencyTable(fits, fits.losses - fits.losses.min(2, keepdims=True), None, strata)
 
 
-def both_losses(fits: Fits, strata: Strata) -> Tally:
-    return Tally(fits, fits.losses, None, strata)
+def both_losses(fits: Fits, strata: Strata) -> ContingencyTable:
+    """The table for e-CMI, of a pair's two losses."""
+    return ContingencyTable(fits, fits.losses, None, strata)
 
 
-def both_predictions(fits: Fits, strata: Strata) -> Tally:
-    """With the losses, which a bound needs, and which a class or a tercile may not settle."""
+def both_predictions(fits: Fits, strata: Strata) -> ContingencyTable:
+    """The table for f-CMI, of a pair's two predictions and of the losses, which a bound needs."""
     if predicts_classes(fits):
         tags = np.searchsorted(np.unique(fits.predictions), fits.predictions)
     else:
         tags = np.searchsorted(np.quantile(fits.predictions, [1 / 3, 2 / 3]), fits.predictions)
-    return Tally(fits, fits.losses, tags, strata)
+    return ContingencyTable(fits, fits.losses, tags, strata)
 
 
 def predicts_classes(fits: Fits) -> bool:
+    """Whether the predictions take so few values that each is counted by itself."""
     return len(np.unique(fits.predictions)) <= _MOST_CLASSES
 
 
-def _entries(rounding: Rounding, tags: Codes, kinds: int) -> tuple[Codes, Codes, Codes, Array]:
+def _entries(
+    rounding: Rounding, tags: Integers, kinds: int
+) -> tuple[Integers, Integers, Integers, Array]:
     """For each way that a pair may round: its place, the codes of its sides, and its chance."""
     codes, up = (rounding.below * kinds + tags).reshape(-1, 2), rounding.up.reshape(-1, 2)
     ways = []
