@@ -78,13 +78,17 @@ def estimate(
     sizes = [rows for rows in sizes if rows >= fewest or rows == len(question)]
     shuffles = CURVE_SHUFFLES if curve else 0
     fit = _Fits(chosen, seed, sum(sizes) * (1 + shuffles), on_progress)
-    evidence = Evidence(fit(question), _tested(question, seed), sum(widths), bool(question.given))
+    evidence = Evidence(
+        fit(question),
+        _tested(question, seed),
+        sum(widths),
+        bool(question.given),
+        clusters=question.clusters,
+    )
     if evidence.needs_a_null:
         evidence = replace(evidence, null=fit(question.under_the_null(generator(seed, "bias"))))
     found = {len(question): evidence.found}
-    if curve or (
-        evidence.dependent and not (evidence.found.at_ceiling or evidence.found.parametric)
-    ):
+    if curve or evidence.may_rise:
         found |= {rows: fit(question.take(np.arange(rows))) for rows in sizes[1:]}
         evidence = replace(evidence, half=found.get(len(question) // 2))
 

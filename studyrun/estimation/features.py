@@ -4,12 +4,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from studyrun.estimation.variables import Rows, Variable
-from studyrun.estimators.preprocessing import normal_scores, standardise
+from studyrun.estimators.preprocessing import half_ranks, normal_scores, standardise
 from studyrun.tasks.base import Array
 
 _MOST_LABELS = 32  # of a column; the rarer ones have no indicator
 _WAVES = 64
 _CENTRES = 400
+_ROWS_A_KNOT, _MOST_KNOTS = 20, 300  # of a fine spline
 KNOTS = np.linspace(-1.5, 1.5, 7)  # in standard deviations
 
 
@@ -36,6 +37,20 @@ def waves(points: Array, rng: np.random.Generator) -> Array:
 def hinges(points: Array) -> Array:
     """With the points themselves, these span the broken lines in each column."""
     return np.hstack([np.abs(points - knot) for knot in KNOTS])
+
+
+def splines(column: Array, most: int = _MOST_KNOTS) -> Array:
+    """(rows, knots + 3): cubic B-splines in a column's ranks, as fine as its rows allow."""
+    from scipy.interpolate import BSpline  # slow to import, and seldom needed
+
+    count = max(1, min(len(column) // _ROWS_A_KNOT, most, _MOST_KNOTS))
+    places = (half_ranks(column[:, None])[:, 0] + 1) / (2 * len(column))
+    return np.asarray(BSpline.design_matrix(places, np.arange(-3, count + 4) / count, 3).toarray())
+
+
+def is_whole(column: Array) -> bool:
+    """Whether it holds only whole numbers, which may be codes of labels."""
+    return bool((column == column.round()).all())
 
 
 def kernel_features(points: Array, rng: np.random.Generator) -> Array:

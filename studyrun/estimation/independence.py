@@ -8,6 +8,9 @@ view of X with a view of Y, and the test takes the statistic that stands out mos
 | no Z, or a Z whose values repeat | shuffle Y among rows of equal Z | exact |
 | any other Z | take out what Z predicts, and flip each row's sign | approximate |
 | rows in groups | the same, with one sign a group | approximate |
+
+The flips are a wild bootstrap (Wu, 1986) of products of residuals, as in the generalised covariance
+measure (Shah and Peters, 2020). Its sizes were chosen by trial, on benchmarks/verdicts.py.
 """
 
 from collections.abc import Iterator
@@ -15,9 +18,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from studyrun.estimation.features import basis, group_means, hinges, kernel_features, scores, waves
+from studyrun.estimation.features import (
+    basis,
+    group_means,
+    hinges,
+    is_whole,
+    kernel_features,
+    scores,
+    splines,
+    waves,
+)
+from studyrun.estimation.rows.grouping import is_coded_alike
 from studyrun.estimation.variables import Rows, Variable
-from studyrun.estimators.preprocessing import row_codes
+from studyrun.estimators.auto.local import telling_columns
+from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.preprocessing import normal_scores, row_codes
 from studyrun.tasks.base import Array
 
 SHUFFLES = 199
@@ -27,6 +42,9 @@ _ROWS_A_FEATURE = 10
 _ROWS_A_PREDICTOR = 2.5
 _MOST_PREDICTORS = 300
 _ROWS_A_STRATUM = 3  # on average. With fewer, too many rows would have none to swap with
+_ROWS_A_CODE = 2  # on average. Whole numbers that repeat so often may be labels
+_MOST_FINE_COLUMNS = 3
+_LEADING = 100  # a weight that puts a predictor first, where there are too few rows for all
 _NEIGHBOURS = 8
 _FEW_VALUES = 10
 _INDICES = 2
@@ -36,10 +54,14 @@ class _Adjustment(NamedTuple):
     """What Z predicts of any feature: its mean in each stratum, and a smooth function within."""
 
     strata: Rows
-    predictors: Array  # orthonormal, and centred in each stratum
+    weights: Array  # (rows,), of a weighted regression
+    predictors: Array  # orthonormal residuals
 
     def residuals(self, features: Array) -> Array:
-        centred = features - group_means(features, self.strata)
+        """Each times the root of its row's weight."""
+        weights = self.weights[:, None]
+        means = group_means(weights * features, self.strata) / group_means(weights, self.strata)
+        centred = np.sqrt(weights) * (features - means)
         return np.asarray(centred - self.predictors @ (self.predictors.T @ centred))
 
     def surprises(self, features: Array) -> Array:
@@ -48,7 +70,9 @@ class _Adjustment(NamedTuple):
         A column of few values stays as it is. Its residuals would mostly tell the fit itself.
         """
         few_values = [len(np.unique(column)) <= _FEW_VALUES for column in features.T]
-        residuals = np.where(few_values, features, self.residuals(features))
+        residuals = np.where(
+            few_values, features, self.residuals(features) / np.sqrt(self.weights[:, None])
+        )
         spreads = residuals.std(0)
         return np.asarray(residuals / np.where(spreads > 1e-6, spreads, np.inf))
 
@@ -67,8 +91,9 @@ def p_value(
     """
     rows = np.arange(min(len(x), MOST_ROWS))
     given = given.take(rows) if given else None
+    units = rows if groups is None else row_codes(groups[rows, None])
     x_scores, y_scores = scores(x.take(rows)), scores(y.take(rows))
-    adjustment = _adjustment(np.hstack([x_scores, y_scores]), given, rng)
+    adjustment = _adjustment(np.hstack([x_scores, y_scores]), given, units, rng)
     x_scores, y_scores = adjustment.surprises(x_scores), adjustment.surprises(y_scores)
     x_views, y_views = _views(x_scores, rng), _views(y_scores, rng)
     if given:  # a dependence can change its sign with Z, and cancel over all rows
@@ -89,7 +114,7 @@ def p_value(
     if groups is None and not adjustment.predictors.size:
         nulls = (y_all[_shuffled(adjustment.strata, rng)] for _ in range(SHUFFLES))
     else:
-        nulls = _flipped(y_all, adjustment, None if groups is None else groups[rows], rng)
+        nulls = _flipped(y_all, adjustment, units, rng)
 
     x_starts, y_starts = (
         np.cumsum([0] + [view.shape[1] for view in side[:-1]]) for side in (x_bases, y_bases)
@@ -105,25 +130,81 @@ def p_value(
     return float(np.mean(standouts >= standouts[0] - 1e-3))
 
 
-def shuffled_rows(rows: int, given: Variable | None, rng: np.random.Generator) -> Rows:
-    """A permutation that keeps each row among those of equal or near Z."""
-    return _shuffled(_neighbourhoods(given) if given else np.zeros(rows, np.intp), rng)
+def shuffled_rows(
+    rows: int, given: Variable | None, rng: np.random.Generator, groups: Rows | None = None
+) -> Rows:
+    """For each row, a random partner among those of equal or near Z.
+
+    Where Z is constant within `groups`, whole groups swap. A smaller group then lends rows twice.
+    """
+    if groups is None or (given and row_codes(np.c_[groups, given.values]).max() > groups.max()):
+        return _shuffled(_neighbourhoods(given) if given else np.zeros(rows, np.intp), rng)
+    sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
+    starts = sizes.cumsum() - sizes
+    partners = shuffled_rows(len(sizes), given.take(order[starts]) if given else None, rng)[groups]
+    return np.asarray(
+        order[starts[partners] + (np.argsort(order) - starts[groups]) % sizes[partners]]
+    )
 
 
-def _adjustment(targets: Array, given: Variable | None, rng: np.random.Generator) -> _Adjustment:
-    rows = len(targets)
-    strata = row_codes(given.values) if given else np.zeros(rows, np.intp)
-    if given is None or _ROWS_A_STRATUM * strata.max() < rows:
-        return _Adjustment(strata, np.empty((rows, 0)))
-    strata = row_codes(given.values[:, list(given.nominal)])
+def _adjustment(
+    targets: Array, given: Variable | None, units: Rows, rng: np.random.Generator
+) -> _Adjustment:
+    """`units` are the independent things: each row's group, or its own number."""
+    rows, sizes = len(targets), np.bincount(units)
+    # Otherwise the sign of one large group would decide every flipped statistic.
+    weights = 1 / (sizes / np.median(sizes)).clip(min=1)[units]
+    strata = _strata(given, units) if given else np.zeros(rows, np.intp)
+    adjustment = _Adjustment(strata, weights, np.empty((rows, 0)))
+    if given is None or row_codes(given.values).max() == strata.max():
+        return adjustment
     z_scores = scores(given)
     # Many columns often act through a weighted sum, along which a curve needs few predictors.
     linear = basis(z_scores, rows // _ROWS_A_FEATURE)
-    indices = basis(linear @ (linear.T @ targets), _INDICES) * np.sqrt(rows)
-    # The weights put those first, where there are too few rows for everything.
-    features = np.hstack([100 * z_scores, 100 * hinges(indices), kernel_features(z_scores, rng)])
-    most = min(int((rows - strata.max()) / _ROWS_A_PREDICTOR), _MOST_PREDICTORS)
-    return _Adjustment(strata, basis(features - group_means(features, strata), most))
+    fitted = linear @ (linear.T @ targets)
+    indices = basis(fitted, _INDICES) * np.sqrt(rows)
+    # A Z that is constant within groups has only as many values to learn from as there are groups.
+    seen = _cells(units, row_codes(given.values))
+    fine = _fine_features(given, targets - fitted) if seen > sizes.size or seen == rows else []
+    leading = np.hstack([z_scores, hinges(indices), *fine])
+    features = np.hstack([_LEADING * leading, kernel_features(z_scores, rng)])
+    most = _MOST_PREDICTORS + sum(block.shape[1] for block in fine)
+    most = min(int((seen - strata.max()) / _ROWS_A_PREDICTOR), most)
+    return adjustment._replace(predictors=basis(adjustment.residuals(features), most))
+
+
+def _strata(given: Variable, units: Rows) -> Rows:
+    """Codes of all of Z if it repeats enough, and otherwise of its labels and of what may be."""
+    strata = row_codes(given.values)
+    if _ROWS_A_STRATUM * strata.max() < _cells(units, strata):
+        return strata
+    strata = row_codes(given.values[:, list(given.nominal)])
+    whole = [column for column in given.values.T if is_whole(column)]
+    for column in sorted(whole, key=lambda column: -len(np.unique(column))):
+        finer = row_codes(np.c_[strata, column])
+        names_the_groups = units.max() + 1 < len(units) and is_coded_alike(column, units)
+        if names_the_groups or _ROWS_A_CODE * finer.max() < _cells(units, finer):
+            strata = finer
+    return strata
+
+
+def _cells(units: Rows, codes: Rows) -> int:
+    """How many independent sightings of the codes there are: one for each unit that holds one."""
+    return int(row_codes(np.c_[units, codes]).max()) + 1
+
+
+def _fine_features(given: Variable, residuals: Array) -> list[Array]:
+    """Indicators or splines of the columns of Z along which the residuals clearly still vary."""
+    side, levels = Side.of(given.values, np.array(given.nominal)), normal_scores(residuals)
+    telling = telling_columns(side, np.c_[levels, normal_scores(np.abs(levels))])
+    blocks = []
+    for place in [place for place in telling if not side.nominal[place]][:_MOST_FINE_COLUMNS]:
+        column = side.values[:, place]
+        if side.repeats[place] and side.distinct[place] <= _MOST_PREDICTORS:
+            blocks.append((column[:, None] == np.unique(column)).astype(float))
+        else:
+            blocks.append(splines(column))
+    return blocks
 
 
 def _shuffled(strata: Rows, rng: np.random.Generator) -> Rows:
@@ -133,18 +214,29 @@ def _shuffled(strata: Rows, rng: np.random.Generator) -> Rows:
 
 
 def _flipped(
-    y: Array, adjustment: _Adjustment, groups: Rows | None, rng: np.random.Generator
+    y: Array, adjustment: _Adjustment, units: Rows, rng: np.random.Generator
 ) -> Iterator[Array]:
-    """Under the null, the product of two residuals is about as likely to have either sign."""
-    strata, predictors = adjustment
-    groups = np.arange(len(y)) if groups is None else groups
-    # A fit shrinks each row's residuals, and the sum of their products by less than that (HC2).
-    leverages = 1 / np.bincount(strata)[strata] + np.square(predictors).sum(1)
-    # A group's rows move the overall mean together.
-    leverages += (np.bincount(groups)[groups] - 1) / len(y)
-    y = y / np.sqrt((1 - leverages[:, None]).clip(min=1e-3)).astype(y.dtype)
+    """Under the null, the product of two residuals is about as likely to have either sign.
+
+    A fit shrinks the residuals, and the sum of their products by less than that. So each unit's
+    mean, and its rows around that mean, grow back by their leverage (MacKinnon and White, 1985).
+    """
+    strata, weights, predictors = adjustment
+    sizes, cells = np.bincount(units)[units], row_codes(np.c_[units, strata])
+    of_stratum = weights / np.bincount(strata, weights)[strata]
+    of_row = of_stratum + np.square(predictors).sum(1)
+    of_unit = group_means((of_stratum * np.bincount(cells)[cells])[:, None], units)[:, 0]
+    if predictors.size:
+        of_unit += sizes * np.square(group_means(predictors, units)).sum(1)
+    means = group_means(y, units)
+    parts = (means, of_unit), (y - means, of_row - of_unit / sizes)
+    y = np.sum(
+        [part / np.sqrt((1 - leverage[:, None]).clip(min=1e-3)) for part, leverage in parts],
+        0,
+        y.dtype,
+    )
     for _ in range(SHUFFLES):
-        yield y * rng.choice(np.array([-1, 1], y.dtype), groups.max() + 1)[groups, None]
+        yield y * rng.choice(np.array([-1, 1], y.dtype), units.max() + 1)[units, None]
 
 
 def _views(points: Array, rng: np.random.Generator) -> list[tuple[Array, int]]:
@@ -159,7 +251,7 @@ def _products(one: Array, other: Array) -> Array:
 
 def _neighbourhoods(given: Variable) -> Rows:
     """Rows with the same labels, halved along their widest column until few are left."""
-    strata, z_scores = row_codes(given.values[:, list(given.nominal)]), scores(given)
+    strata, z_scores = _strata(given, np.arange(len(given))), scores(given)
     waiting = np.split(np.argsort(strata), np.bincount(strata).cumsum()[:-1])
     groups, count = np.empty(len(given), np.intp), 0
     while waiting:

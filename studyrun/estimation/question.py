@@ -7,13 +7,13 @@ from itertools import combinations
 import numpy as np
 
 from studyrun.errors import UsageError
-from studyrun.estimation.entropy import capped
 from studyrun.estimation.independence import shuffled_rows
 from studyrun.estimation.rows.grouping import Grouping
 from studyrun.estimation.variables import Rows, Variable, check_apart
 from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.estimator import Progress, Sample
 from studyrun.estimators.information import Information, normal_interval, sampling_variance
+from studyrun.estimators.preprocessing import row_codes
 from studyrun.estimators.recipe import Recipe
 
 _ROWS_COMPARED = 1000
@@ -63,7 +63,11 @@ class Question:
         return question.take(rng.permutation(np.lexsort(keys)))
 
     def under_the_null(self, rng: np.random.Generator) -> Question:
-        return replace(self, y=self.y.take(shuffled_rows(len(self), self.given, rng)))
+        """With y's rows shuffled, so that x tells nothing of them beyond what Z does."""
+        # Where `given` names the groups, the null is about the rows within each.
+        whole = self.grouping and (self.given is None or self.grouping.folds is not None)
+        partners = shuffled_rows(len(self), self.given, rng, self.clusters if whole else None)
+        return replace(self, y=self.y.take(partners))
 
     def information(self, recipe: Recipe, seed: int, on_progress: Progress) -> Information:
         if not (self.x.width and self.y.width):
@@ -71,8 +75,10 @@ class Question:
         found = self._estimate(recipe, seed, on_progress)
         if self.clusters is not None:
             found = found.clustered(self.clusters)
+        groups = self.grouping.folds if self.grouping else None
         for side in (self.x, self.y):
-            found = capped(found, side, self.grouping.folds if self.grouping else None)
+            if entropy := Information.of_entropy(row_codes(side.values), groups):
+                found = found.at_most(entropy)
         return found
 
     def _estimate(self, recipe: Recipe, seed: int, on_progress: Progress) -> Information:
@@ -102,8 +108,8 @@ def difference(whole: Information, part: Information) -> Information:
     at_ceiling = whole.at_ceiling or part.at_ceiling
     return Information(
         value,
-        min(low, 0.0) if part.at_ceiling else low,
-        math.inf if at_ceiling else high,
+        min(low, 0.0) if math.isinf(part.high) else low,
+        math.inf if at_ceiling or math.isinf(whole.high) else high,
         pointwise,
         whole.method if whole.method == part.method else f"{whole.method}, less {part.method}",
         ceiling=whole.ceiling - part.value,

@@ -57,7 +57,12 @@ def _halves(path: Path, version: int, x: str, y: str, categorical: str) -> list[
     if (found := repeats(sides)) and found.are_copies:
         copies = len(sides[0]) - len(found.distinct)
         raise UsageError(f"{path.name}: {copies:,} rows are exact copies of others. Remove them")
-    if (series := row_dependence(*sides)).stride > 1 and len(series.remembering) == 2:
+    if (series := row_dependence(*sides)).interleaved:
+        raise UsageError(
+            f"{path.name}: rows {series.interleaved:,} apart depend on each other, as in a panel "
+            "sorted by date. Keep one date's rows, or shuffle them if they were only sorted"
+        )
+    if series.stride > 1 and len(series.remembering) == 2:
         raise UsageError(
             f"{path.name}: the rows depend on their neighbours, as in a time series. "
             f"Keep one in {series.stride:,}, or shuffle them if they were only sorted"

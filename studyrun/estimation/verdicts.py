@@ -12,6 +12,7 @@ from statistics import NormalDist
 from studyrun.estimation.independence import SHUFFLES
 from studyrun.estimation.question import difference
 from studyrun.estimation.result import Unit, Verdict
+from studyrun.estimation.variables import Rows
 from studyrun.estimators.information import Information, normal_interval
 from studyrun.reporting.numbers import format_number
 
@@ -35,6 +36,7 @@ class Evidence:
     conditional: bool
     half: Information | None = None  # from the first half of the same rows
     null: Information | None = None  # from shuffled rows, where `needs_a_null`
+    clusters: Rows | None = None  # each row's group, if rows depend on others
 
     @property
     def p_value(self) -> float:
@@ -57,6 +59,13 @@ class Evidence:
         return not self.dependent and _DISCOUNT * self._chance_above(0.0) <= LEVEL
 
     @property
+    def may_rise(self) -> bool:
+        """Whether more rows could show more than the interval holds. Half of the rows tell."""
+        found = self.found
+        settled = found.at_ceiling or found.parametric or found.reaches_entropy
+        return self.dependent and not settled
+
+    @property
     def estimate(self) -> tuple[float, float, float]:
         """The value, and an interval that holds 0 exactly if the rows may be independent."""
         value, low, high = self.found.value, self.found.low, self.found.high
@@ -76,6 +85,7 @@ class Evidence:
         """All that apply with their reasons, the gravest first."""
         (value, low, high), rows = self.estimate, len(self.found.pointwise)
         crowded = rows < _ROWS_A_COLUMN * self.columns
+        rising = not crowded and self.may_rise and self.half and self._rising(self.half)
         if not self.dependent:
             yield Verdict.INDEPENDENT, self._like_the_null(unit)
         elif self.found.at_ceiling:
@@ -85,7 +95,7 @@ class Evidence:
                 "and may be far more or infinite. Rows this few cannot show much more. "
                 "One side may be a function of the other.",
             )
-        elif not crowded and self.half and self._rising(self.half):
+        elif rising and self.half:
             yield (
                 Verdict.RISING,
                 f"Still rising with the sample size: half of the rows give "
@@ -98,14 +108,24 @@ class Evidence:
                 f"off either way. Use fewer columns, or {_ROWS_A_COLUMN * self.columns:,} rows.",
             )
         elif self.dependent and not self.found.at_ceiling and low < (1 - _WIDEST_REACH) * value:
-            if high - low < _NARROW:
-                yield (
-                    Verdict.WEAK,
-                    f"Weak, and well measured: the rows show a dependence, of no more than about "
-                    f"{unit.amount(high)}.",
-                )
-            else:
+            if high - low >= _NARROW:
                 yield Verdict.TOO_FEW_ROWS, self._imprecise(rows)
+            elif not rising:
+                yield Verdict.WEAK, self._weak(f"about {unit.amount(high)}")
+
+    def _weak(self, most: str) -> str:
+        if self.found.low > 0:
+            return f"Weak, and well measured: the rows show a dependence of no more than {most}."
+        return (
+            f"Weak, and well measured: {self._by_the_test_alone()} Any dependence of a usual kind "
+            f"is under {most}."
+        )
+
+    def _by_the_test_alone(self) -> str:
+        return (
+            f"only the test saw a dependence (p = {format_number(self.p_value)}). The estimator's "
+            "own interval reaches 0, so the lower limit is the least that this p-value implies."
+        )
 
     def _chance_above(self, null_value: float) -> float:
         """Of so high an estimate by luck. The null's is taken to be as uncertain as this one."""
@@ -135,15 +155,17 @@ class Evidence:
             replace(self.found, value=value, low=value, pointwise=shares),
             replace(half, low=half.value),
         )
+        if self.clusters is not None:
+            rise = rise.clustered(self.clusters[: len(shares)])
         notable = _NOTABLE_RISE * self.found.value
         return rise.low > 0 and min(rise.value, self.found.value - half.value) > notable > 0
 
     def _imprecise(self, rows: int) -> str:
-        reason = "Too few rows: they show a dependence, but hardly its size."
         value, low = self.found.value, self.found.low
         if low <= 0:
-            return reason
+            return f"Too few rows: {self._by_the_test_alone()}"
         needed = rows * ((value - low) / (_WIDEST_REACH * value)) ** 2
         return (
-            f"{reason} About {format_number(needed)} would give it to within {_WIDEST_REACH:.0%}."
+            "Too few rows: they show a dependence, but hardly its size. "
+            f"About {format_number(needed)} would give it to within {_WIDEST_REACH:.0%}."
         )

@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from studyrun.tasks.base import Array
 
 # A bound this close to the logarithm of its negatives may stand for any larger information.
-NEAR_CEILING = 1.5
+NEAR_CEILING = 1.5  # nats, chosen by trial
+Z_95 = NormalDist().inv_cdf(0.975)  # the standard errors on each side of a 95% interval
+# With a larger share of rows whose label is seen once, too many labels are unseen. Chosen by trial.
+_MOST_SINGLETONS = 0.05
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Information:
     log_evidence: float = -math.inf
     scores: dict[str, float] = field(default_factory=dict)  # each candidate's held-out bound
     parametric: bool = False  # by a few parameters, so more rows would not find it more
+    reaches_entropy: bool = False  # the interval holds a side's entropy, so nothing lies above it
 
     @classmethod
     def of_rows(cls, pointwise: Array, method: str) -> "Information":
@@ -38,9 +42,47 @@ class Information:
     def of_a_constant(cls, rows: int) -> "Information":
         return cls(0.0, 0.0, 0.0, np.zeros(rows), "a constant side")
 
+    @classmethod
+    def of_entropy(
+        cls, codes: NDArray[np.integer], groups: NDArray[np.integer] | None = None
+    ) -> "Information | None":
+        """The entropy of labels, or None if too many of them are still unseen.
+
+        Args:
+            codes: (rows,), each row's label, from 0.
+            groups: (rows,), codes from 0. A label is then seen once for each group that holds it.
+        """
+        counts = sightings = np.bincount(codes)
+        if groups is not None:
+            sightings = np.bincount(np.unique(np.c_[codes, groups], axis=0)[:, 0])
+        if counts[sightings == 1].sum() > _MOST_SINGLETONS * len(codes):
+            return None
+        once, twice = int((sightings == 1).sum()), int((sightings == 2).sum())
+        unseen = once * (once - 1) / (2 * (twice + 1))  # Chao (1984)
+        most_labels = len(counts) + unseen + Z_95 * math.sqrt(unseen + min(once, 1))
+        bias = (len(counts) + unseen - 1) / (2 * sightings.sum())  # Miller (1955)
+        entropy = cls.of_rows(bias - np.log(counts / len(codes))[codes], "entropy")
+        entropy = entropy if groups is None else entropy.clustered(groups)
+        # Equally likely labels have no variance by row, but the bias itself has some.
+        high = entropy.high + Z_95 * math.sqrt(bias / sightings.sum())
+        return replace(entropy, high=min(high, math.log(most_labels)))
+
+    def at_most(self, entropy: "Information") -> "Information":
+        """With nothing above the entropy of one side, which is all that the side can hold."""
+        value = min(self.value, entropy.value, entropy.high)
+        return replace(
+            self,
+            value=value,
+            low=min(self.low, entropy.low, value),
+            high=min(self.high, entropy.high),
+            pointwise=self.pointwise + value - self.value,
+            at_ceiling=False,
+            reaches_entropy=self.reaches_entropy or self.high >= min(entropy.value, entropy.high),
+        )
+
     def other_variance(self, ddof: int = 0) -> float:
         """What its interval allows for besides the luck of its rows."""
-        variance = ((self.value - self.low) / normal_interval(0, 1)[1]) ** 2
+        variance = ((self.value - self.low) / Z_95) ** 2
         return max(0.0, variance - sampling_variance(self.pointwise, ddof))
 
     def clustered(self, groups: NDArray[np.integer]) -> "Information":
@@ -56,8 +98,8 @@ class Information:
         # Large groups count for more, which leaves fewer degrees of freedom than there are groups.
         sizes = np.bincount(groups)
         freedom = max(1.0, sizes.sum() ** 2 / np.square(sizes).sum() - 1)
-        z, t = normal_interval(0, 1)[1], float(stdtrit(freedom, 0.975))
-        extra = math.sqrt(t**2 * robust - z**2 * independent)
+        t = float(stdtrit(freedom, 0.975))
+        extra = math.sqrt(t**2 * robust - Z_95**2 * independent)
         # Near independence the variance grows with the information, and fewer rows hide more.
         hidden = t**2 * (robust / independent - 1) / len(groups) if independent else 0.0
         return replace(
@@ -81,5 +123,6 @@ def sampling_variance(
 
 
 def normal_interval(value: float, variance: float) -> tuple[float, float]:
-    reach = NormalDist().inv_cdf(0.975) * math.sqrt(variance)
-    return value - reach, value + reach
+    """The 95% interval of a normal estimate with that variance."""
+    half_width = Z_95 * math.sqrt(variance)
+    return value - half_width, value + half_width

@@ -207,6 +207,8 @@ def verdicts(value, half_value, p_value=0.005, **more):
 def test_each_verdict_follows_from_its_measurement():
     assert verdicts(1, 1) == verdicts(1, 1.2) == []
     assert verdicts(1, 0.8) == [Verdict.RISING]
+    assert verdicts(1, 0.8, reaches_entropy=True) == []
+    assert verdicts(0.1, 0.05, low=0.07, high=0.11) == [Verdict.RISING]
     assert verdicts(0.1, 0.1) == [Verdict.TOO_FEW_ROWS]
     assert verdicts(0.1, 0.1, low=0.07, high=0.11) == [Verdict.WEAK]
     assert verdicts(1, 1, p_value=0.3) == [Verdict.INDEPENDENT]
@@ -226,6 +228,8 @@ def test_the_value_the_test_and_the_verdict_agree(value, spread, p_value, log_ev
     (value, low, high), verdicts = evidence.estimate, dict(evidence.verdicts(NATS))
     assert low <= value <= high > 0
     assert (evidence.p_value <= 0.05) == (low > 0) == (Verdict.INDEPENDENT not in verdicts)
+    if found.low <= 0 < low:
+        assert "only the test saw" in "".join(verdicts.values())
 
 
 def test_a_biased_estimate_of_independent_rows_is_called_bias():

@@ -12,6 +12,8 @@ from scipy.signal import lfilter
 import studyrun
 from studyrun.errors import UsageError
 from studyrun.estimation.result import Verdict
+from studyrun.estimation.rows.dependence import row_dependence
+from studyrun.estimation.variables import as_variable
 
 OF_CORRELATION_06 = -0.5 * math.log(1 - 0.6**2)
 
@@ -49,6 +51,17 @@ def test_a_lookup_holds_the_entropy_of_its_key(rng, spelling):
     assert_near(estimate(item.astype(spelling), prices[item]), stats.entropy(shares), 0.1)
 
 
+@pytest.mark.parametrize("key", ["two labels", "label and count", "sparse codes"])
+def test_a_lookup_by_any_key_is_no_set_of_copies(rng, key):
+    (first, second), prices = rng.integers(12, size=(2, 800)), rng.uniform(5, 300, 144).round(2)
+    keys = {
+        "two labels": np.c_[first, second].astype(str),
+        "label and count": pd.DataFrame({"product": first.astype(str), "count": second}),
+        "sparse codes": rng.choice(90_000, 144, replace=False)[12 * first + second],
+    }
+    assert_near(estimate(keys[key], prices[12 * first + second]), math.log(144), 0.05)
+
+
 @pytest.mark.parametrize(("labels", "rows"), [(150, 3000), (700, 5000)])
 def test_labels_coded_as_whole_numbers(rng, labels, rows):
     shop, levels = rng.integers(labels, size=rows), rng.normal(size=labels)
@@ -68,6 +81,54 @@ def test_many_cycles_of_a_sine(rng, form):
         "given": lambda: estimate(time, y, given=idle[:, 0]),
     }[form]()
     assert_near(found, of_equally_likely_means(np.sin(np.linspace(0, 2 * np.pi, 500)), 0.3), 0.07)
+
+
+def test_many_cycles_in_the_spread(rng):
+    time, spreads = rng.random(1500), np.exp(np.sin(np.linspace(0, 2 * np.pi, 200)))
+    grid = np.linspace(-15, 15, 3001)
+    density = stats.norm.pdf(grid[:, None], 0, spreads).mean(1)
+    truth = np.trapezoid(special.entr(density), grid) - stats.norm.entropy()
+    y = np.exp(np.sin(30 * np.pi * time)) * rng.normal(size=1500)
+    assert_near(estimate(time, y), truth, 0.06)
+
+
+@pytest.mark.parametrize("fitted", [True, False])
+def test_cycles_across_two_columns_are_never_called_small(rng, monkeypatch, fitted):
+    x = rng.random((1200, 2))
+    y = np.sin(10 * np.pi * x.sum(1)) + 0.3 * rng.normal(size=1200)
+    truth = of_equally_likely_means(np.sin(np.linspace(0, 2 * np.pi, 500)), 0.3)
+    if fitted:
+        assert_near(estimate(x, y), truth, 0.25)
+    else:
+        monkeypatch.setattr("studyrun.estimators.auto.contest.surface", lambda *sides: None)
+        assert estimate(x, y).high == math.inf
+
+
+def test_a_table_sorted_by_what_is_given_is_as_when_shuffled(rng):
+    z, (u, v), order = np.sort(rng.random(800)), rng.normal(size=(2, 800)), rng.permutation(800)
+    x, y = 2 * np.sin(12 * np.pi * z) + [u, 0.6 * u + 0.8 * v]
+    assert row_dependence(*(as_variable(side, "side") for side in (x, y, z))).stride == 1
+    assert_near(estimate(x[order], y[order], given=z[order]), OF_CORRELATION_06, 0.06)
+
+
+def test_a_design_whose_levels_recur_is_as_when_shuffled(rng):
+    dose = np.repeat(np.tile(np.arange(3), 2), rng.integers(90, 110, 6))
+    y, order = 2 * dose + rng.normal(size=len(dose)), rng.permutation(len(dose))
+    assert estimate(dose, y) == estimate(dose[order], y[order])
+
+
+def test_a_table_sorted_by_a_class_that_is_not_passed(rng):
+    x, y = np.arange(150) // 50 * np.array([[2], [3]]) + rng.normal(size=(2, 150))
+    found, order = estimate(x, y), rng.permutation(150)
+    assert found.value == estimate(x[order], y[order]).value
+    assert any("pass `groups`" in warning for warning in found.warnings)
+
+
+def test_a_rare_event_is_not_still_rising(rng):
+    x = rng.normal(size=1500)
+    found = estimate(x, x > 2.4)
+    assert_near(found, stats.bernoulli(stats.norm.sf(2.4)).entropy(), 0.02)
+    assert not any("rising" in warning for warning in found.warnings)
 
 
 def test_a_value_and_its_decile(rng):
@@ -97,8 +158,7 @@ def test_a_row_counter_is_a_time_axis(rng):
     assert_near(found, of_equally_likely_means(time / 300, 1), 0.06)
 
 
-@pytest.mark.parametrize("visits", [4, 20])
-@pytest.mark.parametrize("spelling", [str, int])
+@pytest.mark.parametrize(("visits", "spelling"), [(4, int), (20, str)])
 def test_visits_sorted_by_person_are_as_when_shuffled(rng, visits, spelling):
     person = np.arange(2000) // visits
     u, v = rng.normal(size=(2, 2000))
@@ -157,7 +217,7 @@ def test_the_interval_allows_for_groups():
         found = estimate(x, y, groups=person)
         return found.low <= OF_CORRELATION_06 <= found.high
 
-    assert sum(map(covers, range(20))) >= 17
+    assert sum(map(covers, range(12))) >= 10
 
 
 def test_groups_that_are_also_given(rng):

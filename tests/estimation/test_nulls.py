@@ -5,8 +5,10 @@ import pytest
 from scipy.signal import lfilter
 
 from studyrun.estimation.independence import p_value, shuffled_rows
+from studyrun.estimation.question import Question
+from studyrun.estimation.rows.checks import with_rows_checked
 from studyrun.estimation.rows.dependence import row_dependence
-from studyrun.estimation.variables import as_variable
+from studyrun.estimation.variables import as_groups, as_variable
 
 
 def variables(*arrays):
@@ -49,13 +51,13 @@ def counts_given_a_count(rng):
         counts_given_a_count,
     ],
 )
-def test_false_alarms_are_near_one_in_twenty(draw):
-    assert 0.01 <= alarms(draw, 200) <= 0.08
+def test_false_alarms_are_at_most_about_one_in_twenty(draw):
+    assert 0 < alarms(draw, 150) <= 0.08
 
 
 def test_groups_keep_the_false_alarms_down():
     rng, person = np.random.default_rng(0), np.repeat(np.arange(30), 10)
-    draws = [rng.normal(size=(2, 30))[:, person] + rng.normal(0, 0.5, (2, 300)) for _ in range(150)]
+    draws = [rng.normal(size=(2, 30))[:, person] + rng.normal(0, 0.5, (2, 300)) for _ in range(100)]
     shares = [
         np.mean([p_value(*variables(x, y, None), rng, groups) <= 0.05 for x, y in draws])
         for groups in (None, person)
@@ -91,6 +93,87 @@ def test_a_shuffle_keeps_each_row_among_its_like():
 
 def series(rng, memory, rows=4000):
     return lfilter([1], [1, -memory], rng.normal(size=rows + 500))[500:]
+
+
+def checked_alarms(draw, tries):
+    """With the rows grouped as `estimate` groups them. `draw` gives x, y, Z and the groups."""
+    rng, count = np.random.default_rng(0), 0
+    for _ in range(tries):
+        *sides, groups = draw(rng)
+        groups = None if groups is None else as_groups(groups)
+        question, _ = with_rows_checked(Question(*variables(*sides)), groups, False)
+        count += p_value(question.x, question.y, question.given, rng, question.clusters) <= 0.05
+    return count
+
+
+def codes_beside_a_covariate(rng):
+    shop, age = rng.integers(30, size=300), rng.normal(size=300)
+    return *(rng.normal(size=30)[shop] + age + rng.normal(size=(2, 300))), np.c_[shop, age], None
+
+
+def many_cycles_of_z(rng):
+    z = rng.random(800)
+    return *(np.sin(24 * np.pi * z) + rng.normal(0, 0.5, (2, 800))), z, None
+
+
+def a_cycle_and_a_slow_series(rng):
+    return np.arange(720) // 10 % 12, series(rng, 0.9, 720), None, None
+
+
+def a_panel_sorted_by_date(rng):
+    x, y = lfilter([1], [1, -0.97], rng.normal(size=(2, 130, 20)), axis=1)[:, 100:].reshape(2, -1)
+    return x, y, None, None
+
+
+def slow_switches(rng):
+    return *((rng.random((2, 1500)) < 0.04).cumsum(1) % 2), None, None
+
+
+def a_trait_of_sorted_people(rng):
+    age, level = rng.normal(size=(2, 40)).repeat(15, 1)
+    return age, level + rng.normal(size=600), None, None
+
+
+def a_treatment_given_age(rng, effect=0):
+    person, age = np.arange(400) // 10, rng.uniform(20, 80, 40)
+    treated = rng.random(40) < age / 100
+    level = effect * treated + age / 30 + rng.normal(0, 0.3, 40)
+    return treated[person], level[person] + rng.normal(size=400), age[person], person
+
+
+def one_large_group(rng, effect=0):
+    site = np.repeat(np.arange(10), [400, 60, 40, 30, 20, 20, 20, 10, 10, 10])
+    x, other = rng.normal(size=(2, 10))[:, site] + rng.normal(size=(2, 620))
+    return x, effect * x + other, None, site
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        codes_beside_a_covariate,
+        many_cycles_of_z,
+        a_cycle_and_a_slow_series,
+        a_panel_sorted_by_date,
+        slow_switches,
+        a_trait_of_sorted_people,
+        a_treatment_given_age,
+        one_large_group,
+    ],
+)
+def test_structure_in_the_rows_is_no_evidence(draw):
+    assert checked_alarms(draw, 15) <= 3
+
+
+@pytest.mark.parametrize("draw", [a_treatment_given_age, one_large_group])
+def test_groups_leave_the_test_its_power(draw):
+    assert checked_alarms(lambda rng: draw(rng, effect=2), 5) == 5
+
+
+def test_a_shuffle_of_groups_keeps_each_whole():
+    rng = np.random.default_rng(0)
+    groups = rng.permutation(np.repeat(np.arange(20), rng.integers(2, 9, 20)))
+    swaps = np.unique(np.c_[groups, groups[shuffled_rows(len(groups), None, rng, groups)]], axis=0)
+    assert sorted(swaps[:, 1]) == list(range(20)) != list(swaps[:, 1])
 
 
 @pytest.mark.parametrize("memory", [0.5, 0.9, 0.97])

@@ -6,15 +6,15 @@ import numpy as np
 
 from studyrun.errors import UsageError
 from studyrun.estimation.question import Question
-from studyrun.estimation.rows.dependence import row_dependence
-from studyrun.estimation.rows.grouping import blocks, named_groups
+from studyrun.estimation.rows.dependence import FEWEST_STRIDES, row_dependence
+from studyrun.estimation.rows.grouping import blocks, in_groups, named_groups
 from studyrun.estimation.rows.repeats import repeats
 from studyrun.estimation.variables import Variable
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
 from studyrun.estimators.recipe import Recipe
 from studyrun.reporting.numbers import listing
 
-_FEWEST_STRIDES = 16  # in a series: with fewer, its blocks are not independent of each other
+_IF_GROUPED = "If the rows come in groups, such as one patient's visits, pass `groups`."
 
 
 def with_rows_checked(
@@ -46,8 +46,8 @@ def for_recipe(question: Question, recipe: Recipe) -> tuple[Question, list[str]]
     spaced = np.flatnonzero(question.grouping.spaced)
     if len(spaced) < FEWEST_ROWS:
         raise UsageError(
-            f"{recipe.method} needs {FEWEST_ROWS} rows that do not depend on each other, and there are "
-            f"{len(spaced)}. The recipe auto can use all {len(question):,}"
+            f"{recipe.method} needs {FEWEST_ROWS} rows that do not depend on each other, and "
+            f"there are {len(spaced)}. The recipe auto can use all {len(question):,}"
         )
     note = f"{recipe.method} needs unrelated rows, so it used only {len(spaced):,}."
     return replace(question.take(spaced), grouping=None), [note]
@@ -72,30 +72,35 @@ def _without_copies(question: Question) -> tuple[Question, list[str]]:
 def _in_blocks(question: Question) -> tuple[Question, list[str]]:
     rows, found = len(question), row_dependence(question.x, question.y, question.given)
     names = listing([repr(name) for name in found.remembering])
+    if found.interleaved:
+        grouping = in_groups(np.arange(rows) % found.interleaved, question.given)
+        return replace(question, grouping=grouping), [
+            f"Rows {found.interleaved:,} apart depend on each other, as in a panel sorted by date. "
+            f"They were taken as {found.interleaved:,} groups. To name others, pass `groups`."
+        ]
     if found.stride > 1:
-        # Against labels in runs, the order may as well be an experiment's, and is never refused.
-        on_both_sides = len(found.remembering) == 2
         cause = (
             f"depend on their neighbours, as in a time series ({names}). "
             f"Only rows {found.stride:,} apart are nearly unrelated"
         )
-        if on_both_sides and rows < _FEWEST_STRIDES * found.stride:
+        if found.is_too_short(rows):
             raise UsageError(
-                f"the rows {cause}, and an estimate needs {_FEWEST_STRIDES} times that many rows. "
-                "Use a longer series, or its changes from row to row. If the rows were only "
-                "sorted, pass `independent_rows=True`"
+                f"the rows {cause}, and an estimate needs {FEWEST_STRIDES} times that many rows. "
+                f"Use a longer series, or its changes from row to row. {_IF_GROUPED} "
+                "If they were only sorted, pass `independent_rows=True`"
             )
-        grouping = blocks(rows, found.stride, found.run, in_folds=on_both_sides)
+        grouping = blocks(rows, found.stride, found.run)
         return replace(question, grouping=grouping), [
             f"The rows {cause}. All were used, and the interval and the null rest on "
-            f"{grouping.count} blocks of them."
+            f"{grouping.count} blocks of them. {_IF_GROUPED}"
         ]
     if found.drifting:
         return question, [
             f"Both sides drift with the order of the rows "
             f"({listing([repr(name) for name in found.drifting])}). That is harmless if the rows "
             "were sorted, or if one side is the time. If both are time series, the estimate "
-            "includes their shared trend, and the interval and the null are too narrow."
+            f"includes their shared trend, and the interval and the null are too narrow. "
+            + _IF_GROUPED
         ]
     if found.remembering:
         return question, [

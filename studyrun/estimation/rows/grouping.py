@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from studyrun.errors import UsageError
+from studyrun.estimation.features import is_whole
 from studyrun.estimation.variables import Rows, Variable
 from studyrun.estimators.preprocessing import row_codes
+from studyrun.tasks.base import Array
 
 FEWEST_GROUPS = 8  # with fewer, each fold would hold one, and the null has too few sign patterns
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 12, 64
-_STRIDES_A_BLOCK = 3  # so that few rows lie within a stride of another block
+_STRIDES_A_BLOCK = 4  # so that few rows lie within a stride of another block
 _BLOCKS_A_RUN = 4
 
 
@@ -41,26 +43,30 @@ def named_groups(groups: Variable, x: Variable, y: Variable, given: Variable | N
             "To allow for so few, leave out `groups` and pass them as `given`"
         )
     for name, side in (("x", x), ("y", y)):
-        if _names_the_groups(side, codes, groups):
+        if _names_the_groups(side, codes, groups.names):
             raise UsageError(
                 f"{name} names the groups themselves, so a new group could tell nothing. "
                 f"Leave out `groups`, or take that column out of {name}"
             )
+    return in_groups(codes, given, groups.names)
+
+
+def in_groups(codes: Rows, given: Variable | None, names: tuple[str, ...] = ()) -> Grouping:
+    """The grouping by `codes`, (rows,) from 0. `names` are the columns that they came from."""
     spaced = np.zeros(len(codes), np.intp)
     spaced[np.unique(codes, return_index=True)[1]] = 1
     # What is given of a group can be learned only from other rows of that group.
-    within = given is not None and _names_the_groups(given, codes, groups)
+    within = given is not None and _names_the_groups(given, codes, names)
     return Grouping(codes, None if within else codes, spaced)
 
 
-def blocks(rows: int, stride: int, run: int, in_folds: bool = True) -> Grouping:
+def blocks(rows: int, stride: int, run: int) -> Grouping:
     """Stretches of a series in which rows `stride` apart are nearly unrelated.
 
     Args:
         rows: the series' length.
         stride: from `row_dependence`.
-        run: how many rows a sorted label lasts. Every fold must meet every label.
-        in_folds: whether the folds need blocks too.
+        run: every fold must meet every stretch of so many rows. With 0, folds need no blocks.
     """
     count = np.clip(rows // (_STRIDES_A_BLOCK * stride), _FEWEST_BLOCKS, _MOST_BLOCKS)
     places = np.arange(rows)
@@ -68,17 +74,17 @@ def blocks(rows: int, stride: int, run: int, in_folds: bool = True) -> Grouping:
     length = run // _BLOCKS_A_RUN
     folds = clusters if length * count >= rows else places // max(1, length)
     spaced = (places % stride == 0).astype(np.intp)
-    return Grouping(clusters, folds if in_folds and length > 1 else None, spaced)
+    return Grouping(clusters, folds if length > 1 else None, spaced)
 
 
-def _names_the_groups(side: Variable, codes: Rows, groups: Variable) -> bool:
+def _names_the_groups(side: Variable, codes: Rows, names: tuple[str, ...]) -> bool:
     """Whether its labels, or its copies of the groups' columns, tell each row's group."""
     if codes.max() + 1 == len(codes):
         return False
     labels = [
         column
         for column, nominal, name in zip(side.values.T, side.nominal, side.names, strict=True)
-        if nominal or name in groups.names or _is_coded_alike(column, codes)
+        if nominal or name in names or is_coded_alike(column, codes)
     ]
     if not labels:
         return False
@@ -86,7 +92,6 @@ def _names_the_groups(side: Variable, codes: Rows, groups: Variable) -> bool:
     return bool(row_codes(np.c_[patterns, codes]).max() == patterns.max())
 
 
-def _is_coded_alike(column: np.ndarray, codes: Rows) -> bool:
+def is_coded_alike(column: Array, codes: Rows) -> bool:
     """Whether it holds whole numbers that sort the groups as their codes do."""
-    whole = bool((column == column.round()).all())
-    return whole and np.array_equal(row_codes(column[:, None]), codes)
+    return is_whole(column) and np.array_equal(row_codes(column[:, None]), codes)

@@ -1,9 +1,11 @@
 """Rows that were entered more than once. A critic would meet them again as held-out rows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from studyrun.estimation.features import is_whole
 from studyrun.estimation.variables import Rows, Variable
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
 from studyrun.estimators.preprocessing import row_codes
@@ -13,6 +15,7 @@ _FEWEST_REPEATED = 5  # different rows. Fewer may be atoms, such as a row of zer
 _CHANCE_SHARE = 0.1
 _OFF_THE_GRID = 5
 _ROWS_A_CODE = 4  # with fewer, whole numbers that key the rows may be a copied time axis
+_CELLS_A_KEY = 4  # labels that fill less of their grid can differ in each row by chance
 # Joins and resampling seldom copy most rows this often, as a lookup's popular entries recur.
 _LARGE_SET, _SHARE_IN_LARGE_SETS = 8, 0.75
 
@@ -39,7 +42,12 @@ def repeats(sides: list[Variable]) -> Repeats | None:
     if any(_has_a_key(side, len(codes)) for side in distinct):
         return None
     in_large_sets = counts[counts >= _LARGE_SET].sum() / len(codes)
-    is_lookup = in_large_sets >= _SHARE_IN_LARGE_SETS and np.ptp(counts) > 0
+    has_sparse_codes = len(codes) >= _ROWS_A_CODE * len(first) and any(
+        is_whole(column) and len(np.unique(column)) == len(first)
+        for side in distinct
+        for column in side.values.T
+    )
+    is_lookup = has_sparse_codes or (in_large_sets >= _SHARE_IN_LARGE_SETS and np.ptp(counts) > 0)
     return Repeats(np.sort(first), are_copies=not is_lookup)
 
 
@@ -57,9 +65,16 @@ def _repeats_exactly(side: Variable, repeated: int) -> bool:
 
 
 def _has_a_key(side: Variable, rows: int) -> bool:
-    """Whether one column of labels or codes differs in each of the distinct rows."""
-    return any(
-        len(np.unique(column)) == len(column)
-        and (nominal or (rows >= _ROWS_A_CODE * len(column) and not is_fine(column)))
-        for column, nominal in zip(side.values.T, side.nominal, strict=True)
-    )
+    """Whether a column of labels or codes, or all of them jointly, tell the distinct rows apart."""
+    recurring = rows >= _ROWS_A_CODE * len(side)
+    labels, counts = [], []
+    for column, nominal in zip(side.values.T, side.nominal, strict=True):
+        count = len(np.unique(column))
+        if count == len(side) and (nominal or (recurring and not is_fine(column))):
+            return True
+        if count < len(side) and (nominal or is_whole(column)):
+            labels.append(column)
+            counts.append(count)
+    if not (recurring and labels) or math.prod(counts) > _CELLS_A_KEY * len(side):
+        return False
+    return bool(row_codes(np.transpose(labels)).max() + 1 == len(side))

@@ -47,6 +47,8 @@ def conclude(contest: Contest, reader: Reader) -> Information:
         high += sum(map(math.sqrt, contest.columns)) ** 2 / (2 * folds.fitted)
     if sum(contest.columns) >= folds.rows:  # any amount could hide in so many columns
         high = math.inf
+    if contest.least > high:  # there is structure that no candidate fitted, of unknown size
+        high = math.inf
     at_ceiling = bound > ceiling - NEAR_CEILING
     if at_ceiling:
         if not all(formulas.values()):

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
-from studyrun.estimators.auto.curves import curves
+from studyrun.estimators.auto.curves import curves, surface
 from studyrun.estimators.auto.elliptical import gaussian, students
 from studyrun.estimators.auto.folds import Candidate, Folds, blend, contrasts
+from studyrun.estimators.auto.local import shown_by_neighbours
 from studyrun.estimators.auto.mixtures import mixtures
 from studyrun.estimators.auto.neighbours import neighbours
 from studyrun.estimators.auto.network import network
@@ -38,6 +39,7 @@ class Contest:
     size: int  # the values of x that each held-out y is contrasted with
     candidates: list[Candidate] = field(default_factory=list)
     bounds: list[Tensor] = field(default_factory=list)  # each (folds, rows): InfoNCE, held out
+    least: float = 0.0  # nats that nearest neighbours show, whether or not a candidate does
 
     def enter(self, candidate: Candidate | None, note: str = "") -> float:
         """Returns its held-out bound."""
@@ -152,6 +154,11 @@ def hold_contest(
     if len(x.values) == len(y.values):  # these cannot score an x whose points are masked
         for candidate in chain(curves(x, y, folds), neighbours(x, y, folds)):
             contest.enter(candidate)
+        for source, target in ((x, y), (y, x)) if folds.groups is None else ():
+            shown = shown_by_neighbours(source, target, folds.fitted)
+            contest.least = max(contest.least, shown)
+            if shown > max(0.0, *contest.scores.values()):
+                contest.enter(surface(source, target, x, folds))
     on_progress(0.6)
     # More effort only where the simple candidates have been shown to miss something.
     if contest.choice() >= simple and not knobs.skip:

@@ -1,7 +1,9 @@
 """The candidate in which one side is a curve of the other, plus Gaussian noise.
 
 The curve is additive: a straight line in every column, and in the columns that bend either a
-penalised spline (Eilers and Marx, 1996) or a shrunken mean for each value.
+penalised spline (Eilers and Marx, 1996) or a shrunken mean for each value. Where the noise's
+size has fine structure, its logarithm is such a curve too. A surface of several columns is a kernel
+ridge regression. The grids and limits were chosen by trial.
 """
 
 import math
@@ -11,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
+from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from studyrun.estimators.auto.folds import VALUES_A_BLOCK, Candidate, Folds
@@ -31,6 +34,12 @@ _LABEL_PENALTIES = np.logspace(-3, 2, 8).tolist()
 _RIDGE = 1e-6
 _MOST_CENTRES = 1024  # of the mixture that stands for the targets' marginal density
 _MARGINAL_PAIRS = 300_000_000
+_SLOW_WAVES = 6  # of a column's ranks. Mixtures and networks follow what is as smooth as these
+_SCORING_STEPS = 2
+_LARGEST_SQUARE = 9  # in variances, so that one outlier cannot set a stretch's spread
+_MOST_SURFACE_ROWS = 2000
+_SURFACE_WIDTHS = (1.5, 3, 6)  # in typical distances between nearest neighbours
+_SURFACE_RIDGE = 0.1
 
 
 class _Term(NamedTuple):
@@ -38,29 +47,110 @@ class _Term(NamedTuple):
     penalty: sparse.csr_array  # (coefficients, coefficients)
 
 
+class _Curve(NamedTuple):
+    """One fold's model of the targets, at every row."""
+
+    means: Array  # (rows, targets)
+    covariance: Array  # (targets, targets), of the noise
+    log_variances: Array | float = 0.0  # (rows, 1): of a factor on that covariance
+
+
 def curves(x: Side, y: Side, folds: Folds) -> Iterator[Candidate]:
     """Of y along x and of x along y, where a straight line clearly misses something."""
+    training, fitted = folds.training().numpy(), slice(folds.fitted)
     for source, target in ((x, y), (y, x)):
         if not 0 < target.continuous.sum() <= _MOST_TARGETS:
             continue
-        if not (bent := _bent_columns(source, target, folds.fitted)):
-            continue
+        line = _straight(source, "ranks", [])[fitted]
+        scores = target.view("ranks", target.continuous)[fitted].numpy()
+        residuals = _residuals(line, scores)
+        bent = telling_columns(source, normal_scores(residuals))
+        # Another column that follows the same bends would hide them from the residuals.
+        bent = list(dict.fromkeys(bent + _fine_columns(source, scores)))[:_MOST_BENT]
+        spreading = [] if bent else _spreading_columns(source, residuals)
         choices = [_terms(source, column, folds) for column in bent]
-        for view in VIEWS:
+        for view in VIEWS if bent or spreading else ():
             targets = target.view(view, target.continuous).numpy()
             straight = _straight(source, view, bent)
             fits = [
-                _fit(straight, choices, targets, rows.numpy(), folds.validation_rows)
-                for rows in folds.training()
+                _fit(straight, choices, targets, rows, folds.validation_rows) for rows in training
             ]
-            yield _candidate(fits, targets, view, folds, x.origins, x_is_target=target is x)
+            if bent:
+                yield _candidate(f"curve of {view}", fits, targets, folds, x, target)
+                spreading = _spreading_columns(source, (targets - fits[0].means)[fitted])
+            if spreading:
+                spreads = [_terms(source, column, folds) for column in spreading]
+                fits = [
+                    _with_spread(fit, spreads, targets, rows, folds.validation_rows)
+                    for fit, rows in zip(fits, training, strict=True)
+                ]
+                yield _candidate(f"spread of {view}", fits, targets, folds, x, target)
 
 
-def _bent_columns(source: Side, target: Side, rows: int) -> list[int]:
-    line = _straight(source, "ranks", [])[:rows]
-    targets = target.view("ranks", target.continuous)[:rows].numpy()
-    residuals = targets - line @ np.linalg.lstsq(line, targets)[0]
-    return telling_columns(source, normal_scores(residuals))[:_MOST_BENT]
+def surface(source: Side, target: Side, x: Side, folds: Folds) -> Candidate:
+    """The target's measurements as any smooth function of the source's. `x` is one of the two."""
+    points = source.ranks[:, source.continuous].astype(float)
+    targets = target.view("raw", target.continuous).numpy()
+    training = folds.training().numpy()
+
+    def predict(width: float, learn: Codes, at: Array) -> Array:
+        learn = learn[:_MOST_SURFACE_ROWS]
+        squares = cdist(points[learn], points[learn], "sqeuclidean")
+        scale = -0.5 / width**2 / max(1.0, np.median(np.partition(squares, 1)[:, 1]))
+        gram = np.exp(scale * squares) + _SURFACE_RIDGE * np.eye(len(learn))
+        weights = linalg.cho_solve(linalg.cho_factor(gram), targets[learn])
+        blocks = np.array_split(at, math.ceil(len(at) * len(learn) / VALUES_A_BLOCK))
+        return np.vstack(
+            [np.exp(scale * cdist(b, points[learn], "sqeuclidean")) @ weights for b in blocks]
+        )
+
+    learn, check = np.split(training[0], [-folds.validation_rows])
+    errors = {w: targets[check] - predict(w, learn, points[check]) for w in _SURFACE_WIDTHS}
+    width = min(errors, key=lambda width: np.log(errors[width].var(0) + _RIDGE).sum())
+    covariance = _scatter(errors[width])
+    fits = [_Curve(predict(width, rows, points), covariance) for rows in training]
+    return _candidate("surface of raw", fits, targets, folds, x, target)
+
+
+def _residuals(predictors: Array, targets: Array) -> Array:
+    return np.asarray(targets - predictors @ np.linalg.lstsq(predictors, targets)[0])
+
+
+def _scatter(errors: Array) -> Array:
+    return np.asarray(errors.T @ errors / len(errors) + _RIDGE * np.eye(errors.shape[1]))
+
+
+def _fine_columns(source: Side, targets: Array) -> list[int]:
+    """The columns along which the targets' means vary, beyond a line and a few slow waves."""
+
+    def is_fine(column: int) -> bool:
+        places = source.ranks[: len(targets), column, None] / (2 * len(source.ranks))
+        waves = np.cos(np.pi * places * np.arange(_SLOW_WAVES + 1))
+        rest = _residuals(np.c_[waves, source.scores[: len(targets), column].numpy()], targets)
+        return bool(telling_columns(source.only([column]), normal_scores(rest)))
+
+    return list(filter(is_fine, telling_columns(source, targets)[:_MOST_BENT]))
+
+
+def _spreading_columns(source: Side, residuals: Array) -> list[int]:
+    """The columns along which the residuals' size has fine structure."""
+    sizes = np.square(normal_scores(residuals)).sum(1, keepdims=True)
+    return _fine_columns(source, normal_scores(sizes))
+
+
+def _with_spread(
+    fit: _Curve, choices: list[list[list[_Term]]], targets: Array, rows: Codes, validation: int
+) -> _Curve:
+    """Fits the noise's log variance by Fisher scoring, as a gamma regression of its squares."""
+    errors = targets - fit.means
+    squares = (errors @ np.linalg.inv(fit.covariance) * errors).mean(1, keepdims=True)
+    # Floored, since the logarithms of squares near 0 have a long tail.
+    working = np.log(squares + np.quantile(squares[rows], 0.1) + _RIDGE)
+    for _ in range(_SCORING_STEPS):
+        logs = _fit(np.ones_like(working), choices, working, rows, validation).means
+        logs += np.log((squares / np.exp(logs))[rows].mean() + _RIDGE)
+        working = logs + (squares / np.exp(logs)).clip(max=_LARGEST_SQUARE) - 1
+    return fit._replace(log_variances=logs)
 
 
 def _straight(source: Side, view: str, bent: list[int]) -> Array:
@@ -96,7 +186,7 @@ def _terms(source: Side, column: int, folds: Folds) -> list[list[_Term]]:
 
 def _fit(
     straight: Array, choices: list[list[list[_Term]]], targets: Array, rows: Codes, validation: int
-) -> tuple[Array, Array]:
+) -> _Curve:
     """The curve at every row, and the noise's covariance, from the training `rows`.
 
     Each bent column in turn takes the term that best predicts the last `validation` of them.
@@ -104,6 +194,7 @@ def _fit(
     learn, check = rows[:-validation], rows[-validation:]
     no_penalty = sparse.csr_array(np.zeros((straight.shape[1], straight.shape[1])))
     chosen = [_Term(sparse.csr_array(straight), no_penalty)]
+    scatters = []
     for ways in choices:
         tried = []
         for terms in ways:
@@ -114,11 +205,11 @@ def _fit(
                 tried.append((np.log(errors.var(0) + _RIDGE).sum(), term, errors))
         _, best, new_errors = min(tried, key=lambda trial: trial[0])
         chosen.append(best)
+        scatters = [_scatter(new_errors)]
     design = _design(chosen)
     curve = design @ _Regression(design[rows], targets[rows]).solve(chosen)
     # The rows that were fitted understate the noise, and a fit to fewer rows overstates it.
-    scatters = [e.T @ e / len(e) for e in (new_errors, (targets - curve)[rows])]
-    return curve, np.mean(scatters, 0) + _RIDGE * np.eye(targets.shape[1])
+    return _Curve(curve, np.mean([*scatters, _scatter((targets - curve)[rows])], 0))
 
 
 def _design(terms: list[_Term]) -> sparse.csr_array:
@@ -141,43 +232,39 @@ class _Regression:
 
 
 def _candidate(
-    fits: list[tuple[Array, Array]],
-    targets: Array,
-    view: str,
-    folds: Folds,
-    x_origins: Codes,
-    x_is_target: bool,
+    name: str, fits: list[_Curve], targets: Array, folds: Folds, x: Side, target: Side
 ) -> Candidate:
-    """Both sides hold, for each fold, points in whose units the noise is white.
+    """Both sides hold, for each fold, features whose inner product is log p(target | source).
 
-    Each x also holds an offset. A row's y is contrasted with other values of x, so a critic may
-    drop log p(y) but not log p(x).
+    A row's y is contrasted with other values of x, so a critic may drop log p(y) but not log p(x).
     """
-    xs, ys = [], []
-    for (curve, covariance), rows in zip(fits, folds.training(), strict=True):
-        whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
-        means, points = torch.from_numpy(curve @ whitener), torch.from_numpy(targets @ whitener)
-        offsets = -_log_marginal(points, means[rows]) if x_is_target else torch.zeros(len(points))
-        xs.append(torch.column_stack([points if x_is_target else means, offsets]))
-        ys.append(means if x_is_target else points)
+    of_sources, of_targets = [], []
+    for fit, rows in zip(fits, folds.training(), strict=True):
+        whitener = np.linalg.inv(np.linalg.cholesky(fit.covariance)).T
+        means, points = torch.from_numpy(fit.means @ whitener), torch.from_numpy(targets @ whitener)
+        ones = points.new_ones(len(points), 1)
+        precisions = (-ones * torch.as_tensor(fit.log_variances)).exp()
+        constants = means.shape[1] * precisions.log() - precisions * means.square().sum(1)[:, None]
+        of_source = torch.cat([precisions * means, -precisions / 2, constants / 2, ones], 1)
+        of_target = torch.column_stack([points, points.square().sum(1), ones, 0 * ones])
+        if target is x:
+            of_target[:, -1] = -_log_marginal(of_target, of_source[rows])
+        of_sources.append(of_source)
+        of_targets.append(of_target)
+    xs, ys = (of_targets, of_sources) if target is x else (of_sources, of_targets)
     critics = [partial(_scores, fold, folds.count) for fold in range(folds.count)]
-    name = f"curve of {view} {'x' if x_is_target else 'y'}"
-    return Candidate(name, torch.cat(xs, 1), torch.cat(ys, 1), critics, x_origins[:1])
+    name += " x" if target is x else " y"
+    return Candidate(name, torch.cat(xs, 1), torch.cat(ys, 1), critics, x.origins[:1])
 
 
-def _log_marginal(points: Tensor, means: Tensor) -> Tensor:
+def _log_marginal(of_target: Tensor, of_source: Tensor) -> Tensor:
     """Up to a constant: the noise's density about the curve, averaged over training rows."""
-    count = min(_MOST_CENTRES, max(_MOST_CENTRES // 4, _MARGINAL_PAIRS // len(points)))
+    count = min(_MOST_CENTRES, max(_MOST_CENTRES // 4, _MARGINAL_PAIRS // len(of_target)))
     # Evenly spaced along the first target, the centres leave fewer gaps than a random draw would.
-    centres = means[means[:, 0].argsort()][:: math.ceil(len(means) / count)]
-    blocks = torch.split(points, VALUES_A_BLOCK // len(centres))
-    return torch.cat([_log_kernel(block, centres).logsumexp(1) for block in blocks])
-
-
-def _log_kernel(first: Tensor, second: Tensor) -> Tensor:
-    return torch.cdist(first, second).square_().mul_(-0.5)
+    centres = of_source[of_source[:, 0].argsort()][:: math.ceil(len(of_source) / count)]
+    blocks = torch.split(of_target, VALUES_A_BLOCK // len(centres))
+    return torch.cat([(block @ centres.T).logsumexp(1) for block in blocks])
 
 
 def _scores(fold: int, count: int, x: Tensor, y: Tensor) -> Tensor:
-    x, y = x.tensor_split(count, -1)[fold], y.tensor_split(count, -1)[fold]
-    return _log_kernel(y, x[:, :-1]).add_(x[:, -1])
+    return y.tensor_split(count, -1)[fold] @ x.tensor_split(count, -1)[fold].mT

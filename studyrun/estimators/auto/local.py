@@ -3,13 +3,16 @@
 Each compares the means of some targets between bins of one column, by analysis of variance.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
+from scipy.spatial import KDTree
 
 from studyrun.estimators.auto.sides import MOST_LEVELS, Side
+from studyrun.estimators.preprocessing import normal_scores
 from studyrun.tasks.base import Array
 
 MOST_PAIRS = 20_000  # of a column and a target
@@ -19,6 +22,9 @@ _ROWS_A_BIN = 4
 _MOST_INDICATORS = 16
 # Where neighbouring values differ by this share of what all values do, their order means little.
 _ROUGH_SHARE = 0.25
+MOST_NEAR_COLUMNS = 8  # in more, a row's nearest neighbour is hardly near
+_MOST_NEAR_ROWS = 5000
+_NEAR_SIGMAS = 4
 
 Codes = NDArray[np.integer]
 
@@ -47,6 +53,28 @@ def telling_columns(side: Side, targets: Array) -> list[int]:
         if sigmas > threshold:
             clearest[column] = sigmas
     return sorted(clearest, key=lambda column: -clearest[column])
+
+
+def shown_by_neighbours(source: Side, target: Side, rows: int) -> float:
+    """A lower limit of the information, in nats, that needs no model. 0 if none is clear.
+
+    A score's correlation with that of the row nearest in `source` is at most the share R² of its
+    variance that the source explains (as in Azadkia and Chatterjee, 2021). A normal score then
+    holds at least −½ log(1 − R²). The first `rows` rows are read, and must be independent.
+    """
+    if not all(0 < side.continuous.sum() <= MOST_NEAR_COLUMNS for side in (source, target)):
+        return 0.0
+    rows = min(rows, _MOST_NEAR_ROWS)
+    points = source.ranks[:rows, source.continuous]
+    points = points + np.random.default_rng(0).random(points.shape)  # to break ties
+    nearest = np.ravel(KDTree(points).query(points, [2])[1])
+    levels = normal_scores(target.values[:rows, target.continuous])
+    scores = np.c_[levels, normal_scores(np.abs(levels))]
+    scores -= scores.mean(0)
+    products = scores * scores[nearest]
+    # Two rows are often each other's nearest, which at most doubles the variance.
+    explained = products.mean(0) - _NEAR_SIGMAS * products.std(0) * math.sqrt(2 / rows)
+    return -0.5 * math.log(1 - max(0.0, explained.max()))
 
 
 def with_codes_as_labels(side: Side, other: Side, rows: int) -> Side:

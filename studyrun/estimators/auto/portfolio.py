@@ -16,6 +16,7 @@ from studyrun.estimators.auto.folds import Folds
 from studyrun.estimators.auto.local import with_codes_as_labels
 from studyrun.estimators.auto.readers import OtherMasks, OtherRows
 from studyrun.estimators.auto.sides import Flags, Side
+from studyrun.estimators.auto.table import as_lookup
 from studyrun.estimators.information import Information
 from studyrun.estimators.torch_state import torch_defaults
 from studyrun.seeds import generator
@@ -66,7 +67,10 @@ def auto(
         of_x = with_codes_as_labels(of_x, of_y, folds.fitted)
         of_y = with_codes_as_labels(of_y, of_x, folds.fitted)
     contest = hold_contest(of_x, of_y, folds, knobs, seed, on_progress)
-    return _as_given(conclude(contest, OtherRows(contest, seed)), order)
+    found = conclude(contest, OtherRows(contest, seed))
+    if groups is None:
+        found = as_lookup(as_lookup(found, of_x, of_y), of_y, of_x)
+    return _as_given(found, order)
 
 
 @torch_defaults()

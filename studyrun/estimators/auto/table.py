@@ -1,5 +1,6 @@
 """The candidate for labels on both sides: their table of counts."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,9 +9,12 @@ from torch import Tensor
 
 from studyrun.estimators.auto.folds import Candidate, Folds
 from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.information import Information
+from studyrun.estimators.preprocessing import row_codes
 
 _MOST_CELLS = 4_000_000
 _STRENGTHS = np.logspace(-2, 6, 33)
+_SINGLES_A_PAIR = 3  # with more keys seen once for each seen twice, some rows are no lookup
 
 
 def table(x: Side, y: Side, folds: Folds) -> Candidate | None:
@@ -22,6 +26,23 @@ def table(x: Side, y: Side, folds: Folds) -> Candidate | None:
     tables = (_log_ratios(u[rows], v[rows], shape) for rows in folds.training())
     critics = [partial(_look_up, own) for own in tables]
     return Candidate("table", u[:, None], v[:, None], critics, x.origins[:1])
+
+
+def as_lookup(found: Information, key: Side, entry: Side) -> Information:
+    """The entry's entropy in place of `found`, if rows with equal keys always have equal entries.
+
+    A table of counts falls short of it by the keys that a fold's training rows lack.
+    """
+    if not key.repeats.all():
+        return found
+    keys, entries = row_codes(key.ranks), row_codes(entry.ranks)
+    once, twice = (np.count_nonzero(np.bincount(keys) == times) for times in (1, 2))
+    if once > _SINGLES_A_PAIR * (twice + 1) or row_codes(np.c_[keys, entries]).max() > keys.max():
+        return found
+    if not (Information.of_entropy(keys) and (entropy := Information.of_entropy(entries))):
+        return found
+    whole = replace(entropy, low=min(found.low, entropy.low), method="lookup", parametric=True)
+    return replace(whole.at_most(entropy), log_evidence=found.log_evidence, scores=found.scores)
 
 
 def _log_ratios(x: Tensor, y: Tensor, shape: tuple[int, int]) -> Tensor:
