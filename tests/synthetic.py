@@ -5,6 +5,19 @@ from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.tasks import Truth
 from studyrun.tuning.trial import Job, Outcome, Trial
 
+# Of a record.
+HEADER = {
+    "study": {
+        "name": "=1+1",
+        "title": "Mine",
+        "description": "Made up",
+        "report": "standard",
+        "source": "",
+    },
+    "meaning": {"seed": 0},
+    "files": {},
+}
+
 
 def measurement(cell, truth, estimates, epochs=None):
     epochs = [20.0] * len(estimates) if epochs is None else list(epochs)

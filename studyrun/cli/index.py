@@ -7,11 +7,11 @@ import typer
 
 
 def index(
-    folder: Annotated[
-        Path, typer.Argument(help="Where auto, wide, guidelines and paper are published.")
-    ] = Path("dashboards"),
+    folder: Annotated[Path, typer.Argument(help="Where `studyrun publish` wrote.")] = Path(
+        "dashboards"
+    ),
 ) -> None:
-    """Write the page that says which estimator to use, from the published studies.
+    """Write the page that says which estimator to use, from whichever studies are published.
 
     Example: studyrun index dashboards
     """

@@ -31,14 +31,9 @@ def load(
     prepare_folder(out, [], "--out")
     tracking = Tracking.of(out)
 
-    from mlflow.exceptions import MlflowException
-
-    from studyrun.tuning.report.published_mirror import mirror_published
+    from studyrun.tuning.report.mirror import mirror_published
 
     for name, path in found.items():
         say(f"Loading {name}.")
-        try:
-            mirror_published(tracking, path)
-        except MlflowException as error:
-            raise UsageError(f"cannot write to MLflow: {tracking.cause(error)}") from None
+        mirror_published(tracking, path)
     print(f"MLflow: {tracking.server or ui_command(out)}")

@@ -21,9 +21,7 @@ def publish(
     """
     from studyrun.tuning.analysis.study import Findings
     from studyrun.tuning.record import Record
-    from studyrun.tuning.report import markdown
+    from studyrun.tuning.report import views
 
     record = Record(study_folder(out, study))
-    folder = to / record.folder.name
-    markdown.publish(Findings.of(record), folder)
-    print(folder / "README.md")
+    print(views.publish(Findings.of(record), to / record.folder.name))

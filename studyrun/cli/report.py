@@ -5,16 +5,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from studyrun.cli.terminal import (
-    DEFAULT_OUT,
-    Out,
-    StudyName,
-    out_flag,
-    paragraph,
-    study_folder,
-    ui_command,
-)
-from studyrun.reporting.blocks import REPORT
+from studyrun.cli.terminal import DEFAULT_OUT, Out, StudyName, out_flag, study_folder, ui_command
 from studyrun.runtime.jobs import lasting
 
 if TYPE_CHECKING:
@@ -36,24 +27,9 @@ def report(study: StudyName = "quick", out: Out = DEFAULT_OUT) -> None:
 
 def print_result(result: StudyResult) -> None:
     """Print the guidelines and where to read more. Exits with `INCOMPLETE` if one is missing."""
-    from studyrun.reporting.numbers import counted
-
     findings, folder, tracking = result.findings, result.folder, result.tracking
-    for regime in findings.regimes:
-        print(f"\n{regime.name}: {regime.subject}")
-        paragraph(regime.advice)
-        for caveat in regime.caveats:
-            paragraph(caveat, "  - ")
-    for grid in findings.grids:
-        print(f"\n{grid.name}: {len(grid.results):,} of {grid.planned:,} trials have a result")
-    name = shlex.quote(folder.name)
-    out = out_flag(folder.parent)
-    if findings.failures:
-        print(
-            f"\n{counted(len(findings.failures), 'trial')} failed. `studyrun status {name}{out}` "
-            "has the causes, and --retry-failed runs them again."
-        )
-    print(f"\nReport: {folder / REPORT}")
+    name, out = shlex.quote(folder.name), out_flag(folder.parent)
+    print(f"\n{result}")
     if tracking is None:
         print(f"MLflow: not up to date. Once it is reachable: studyrun report {name}{out}")
     elif tracking.server:
@@ -63,5 +39,9 @@ def print_result(result: StudyResult) -> None:
             print(f"MLflow: {tracking.server}{page or runs}")
     else:
         print(f"MLflow: {ui_command(folder.parent)}")
+    if findings.failures:
+        print(
+            f"`studyrun status {name}{out}` lists the failures, and --retry-failed runs them again."
+        )
     if not findings.answered:
         raise typer.Exit(INCOMPLETE)

@@ -9,9 +9,7 @@ import typer
 from studyrun.cli.terminal import DEFAULT_OUT, Out, Port, listening, require_free
 from studyrun.errors import UsageError
 from studyrun.gap_bounds.folder import FITS, RESULTS
-from studyrun.reporting.blocks import REPORT
 from studyrun.reporting.console import say
-from studyrun.runtime.folders import locked
 from studyrun.tuning.folder import DATABASE
 
 if TYPE_CHECKING:
@@ -47,11 +45,8 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
     address = tracking.server or f"http://127.0.0.1:{port}"
     lines = []
     for name, runs, report in links(tracking):
-        lines += [
-            name,
-            *[f"  report  {address}{report}"] * bool(report),
-            f"  trials  {address}{runs}",
-        ]
+        lines += [name, f"  report  {address}{report}"] if report else [name]
+        lines.append(f"  trials  {address}{runs}")
     if tracking.server:
         print("\n".join(lines))
         return
@@ -70,21 +65,10 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
 def _restore(tracking: Tracking) -> None:
     """Put back the studies that MLflow's database lacks, as after it was lost or replaced."""
     from studyrun.reporting.experiment import mirrored_records
-    from studyrun.tuning.analysis.study import Findings
-    from studyrun.tuning.record import Record, read_header
-    from studyrun.tuning.report.live_mirror import LiveMirror
+    from studyrun.tuning.report.live_mirror import restore
 
     mirrored = mirrored_records(tracking)
-    for database in sorted(tracking.out.glob(f"*/{DATABASE}")):
-        folder = database.parent
-        try:
-            if read_header(folder)["id"] not in mirrored and (folder / REPORT).exists():
-                say(f"Restoring {folder.name} to MLflow from its record.")
-                with locked(folder):
-                    record = Record(folder)
-                    LiveMirror(tracking, record, say).publish(Findings.of(record))
-        except UsageError as error:
-            say(f"{folder.name} is left out: {error}")
+    restore(tracking, mirrored, say)
     for results in sorted(tracking.out.glob(f"*/{RESULTS}")):
         if results.parent.name not in mirrored and results.with_name(FITS).exists():
             say(f"{results.parent.name} is not in MLflow. Its `studyrun bounds` command adds it.")

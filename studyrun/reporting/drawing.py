@@ -1,7 +1,6 @@
 """The one way to draw a figure."""
 
 import io
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -20,6 +19,8 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "os^DvP"
 INK, GREY = "#222222", "#8a8a8a"
 PAGE_INCHES = 9.6
+_LONGEST_BAR = 100  # as a factor, on a log scale. A longer one would flatten all the others
+_MOST_DRAWN_MARKS = 100  # past this, an image of them is smaller than their SVG
 _ARROWS = {"x": "34", "y": "12"}  # Matplotlib's thin arrows towards less, and towards more
 
 _STYLE: dict[Any, Any] = {
@@ -47,7 +48,19 @@ def figure(
     row_inches: float = 3.0,
     **sharing: Any,
 ) -> Picture:
-    """Has `draw` fill the panels, and gathers everything labelled into one legend below them."""
+    """Draw a figure in the house style, with one legend below all its panels.
+
+    Args:
+        draw: Fills the panels, which it gets row by row.
+        caption: What stands under the figure.
+        panels: How many there are.
+        columns: How many stand in a row. By default, all.
+        row_inches: The height of a row.
+        **sharing: `sharex` and `sharey`, as matplotlib takes them.
+
+    Example:
+        >>> picture = figure(lambda panels: panels[0].plot([1, 2], [4, 2]), "The error falls.")
+    """
     columns = columns or panels
     rows = -(-panels // columns)
     with mpl.rc_context(_STYLE):
@@ -68,28 +81,19 @@ def figure(
             figure.legend(legend.values(), legend, loc="outside lower center", ncols=across)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": "studyrun"})
-    return Picture(compact(svg.getvalue()), caption)
-
-
-def compact(svg: bytes) -> bytes:
-    """Matplotlib gives places to a millionth of a point, and each mark a name and a style."""
-    styles: dict[bytes, int] = {}
-
-    def shortened(attribute: re.Match[bytes]) -> bytes:
-        name, value = attribute.groups()
-        if name == b"style":
-            return b' class="s%d"' % styles.setdefault(value, len(styles))
-        value = re.sub(rb"-?\d+\.\d+", lambda n: b"%g" % round(float(n[0]), 1), value)
-        return b' %s="%s"' % (name, b" ".join(value.split()))
-
-    svg = re.sub(rb' (style|d|x|y)="([^"<>]*)"(?=[^<>]*>)', shortened, svg)
-    svg = re.sub(rb">\s*\n\s*<", b"><", re.sub(rb'<g id="\w[\w.]*"', b"<g", svg))
-    sheet = b"".join(b".s%d{%s}" % (number, style) for style, number in styles.items())
-    return svg.replace(b"</style>", sheet + b"</style>", 1)
+    return Picture(svg.getvalue(), caption)
 
 
 def series(index: int) -> dict[str, Any]:
+    """The colour and marker of the series at this place, as keywords for `plot`."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def scatter(axes: Axes, points: Sequence[tuple[float, float]], **style: Any) -> None:
+    """Mark each (x, y) in matplotlib's `style`. With no points, the legend gets no entry."""
+    if points:
+        as_image = len(points) > _MOST_DRAWN_MARKS
+        axes.plot(*zip(*points, strict=True), ls="", rasterized=as_image, **style)
 
 
 def with_bars(
@@ -99,7 +103,15 @@ def with_bars(
     along: Literal["x", "y"] = "y",
     **style: Any,
 ) -> None:
-    """Values with their intervals. On a log scale, an arrow ends one at a factor of 100."""
+    """Plot values with their intervals. On a log scale, an arrow ends a bar that is too long.
+
+    Args:
+        axes: The panel, with its scales already set.
+        positions: Where each value stands on the other axis.
+        intervals: One for each position.
+        along: The axis of the values.
+        **style: As `plot` takes it.
+    """
     value, low, high = np.array([(i.value, i.low, i.high) for i in intervals]).reshape(-1, 3).T
     colour = style.get("color", INK)
 
@@ -107,8 +119,8 @@ def with_bars(
         axes.plot(*((places, values) if along == "y" else (values, places)), **marks)
 
     if (axes.get_yscale() if along == "y" else axes.get_xscale()) == "log":
-        cuts = low < value / 100, high > value * 100
-        low, high = np.maximum(low, value / 100), np.minimum(high, value * 100)
+        cuts = low < value / _LONGEST_BAR, high > value * _LONGEST_BAR
+        low, high = np.maximum(low, value / _LONGEST_BAR), np.minimum(high, value * _LONGEST_BAR)
         for cut, ends, arrow in zip(cuts, (low, high), _ARROWS[along], strict=True):
             if cut.any():
                 plot(np.array(positions)[cut], ends[cut], marker=arrow, color=colour, ls="")

@@ -6,7 +6,7 @@ Each run is tagged with what it stands for, so writing again fills gaps and neve
 import json
 import math
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,8 +17,8 @@ from mlflow.exceptions import MlflowException
 
 from studyrun.errors import UsageError
 from studyrun.reporting.blocks import REPORT
+from studyrun.reporting.markdown import escaped
 from studyrun.reporting.tracking import Tracking
-from studyrun.tuning.report.markdown import escaped
 
 _RECORD_TAG = "studyrun.record"
 _GROUP_TAG = "studyrun.group"
@@ -29,20 +29,13 @@ DESCRIPTION = "mlflow.note.content"
 _LONGEST_DESCRIPTION = 4900  # MLflow takes 5,000 characters, and a last line may follow
 # Without it, a fresh browser lands on pages for language models.
 _VIEW = "?workflowType=machine_learning"
-# A saved view of the table of runs, whose default shows no metric. Sorting undoes the nesting.
-_BY_ERROR_TAG = "mlflow.sharedViewState.error"
-_BY_ERROR = {
-    "orderByKey": "metrics.`nmse`",
-    "orderByAsc": True,
-    "selectedColumns": [
-        *(f"metrics.`{name}`" for name in ("nmse", "times_floor", "underfit_share")),
-        *(f"params.`{name}`" for name in ("group", "stage", "variant", "batch_fraction")),
-        *(f"params.`{name}`" for name in ("clip", "penalty", "contexts")),
-    ],
-}
+_SAVED_VIEW = "error"
+_SAVED_VIEW_TAG = f"mlflow.sharedViewState.{_SAVED_VIEW}"
 
 
 class TrialRun(NamedTuple):
+    """What MLflow shows of one trial."""
+
     name: str
     parameters: Mapping[str, Any]
     metrics: Mapping[str, float]
@@ -51,6 +44,14 @@ class TrialRun(NamedTuple):
 
 
 class Experiment:
+    """The one way to write to MLflow. It opens a record's experiment, or creates it.
+
+    Args:
+        tracking: Where MLflow is.
+        name: The experiment's. It gets a number if another record's experiment has that name.
+        record_id: Tells this record from any other.
+    """
+
     def __init__(self, tracking: Tracking, name: str, record_id: str) -> None:
         self._client = tracking.client()
         self._id = self._open_experiment(tracking, name, record_id)
@@ -81,14 +82,15 @@ class Experiment:
         return trial in self._mirrored
 
     def add(self, trial: int, group: str, run: TrialRun, began: int, ended: int) -> None:
-        """Times are Unix milliseconds."""
+        """Write a numbered trial's run under its group's. Times are Unix milliseconds."""
         tags = {**run.tags, _TRIAL_TAG: str(trial), _PARENT_TAG: self.group_run(group)}
         run_id = self._begun.get(trial) or self._create_run(run.name, tags, began)
-        self.log(run_id, {"group": group, **run.parameters}, run.metrics, ended, tags=tags)
+        self.log(run_id, {**run.parameters, "group": group}, run.metrics, ended, tags=tags)
         self._client.set_terminated(run_id, "FAILED" if run.failed else "FINISHED", ended)
         self._mirrored.add(trial)
 
     def conclude(self, group: str, views: Iterable[Path]) -> None:
+        """End a group's run, with the files `views` as its artifacts."""
         run_id = self.group_run(group)
         for view in views:
             self._client.log_artifact(run_id, str(view))
@@ -96,9 +98,18 @@ class Experiment:
         self._client.set_terminated(run_id)
 
     def present(self, paragraphs: Iterable[str]) -> None:
-        """Describe a study, and save its trials' view."""
-        self._client.set_experiment_tag(self._id, _BY_ERROR_TAG, json.dumps(_BY_ERROR))
+        """Give the experiment a description, from plain text."""
         self._client.set_experiment_tag(self._id, DESCRIPTION, description(paragraphs))
+
+    def save_view(self, metrics: Sequence[str], parameters: Iterable[str]) -> None:
+        """Have `links` open the runs with these columns, sorted by the first metric.
+
+        MLflow's default view shows no metric. Sorting undoes the nesting.
+        """
+        columns = [f"metrics.`{name}`" for name in metrics]
+        columns += [f"params.`{name}`" for name in parameters]
+        view = {"orderByKey": columns[0], "orderByAsc": True, "selectedColumns": columns}
+        self._client.set_experiment_tag(self._id, _SAVED_VIEW_TAG, json.dumps(view))
 
     def log(
         self,
@@ -109,6 +120,7 @@ class Experiment:
         step: int = 0,
         tags: Mapping[str, str] | None = None,
     ) -> None:
+        """Add to a run. `time` is in Unix milliseconds. Only finite metrics are kept."""
         # MLflow would store an infinity as 1.8e308.
         finite = {key: value for key, value in metrics.items() if math.isfinite(value)}
         self._client.log_batch(
@@ -119,6 +131,7 @@ class Experiment:
         )
 
     def group_run(self, name: str) -> str:
+        """The id of a group's run, which is created if need be."""
         if name not in self._groups:
             self._groups[name] = self._create_run(name, {_GROUP_TAG: name}, None)
         return self._groups[name]
@@ -139,7 +152,7 @@ class Experiment:
 
 
 class Links(NamedTuple):
-    """Paths in the UI."""
+    """An experiment's name, and the paths in MLflow's UI of its trials and of its report."""
 
     study: str
     trials: str
@@ -147,11 +160,11 @@ class Links(NamedTuple):
 
 
 def links(tracking: Tracking, record_id: str | None = None) -> list[Links]:
-    """For one record or for all, the newest first."""
+    """Those of the record `record_id`, or of all records, the newest first."""
     try:
         client = tracking.client()
         ours = client.search_experiments(filter_string=f"tags.`{_RECORD_TAG}` LIKE '%'")
-        return [_links(client, own) for own in ours if record_id in (None, own.tags[_RECORD_TAG])]
+        return [_links(client, e) for e in ours if record_id in (None, e.tags[_RECORD_TAG])]
     except MlflowException as error:
         raise UsageError(f"cannot read from MLflow: {tracking.cause(error)}") from None
 
@@ -171,7 +184,7 @@ def _links(client: MlflowClient, experiment: entities.Experiment) -> Links:
         [experiment.experiment_id], published, max_results=1, order_by=["start_time"]
     )
     report = f"{runs}/{found[0].info.run_id}/artifacts/{REPORT}{_VIEW}" if found else None
-    saved = "&viewStateShareKey=error" * (_BY_ERROR_TAG in experiment.tags)
+    saved = f"&viewStateShareKey={_SAVED_VIEW}" if _SAVED_VIEW_TAG in experiment.tags else ""
     return Links(experiment.name, f"{runs}{_VIEW}{saved}", report)
 
 

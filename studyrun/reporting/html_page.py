@@ -1,25 +1,110 @@
-"""Sections as one HTML page that needs no other file."""
+"""A page as HTML that needs no other file."""
 
-from collections.abc import Sequence
-from typing import Any
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from html import escape
+from importlib.resources import files
+from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from studyrun.reporting.blocks import (
+    Block,
+    Bullets,
+    Callout,
+    Code,
+    Heading,
+    Page,
+    Picture,
+    Section,
+    Span,
+    Table,
+    Text,
+    pieces,
+)
 
-from studyrun.reporting.blocks import Section
+_DOCUMENT = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="generator" content="studyrun">
+<title>{title}</title>
+<style>{style}</style>
+</head>
+<body>
+<h1>{title}</h1>
+{body}
+</body>
+</html>
+"""
 
 
-def templates() -> Environment:
-    return Environment(
-        loader=PackageLoader("studyrun.reporting"),
-        autoescape=select_autoescape(disabled_extensions=["md"], default=True),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+def as_html(page: Page) -> str:
+    """The whole document, with its style and its figures in it."""
+    body = [html_fragment(page.lead)]
+    for number, section in enumerate(page.sections, 1):
+        content = f"<h2>{escape(section.title)}</h2>\n{html_fragment(section.blocks)}"
+        body.append(f'<section id="section-{number}">\n{content}\n</section>')
+    style = (files("studyrun.reporting") / "templates" / "report.css").read_text("utf-8")
+    return _DOCUMENT.format(title=escape(page.title), style=style, body="\n".join(body))
 
 
-def render_page(
-    title: str, intro: str, sections: Sequence[Section], template: str = "page.html", **more: Any
-) -> str:
-    page = templates().get_template(template)
-    return page.render(title=title, intro=intro, sections=sections, **more)
+def render_page(title: str, intro: str, sections: Sequence[Section]) -> str:
+    """`as_html` of a page that leads with one conclusion, `intro`, unless that is empty."""
+    return as_html(Page(title, [Callout("", intro)] if intro else [], sections))
+
+
+def html_fragment(blocks: Iterable[Block]) -> str:
+    """Blocks with no document around them, as a notebook takes them."""
+    return "\n".join(map(_block, blocks))
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return _element("h3", text)
+        case Bullets(items):
+            return f"<ul>{''.join(_element('li', item) for item in items)}</ul>" if items else ""
+        case Callout(title, text, notes, problem):
+            content = _element("h3", title) + _element("p", text) + _block(Bullets(notes))
+            return f'<div class="{"advice problem" if problem else "advice"}">{content}</div>'
+        case Picture(svg, caption):
+            source = f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+            image = f'<img src="{source}" alt="{escape(caption)}">'
+            return f"<figure>{image}{_element('figcaption', caption)}</figure>"
+        case Table():
+            return _folded(block.folded, _table(block))
+        case Code(text, folded):
+            return _folded(folded, _element("pre", text))
+        case _:
+            return _element("p", block)
+
+
+def _table(table: Table) -> str:
+    classes: dict[int | None, str] = dict.fromkeys(table.text_columns, " class=text")
+    classes[table.stressed] = " class=stressed"
+
+    def row(cells: Sequence[str], tag: str = "td") -> str:
+        marked = (f"<{tag}{classes.get(i, '')}>{_piece(c)}</{tag}>" for i, c in enumerate(cells))
+        return f"<tr>{''.join(marked)}</tr>\n" if cells else ""
+
+    rows = row(table.columns, "th") + "".join(map(row, table.rows))
+    caption = _element("p", table.caption, ' class="caption"')
+    return f'<div class="scroll"><table>\n{rows}</table></div>{caption}'
+
+
+def _folded(summary: str, content: str) -> str:
+    return f"<details>{_element('summary', summary)}{content}</details>" if summary else content
+
+
+def _element(tag: str, text: Text, attributes: str = "") -> str:
+    """Nothing, if there is no text."""
+    content = "".join(map(_piece, pieces(text)))
+    return f"<{tag}{attributes}>{content}</{tag}>" if content else ""
+
+
+def _piece(piece: str | Span) -> str:
+    if isinstance(piece, str):
+        return escape(piece, quote=False)
+    if piece.style == "link":
+        return _element("a", piece.text, f' href="{quote(piece.target, "/#")}"')
+    return _element(piece.style, piece.text)

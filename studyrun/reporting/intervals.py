@@ -13,21 +13,24 @@ LEVEL = 0.95
 
 
 def mean_interval(values: Array) -> Interval:
-    """Student's t."""
+    """The mean of independent `values`, with Student's t interval. One value gives NaN ends."""
     mean = float(np.mean(values))
     if len(values) < 2:
         return Interval(mean, math.nan, math.nan)
     error = float(np.std(values, ddof=1)) / math.sqrt(len(values))
-    reach = float(special.stdtrit(len(values) - 1, (1 + LEVEL) / 2)) * error
-    return Interval(mean, mean - reach, mean + reach)
+    half_width = float(special.stdtrit(len(values) - 1, (1 + LEVEL) / 2)) * error
+    return Interval(mean, mean - half_width, mean + half_width)
 
 
 def jackknife_half_width(left_out: Iterable[Array], level: float = LEVEL) -> float:
-    """Half an interval's width, from a statistic's values with each replicate left out in turn.
+    """Half the width of the jackknife's interval (Tukey, 1958) for a statistic of several cells.
 
-    There is one array for each independent cell. The degrees of freedom are Satterthwaite's.
+    Args:
+        left_out: For each independent cell, (replicates,): the statistic with each of that cell's
+            replicates left out in turn.
+        level: The interval's confidence. Its degrees of freedom are Satterthwaite's (1946).
     """
-    freedoms, spreads = np.array([(len(own) - 1, np.var(own)) for own in left_out]).T
+    freedoms, spreads = np.array([(len(values) - 1, np.var(values)) for values in left_out]).T
     variances = freedoms * spreads
     if not variances.any():
         return 0.0

@@ -9,6 +9,8 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Interval:
+    """A `value`, and the `low` and `high` ends of its 95% interval."""
+
     value: float
     low: float
     high: float
@@ -18,12 +20,18 @@ class Interval:
         return Interval(self.value * factor, self.low * factor, self.high * factor)
 
     def exp(self) -> Interval:
+        """The exponential of the value and of both ends."""
         with np.errstate(over="ignore"):
             return Interval(*np.exp([self.value, self.low, self.high]).tolist())
 
 
 def format_number(value: float, digits: int = 2) -> str:
-    """Rounded to significant digits, in plain notation wherever that is short."""
+    """A measured number, rounded to significant `digits`, in plain notation wherever that is short.
+
+    Example:
+        >>> format_number(12345.6), format_number(-0.01234, 3)
+        ('12,000', '−0.0123')
+    """
     if not math.isfinite(value):
         return "–" if math.isnan(value) else "∞" if value > 0 else "−∞"
     rounded = float(f"{value:.{digits}g}")
@@ -36,15 +44,18 @@ def format_number(value: float, digits: int = 2) -> str:
 
 
 def format_span(interval: Interval, digits: int = 2) -> str:
+    """An interval's ends, as in "0.044 to 0.088"."""
     return f"{format_number(interval.low, digits)} to {format_number(interval.high, digits)}"
 
 
 def with_interval(interval: Interval, digits: int = 2) -> str:
+    """As in "0.061 (0.044 to 0.088)", or the value alone if its ends are unknown."""
     value = format_number(interval.value, digits)
     return value if math.isnan(interval.low) else f"{value} ({format_span(interval, digits)})"
 
 
 def format_value(value: Any) -> str:
+    """An exact value, such as a setting: 10000 becomes "10,000", and True "true"."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -53,14 +64,17 @@ def format_value(value: Any) -> str:
 
 
 def format_duration(seconds: float) -> str:
+    """As in "40 s", "12 min" or "2.5 h"."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def counted(count: int, noun: str) -> str:
+    """As in "1 trial" or "1,200 trials"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listing(items: list[str]) -> str:
+    """As in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

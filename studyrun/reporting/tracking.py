@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from studyrun.databases import sqlite_url
 from studyrun.outputs import require_writable
+from studyrun.reporting.console import say
 from studyrun.reporting.mlflow_database import prepare
 from studyrun.reporting.tracking_uri import configured_uri, is_service
 from studyrun.runtime.reaper import reaped
@@ -39,24 +40,35 @@ _ARTIFACTS = "mlartifacts"
 
 @dataclass(frozen=True)
 class Tracking:
+    """Where MLflow keeps the runs of one results folder.
+
+    Attributes:
+        out: The folder that holds the results.
+        elsewhere: The user's tracking URI. With None, MLflow's database is in `out`.
+    """
+
     out: Path
     elsewhere: str | None
 
     @classmethod
     def of(cls, out: Path) -> Tracking:
+        """For the folder `out`. It turns MLflow's telemetry off, unless the user has set it."""
         os.environ.update({**_OFFLINE, **_CLIENT_DEFAULTS, **os.environ})
         return cls(out.absolute(), configured_uri())
 
     @property
     def database(self) -> Path:
+        """The file that is used unless MLflow is `elsewhere`."""
         return self.out / "mlflow.db"
 
     @property
     def log(self) -> Path:
+        """Where `serving` sends the server's output."""
         return self.out / "mlflow-ui.log"
 
     @property
     def uri(self) -> str:
+        """The tracking URI in effect."""
         return self.elsewhere or sqlite_url(self.database)
 
     @property
@@ -78,6 +90,7 @@ class Tracking:
         return None if is_service(self.uri) else (self.out / _ARTIFACTS / record_id).as_uri()
 
     def client(self) -> MlflowClient:
+        """A client, once the local database, if that is used, is fit for it."""
         from mlflow import MlflowClient
 
         # Whatever they would log with a traceback is also raised, and then reported in a line.
@@ -88,7 +101,7 @@ class Tracking:
             require_writable([self.out, self.database, lock], "--out")
             with FileLock(lock):
                 if news := prepare(self.database, (self.out / _ARTIFACTS).as_uri()):
-                    print(news, file=sys.stderr, flush=True)
+                    say(news)
                 self._follow_move()
         return MlflowClient(self.uri)
 

@@ -8,9 +8,11 @@ from studyrun.reporting.blocks import REPORT
 DATABASE = "optuna.db"
 GUIDELINES = "guidelines.json"
 REPLICATES = "replicates.parquet"
+FIGURE = "figure-{}.svg"  # of a published page, numbered from 1
 VIEWS = (REPORT, GUIDELINES, REPLICATES)
 
 
 def require_record(folder: Path) -> None:
+    """Raises `UsageError` unless the folder holds a study's record."""
     if not (folder / DATABASE).is_file():
         raise UsageError(f"{folder} holds no study. Run one first, or check the name and --out")

@@ -7,28 +7,58 @@ from pathlib import Path
 import pandas as pd
 
 from studyrun.reporting.blocks import REPORT
+from studyrun.reporting.display import Displayed, Summary
+from studyrun.reporting.numbers import counted
 from studyrun.reporting.tracking import Tracking
-from studyrun.tuning.advice.published import Studied, load_guidelines
+from studyrun.tuning.analysis.guidelines import BoundGuideline, Guideline
 from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.folder import REPLICATES
 
 
 @dataclass(frozen=True, repr=False)
-class StudyResult:
-    """A study's guidelines, and where its files are."""
+class StudyResult(Displayed):
+    """A study's guidelines, its replicates and its report. It displays as its guidelines.
+
+    Attributes:
+        folder: Where its files are.
+        findings: All that it found, with every trial.
+        tracking: Where MLflow has it. None if MLflow could not be brought up to date.
+
+    Example:
+        >>> result = studyrun.run("quick", trials=10)  # doctest: +SKIP
+        >>> {g.regime: g.nmse.value for g in result.guidelines}  # doctest: +SKIP
+        >>> result.replicates.groupby("label").relative_error.std()  # doctest: +SKIP
+    """
 
     folder: Path
     findings: Findings
-    tracking: Tracking | None  # None if MLflow could not be brought up to date
+    tracking: Tracking | None
 
-    @cached_property
-    def guidelines(self) -> list[Studied]:
-        return load_guidelines(self.folder)
+    @property
+    def guidelines(self) -> list[Guideline | BoundGuideline]:
+        """One for each regime that was confirmed, in the study's order."""
+        return self.findings.guidelines
 
     @cached_property
     def replicates(self) -> pd.DataFrame:
+        """A row for each estimate of every trial. docs/formats.md lists the columns."""
         return pd.read_parquet(self.folder / REPLICATES)
 
     @property
     def report(self) -> Path:
+        """The HTML report."""
         return self.folder / REPORT
+
+    def summary(self) -> Summary:
+        """Each guideline or why there is none, each grid's progress, and where the report is."""
+        regimes = (
+            r.guideline.summary() if r.guideline else [r.conclusion] for r in self.findings.regimes
+        )
+        notes = [grid.progress for grid in self.findings.grids]
+        if failures := self.findings.failures:
+            notes.append(f"{counted(len(failures), 'trial')} failed. The report has the causes.")
+        return [
+            *(block for blocks in regimes for block in blocks),
+            *notes,
+            f"Report: {self.report}",
+        ]

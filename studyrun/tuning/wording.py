@@ -1,75 +1,138 @@
-"""Numbers, recipes and cells as a reader meets them."""
+"""Recipes and cells as a reader meets them. Nothing here loads a user's code."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
-from studyrun.estimators.recipe import AUTO, ESTIMATORS, KNOBS, PAPER, RECIPES, without_defaults
+from studyrun.estimators.knobs import Knob, knobs_of
+from studyrun.estimators.recipe import AUTO, ESTIMATORS, METHOD, PAPER, RECIPES
 from studyrun.estimators.variants import VARIANTS
 from studyrun.registry import OBJECT
 from studyrun.reporting.numbers import counted, format_number, format_value, listing
 from studyrun.tuning.trial import Trial
 
 _SETTING_SYMBOLS = {"n": "N", "samples": "M", "noise": "σ_ε", "sigma": "σ"}
-SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
-VARIANT_KNOBS = tuple(dict.fromkeys(knob.name for v in VARIANTS.values() for knob in v.knobs))
+_KNOB_SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
 _QUANTITIES = {"mi": "MI", "ismi": "ISMI", "cmi": "CMI"}
-_HEADLINE_KNOBS = (*VARIANT_KNOBS, "batch_fraction", "batch_size", "contexts")
-_DESIGN_KNOBS = ("critic", "readout", "debias", "margin")
+_VARIANT_KNOBS = {knob.name for variant in VARIANTS.values() for knob in variant.knobs}
+_HEADLINE_KNOBS = {*_VARIANT_KNOBS, "batch_fraction", "batch_size", "contexts"}  # always given
+_DESIGN_KNOBS = {"critic", "readout", "debias", "margin"}  # given whenever they were changed
 _MOST_KNOBS = 8
 
 
-def samples_needed(basis: str, samples: float) -> str:
-    """The smallest M that was run is exact, and the rest are rough."""
-    if basis == "never":
-        return "none, at this M₀"
-    return (
-        f"{basis} {format_value(round(samples)) if basis == 'at most' else format_number(samples)}"
-    )
+def shipped_knobs(recipe: Mapping[str, Any]) -> dict[str, Knob]:
+    """The knobs that a recipe's shipped parts declare. Any other is a user's, whatever its name."""
+
+    def declared(knobs: Iterable[Knob]) -> Iterator[Knob]:
+        for knob in knobs:
+            yield knob
+            if knob.parts and (part := knob.parts.get(recipe.get(knob.name, knob.default))):
+                yield from declared(knobs_of(part))
+
+    return {knob.name: knob for knob in declared([METHOD])}
 
 
-def knob_name(knob: str) -> str:
-    return SYMBOLS.get(knob, knob.replace("_", " "))
+def shipped_part(recipe: Mapping[str, Any], name: str) -> Any:
+    """What a recipe's `variant` or `critic` names. None if that is a user's, or it has none."""
+    knob = shipped_knobs(recipe).get(name)
+    return knob.parts.get(recipe.get(name, "")) if knob and knob.parts else None
+
+
+def objects_in(recipe: Mapping[str, Any]) -> dict[str, str]:
+    """For each knob whose part was passed from Python as an object, that object's name."""
+    parts = {name: recipe.get(name, "") for name, k in shipped_knobs(recipe).items() if k.parts}
+    return {knob: part_name(part) for knob, part in parts.items() if part != part_name(part)}
+
+
+def part_name(recorded: str) -> str:
+    """A part's name without the prefix that marks an object in the record."""
+    return recorded.removeprefix(f"{OBJECT}:")
+
+
+def knob_name(knob: str, *recipes: Mapping[str, Any]) -> str:
+    """A shipped knob's symbol or words. One that is a user's in any of `recipes` stays as it is."""
+    if any(knob in recipe and knob not in shipped_knobs(recipe) for recipe in recipes):
+        return knob
+    return _KNOB_SYMBOLS.get(knob, knob.replace("_", " "))
+
+
+def side_by_side(
+    fixed: Mapping[str, Any],
+    knobs: Mapping[str, Any],
+    settings: Mapping[str, Any],
+    all_knobs: Container[str],
+) -> dict[str, Any]:
+    """One flat row of studyrun's `fixed` fields, a recipe's `knobs` and a task's `settings`.
+
+    A knob that is named like a fixed field gets the prefix `knob_`. A setting that is named like
+    one, or like any of `all_knobs`, gets the prefix `task_`.
+
+    Example:
+        >>> side_by_side({"rows": 9}, {"rows": 2, "noise": 0}, {"noise": 1}, ["rows", "noise"])
+        {'rows': 9, 'knob_rows': 2, 'noise': 0, 'task_noise': 1}
+    """
+    row = {**fixed, **{f"knob_{k}" if k in fixed else k: value for k, value in knobs.items()}}
+    return row | {
+        f"task_{k}" if k in fixed or k in all_knobs else k: v for k, v in settings.items()
+    }
 
 
 def setting_name(key: str) -> str:
+    """A task's setting by its symbol, if it has one."""
     return _SETTING_SYMBOLS.get(key, key)
 
 
 def variant_title(name: str) -> str:
-    """A user's variant goes by its name, so that a report needs none of their files."""
-    return VARIANTS[name].title if name in VARIANTS else name.removeprefix(f"{OBJECT}:")
+    """A shipped variant's title. A user's goes by its name."""
+    return VARIANTS[name].title if name in VARIANTS else part_name(name)
+
+
+def estimator_title(recipe: Mapping[str, Any]) -> str:
+    """A shipped estimator's title. A user's goes by its name."""
+    name = recipe.get(METHOD.name, METHOD.default)
+    return ESTIMATORS[name].title if name in ESTIMATORS else part_name(name)
 
 
 def recipe_title(recipe: Mapping[str, Any]) -> str:
     """Its variant's title or, if it has none, its estimator's."""
-    method = recipe.get("method", KNOBS["method"].default)
-    if method not in ESTIMATORS:
-        return str(method).removeprefix(f"{OBJECT}:")
-    return variant_title(recipe["variant"]) if "variant" in recipe else ESTIMATORS[method].title
+    has_variant = "variant" in recipe.keys() & shipped_knobs(recipe)
+    return variant_title(recipe["variant"]) if has_variant else estimator_title(recipe)
 
 
 def describe_recipe(
     recipe: Mapping[str, Any], samples: int | None = None, whole: bool = False
 ) -> str:
-    """The variant, its main knobs, and those that differ from the defaults, if few or `whole`."""
+    """A recipe in a phrase: its title, its main knobs, a user's, and those that were changed.
+
+    Args:
+        recipe: Its knobs and their values.
+        samples: M. With it, M₀ is followed by the masks L that each supersample gets.
+        whole: Whether to give every changed knob, even if there are many.
+
+    Example:
+        >>> describe_recipe({"variant": "smile", "clip": 3.0, "width": 100, "depth": 2})
+        'SMILE with τ = 3 and depth = 2'
+    """
     if RECIPES[AUTO].to_dict() == recipe:
         return AUTO
     if RECIPES[PAPER].to_dict().items() >= recipe.items() and "protocol" in recipe:
         return "the paper recipe"
-    knobs, changed = {}, without_defaults(recipe)
+    shipped, shown = shipped_knobs(recipe), {}
     for knob, value in recipe.items():
-        if knob == "contexts" and samples:
+        if knob not in shipped:
+            shown[knob] = f"{knob} = {format_value(value)}"
+        elif knob == "contexts" and samples:
             masks = 1 if value == "all" else samples // value
-            knobs[knob] = f"M₀ = {'M' if value == 'all' else format_value(value)} (L = {masks:,})"
-        elif knob in _HEADLINE_KNOBS or knob in changed:
-            knobs[knob] = f"{knob_name(knob)} = {format_value(value)}"
-    shown = [text for knob, text in knobs.items() if knob not in ("method", "variant")]
-    if len(shown) > _MOST_KNOBS and not whole:
-        main = [text for knob, text in knobs.items() if knob in _HEADLINE_KNOBS + _DESIGN_KNOBS]
-        shown = [*main, counted(len(shown) - len(main), "more setting")]
-    title = recipe_title(recipe)
-    return f"{title} with {listing(shown)}" if shown else title
+            shown[knob] = f"M₀ = {'M' if value == 'all' else format_value(value)} (L = {masks:,})"
+        elif knob not in (METHOD.name, "variant") and (
+            knob in _HEADLINE_KNOBS or value != shipped[knob].default
+        ):
+            shown[knob] = f"{knob_name(knob)} = {part_name(format_value(value))}"
+    texts, minor = list(shown.values()), (shown.keys() & shipped) - _HEADLINE_KNOBS - _DESIGN_KNOBS
+    if minor and len(shown) > _MOST_KNOBS and not whole:
+        texts = [text for knob, text in shown.items() if knob not in minor]
+        texts.append(counted(len(minor), "more setting"))
+    return f"{recipe_title(recipe)} with {listing(texts)}" if texts else recipe_title(recipe)
 
 
 def describe_score(trial: Trial) -> str:
@@ -80,9 +143,9 @@ def describe_score(trial: Trial) -> str:
 
 
 def describe_cell(cell: Mapping[str, Any]) -> str:
-    """For example "CMI at N = 5, M = 1,000"."""
+    """A cell's task and settings in a phrase, such as "CMI at N = 5, M = 1,000"."""
     settings = dict(cell)
-    subject = str(settings.pop("task", "cells"))
+    subject = part_name(settings.pop("task", "cells"))
     if subject == "gaussian-mean" and "quantity" in settings:
         subject = _QUANTITIES[settings.pop("quantity")]
         if settings.get("sigma") == 1:
@@ -91,6 +154,8 @@ def describe_cell(cell: Mapping[str, Any]) -> str:
 
 
 def describe_settings(settings: Mapping[str, Any]) -> str:
+    """For example "N = 5, σ_ε = 0.1 and 0.3". A setting may have a list of values."""
+
     def values(given: Any) -> str:
         return listing(
             [format_value(value) for value in (given if isinstance(given, list) else [given])]

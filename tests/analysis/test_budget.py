@@ -6,8 +6,8 @@ import pytest
 from synthetic import measurement
 
 from studyrun.tasks import Truth
-from studyrun.tuning.advice.published import load_guidelines
-from studyrun.tuning.analysis.budget import BudgetGuideline
+from studyrun.tuning.advice.published import read_guidelines
+from studyrun.tuning.analysis.budget import SampleBudget
 from studyrun.tuning.analysis.conclusions import budget_advice
 
 
@@ -16,8 +16,8 @@ def at(samples, error):
 
 
 def test_an_error_that_falls_as_one_over_m_is_read_off_exactly():
-    found = BudgetGuideline.of(at(1000, 0.004**0.5), [at(m, (4 / m) ** 0.5) for m in (62, 4000)])
-    needed = [(own.needed.basis, round(own.needed.samples)) for own in found.wanted]
+    found = SampleBudget.of(at(1000, 0.004**0.5), [at(m, (4 / m) ** 0.5) for m in (62, 4000)])
+    needed = [(wanted.needed.basis, round(wanted.needed.samples)) for wanted in found.wanted]
     assert needed == [("at most", 62), ("about", 400), ("perhaps", 4444), ("perhaps", 40_000)]
     assert found.wanted[1].at_the_floor == pytest.approx(50)
     assert found.hopeless_under == pytest.approx(0.5)
@@ -25,7 +25,7 @@ def test_an_error_that_falls_as_one_over_m_is_read_off_exactly():
 
 def test_a_lucky_small_budget_is_not_promised_and_m_crit_is_where_half_underfit():
     underfit = [measurement({"samples": 100}, 1.0, [0.1] * 8)]
-    found = BudgetGuideline.of(at(400, 0.2), [at(25, 0.01), underfit, at(1600, 0.05)])
+    found = SampleBudget.of(at(400, 0.2), [at(25, 0.01), underfit, at(1600, 0.05)])
     assert found.wanted[1].needed.samples == pytest.approx(800)
     assert (found.critical.basis, found.critical.samples) == ("about", pytest.approx(200))
 
@@ -33,7 +33,7 @@ def test_a_lucky_small_budget_is_not_promised_and_m_crit_is_where_half_underfit(
 def budget(nmse_at, **changes):
     """At M = 250, 1,000 and 4,000."""
     levels = [[replace(at(m, nmse_at(m) ** 0.5)[0], **changes)] for m in (250, 1000, 4000)]
-    return BudgetGuideline.of(levels[0], levels[1:])
+    return SampleBudget.of(levels[0], levels[1:])
 
 
 def needed(found):
@@ -57,7 +57,7 @@ def test_an_error_that_does_not_fall_is_not_extrapolated(nmse_at):
 def test_a_fall_within_the_noise_is_not_extrapolated():
     errors = 2 * np.random.default_rng(0).normal(size=8)
     first, last = ([measurement({"samples": m}, 1.0, 1 + errors / m**0.1)] for m in (1000, 4000))
-    assert {basis for basis, _ in needed(BudgetGuideline.of(first, [last]))} == {"at least"}
+    assert {basis for basis, _ in needed(SampleBudget.of(first, [last]))} == {"at least"}
 
 
 def test_a_bias_that_stays_is_not_extrapolated_away():
@@ -65,7 +65,7 @@ def test_a_bias_that_stays_is_not_extrapolated_away():
     first, last = (
         [measurement({"samples": m}, 1.0, 1.02 + 2 * signs / m**0.5)] for m in (1000, 4000)
     )
-    assert needed(BudgetGuideline.of(first, [last]))[2:] == [("perhaps", 8000), ("at least", 5000)]
+    assert needed(SampleBudget.of(first, [last]))[2:] == [("perhaps", 8000), ("at least", 5000)]
 
 
 def test_no_error_is_promised_under_what_a_fixed_m0_allows():
@@ -83,8 +83,8 @@ def test_lucky_replicates_never_ask_for_less_than_the_floor():
 
 @pytest.mark.parametrize("study", ["quick", "auto", "wide"])
 def test_published_studies_are_read_by_the_same_rules(study):
-    for studied in load_guidelines(study):
-        least = studied.levels[-1]["accuracy"]["context_nmse"] ** 0.5
-        for wanted in studied.wanted:
+    for budget in [g.confirmation.budget for g in read_guidelines(study).guidelines]:
+        least = budget.levels[-1].accuracy.context_nmse ** 0.5
+        for wanted in budget.wanted:
             assert wanted.needed.samples >= wanted.at_the_floor
             assert (wanted.needed.basis == "never") == (wanted.error <= least)

@@ -3,16 +3,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from synthetic import measurement, trial
+from synthetic import HEADER, measurement, trial
 
 from studyrun.reporting.numbers import format_number
 from studyrun.tuning.analysis.accuracy import Accuracy
 from studyrun.tuning.analysis.intervals import nmse_interval, nmse_ratio
-from studyrun.tuning.analysis.knobs import knobs, points
+from studyrun.tuning.analysis.knobs import knob_effects, knob_tests, matters, scored_proposals
 from studyrun.tuning.analysis.study import Findings, RegimeFindings
-from studyrun.tuning.report.overview import overview_section
-from studyrun.tuning.report.page import leading, study_sections
-from studyrun.tuning.report.regime_figures import confirmation_picture
+from studyrun.tuning.report.figures import confirmation_picture
+from studyrun.tuning.report.page import overview_section, study_page
 from studyrun.tuning.trial import Outcome
 
 SEEN, UNSEEN = [0.1, 0.4], [0.2, 0.3]
@@ -54,9 +53,9 @@ def test_intervals_cover_at_about_their_level(bias, replicates):
     single, paired = [], []
     for _ in range(1500):
         errors = rng.normal(bias, 1, (2, replicates))
-        rival = 2 * (bias + 0.8 * (errors - bias) + 0.6 * rng.normal(size=errors.shape))
-        own, ratio = nmse_interval(errors), nmse_ratio(errors, rival)
-        single.append(own.low < truth < own.high)
+        baseline = 2 * (bias + 0.8 * (errors - bias) + 0.6 * rng.normal(size=errors.shape))
+        alone, ratio = nmse_interval(errors), nmse_ratio(errors, baseline)
+        single.append(alone.low < truth < alone.high)
         paired.append(ratio.low < 0.25 < ratio.high)
     assert np.mean(single) == pytest.approx(0.95, abs=0.02)
     assert np.mean(paired) == pytest.approx(0.95, abs=0.02)
@@ -66,7 +65,7 @@ def test_among_identical_recipes_the_winner_is_not_flattered():
     rng = np.random.default_rng(0)
     labels = [*(f"proposal {i}" for i in range(6)), "paper", "paper-honest"]
     found = [regime(confirmation(rng, dict.fromkeys(labels, 0.1))).guideline for _ in range(120)]
-    assert np.mean([g.finalist.nmse.value for g in found]) == pytest.approx(0.01, rel=0.06)
+    assert np.mean([g.best_searched.nmse.value for g in found]) == pytest.approx(0.01, rel=0.06)
     assert np.mean([g.verdict == "not distinguishable" for g in found]) > 0.88
 
 
@@ -101,7 +100,7 @@ def test_a_recipe_that_learned_the_searched_truths_is_exposed():
     trials = confirmation(rng, {"paper": 0.1, "paper-honest": 0.1})
     memoriser = cells(rng, SEEN, 0.001) + cells(rng, UNSEEN, 0.001, bias=0.5)
     found = regime([*trials, trial("proposal 1", memoriser, "confirmation", 10)])
-    assert found.guideline.finalist.nmse.value == pytest.approx(0.25, rel=0.01)
+    assert found.guideline.best_searched.nmse.value == pytest.approx(0.25, rel=0.01)
     assert found.guideline.verdict == "worse"
 
 
@@ -119,7 +118,7 @@ def test_a_recipe_that_learned_the_searched_truths_is_exposed():
 def test_what_would_mislead_is_said(spreads, shape, words):
     labelled = dict(zip(["proposal 1", "paper", "paper-honest"], spreads, strict=True))
     found = regime(confirmation(np.random.default_rng(2), labelled, **shape))
-    assert words in " ".join([found.advice, *found.caveats])
+    assert words in " ".join([found.advice, *found.guideline.caveats])
 
 
 @pytest.mark.parametrize(
@@ -145,7 +144,9 @@ def test_no_recipe_is_recommended_where_the_report_asks_for_more_samples(spreads
 def test_a_variance_off_the_charts_scale_is_marked(spread, marked):
     spreads = dict.fromkeys(["proposal 1", "paper", "paper-honest"], spread)
     found = regime(confirmation(np.random.default_rng(2), spreads, bias=0.4))
-    assert (b"variance, off the scale" in confirmation_picture(found.guideline).svg) == marked
+    assert (
+        b"variance, off the scale" in confirmation_picture(found.guideline.confirmation).svg
+    ) == marked
 
 
 @pytest.mark.parametrize(("penalty", "warned"), [(0.2, True), (0.3, False)])
@@ -153,7 +154,7 @@ def test_a_winner_that_can_drift_is_marked(penalty, warned):
     rng, recipe = np.random.default_rng(2), {"variant": "smile-remine", "penalty": penalty}
     winner = trial("proposal 1", cells(rng, SEEN + UNSEEN, 0.03), "confirmation", 10, **recipe)
     found = regime([winner, *confirmation(rng, {"paper": 0.1, "paper-honest": 0.1})])
-    assert any("drift" in caveat for caveat in found.caveats) == warned
+    assert any("drift" in caveat for caveat in found.guideline.caveats) == warned
 
 
 def test_many_regimes_open_with_a_table_and_keep_their_caveats():
@@ -162,23 +163,28 @@ def test_many_regimes_open_with_a_table_and_keep_their_caveats():
         return regime(confirmation(np.random.default_rng(2), labelled))
 
     regimes = [confirmed(0.03, 0.1, 0.1), confirmed(2, 4, 4), *[regime([])] * 5]
-    findings = Findings({"study": {"report": "standard"}}, [], regimes, [])
-    overview, first, *_ = study_sections(findings)
+    page = study_page(Findings(HEADER, [], regimes, []))
+    overview, first, *_ = page.sections
     good, hopeless, unfinished, *_ = overview.blocks[0].rows
     assert float(good[2].split()[0]) == pytest.approx(0.03**2, rel=0.4)
     assert hopeless[1].startswith("more samples")
     assert unfinished[1].startswith("No guideline")
-    assert not leading(findings)
-    assert regimes[0].caveats[0] in first.blocks
+    assert page.lead == [HEADER["study"]["description"]]
+    assert regimes[0].guideline.caveats[0] in first.blocks
 
 
 def test_the_latest_finished_confirmation_is_the_one_published():
     rng = np.random.default_rng(0)
     spreads = {"proposal 1": 0.1, "paper": 0.1, "paper-honest": 0.1}
     first, second = confirmation(rng, spreads, after=10), confirmation(rng, spreads, after=20)
-    assert regime(first + second).guideline.proposals == 20
-    assert regime([*first, *second[:2]]).guideline.proposals == 10
-    assert regime([*first, *second[:2], replace(second[2], outcome=None)]).guideline.proposals == 10
+    assert regime(first + second).guideline.confirmation.proposals == 20
+    assert regime([*first, *second[:2]]).guideline.confirmation.proposals == 10
+    assert (
+        regime(
+            [*first, *second[:2], replace(second[2], outcome=None)]
+        ).guideline.confirmation.proposals
+        == 10
+    )
     failed = regime([*first, replace(second[0], outcome=Outcome(failure="boom")), *second[1:]])
     assert failed.guideline is None
     assert "boom" in failed.advice
@@ -191,7 +197,7 @@ def test_bias_and_variance_add_up():
 
 def search(rng, spread, count=60):
     drawn = np.exp(rng.uniform(math.log(0.05), 0, (count, 2))).tolist()
-    return points(
+    return scored_proposals(
         [
             trial(
                 f"proposal {i}",
@@ -210,20 +216,28 @@ SPACE = {knob: {"low": 0.05, "high": 1, "log": True} for knob in ("penalty", "ba
 
 def test_the_knob_that_matters_is_found_with_its_good_range():
     found = search(np.random.default_rng(0), lambda penalty: 0.1 + abs(math.log(penalty / 0.2)) / 3)
-    penalty, fraction = knobs(found, SPACE)
-    assert (penalty.matters, fraction.matters) == (True, False)
+    penalty, fraction = knob_effects(found, SPACE)
+    assert (matters(penalty.p_value), matters(fraction.p_value)) == (True, False)
     assert 0.1 < penalty.good[0] < 0.2 < penalty.good[-1] < 0.4
+
+
+def test_searches_together_show_an_effect_that_none_shows_alone():
+    rng = np.random.default_rng(0)
+    searches = [search(rng, lambda penalty, s=s: s * penalty**0.1, 8) for s in (0.01, 0.1, 1) * 3]
+    alone = [matters(knob_tests([one], list(SPACE))["penalty"][1]) for one in searches]
+    together = {knob: matters(p) for knob, (_, p) in knob_tests(searches, list(SPACE)).items()}
+    assert (sum(alone) < 3, together) == (True, {"penalty": True, "batch_fraction": False})
 
 
 def test_repeating_a_proposal_does_not_make_its_knob_matter():
     rng, variants = np.random.default_rng(0), ["mine", "mine-ema"]
     alike = [trial("proposal", cells(rng, SEEN, 0.1), variant=variant) for variant in variants]
-    [variant] = knobs(points(alike * 15), {"variant": variants})
-    assert not variant.matters
+    [variant] = knob_effects(scored_proposals(alike * 15), {"variant": variants})
+    assert not matters(variant.p_value)
 
 
 def test_knobs_that_do_nothing_are_seldom_said_to_matter():
     rng = np.random.default_rng(0)
-    searches = (knobs(search(rng, lambda _: 0.1, count=20), SPACE) for _ in range(100))
-    assert np.mean([any(knob.matters for knob in own) for own in searches]) <= 0.1
-    assert math.isnan(knobs(search(rng, lambda _: 0.1, count=5), SPACE)[0].p_value)
+    searches = (knob_effects(search(rng, lambda _: 0.1, count=20), SPACE) for _ in range(100))
+    assert np.mean([any(matters(knob.p_value) for knob in knobs) for knobs in searches]) <= 0.1
+    assert math.isnan(knob_effects(search(rng, lambda _: 0.1, count=5), SPACE)[0].p_value)

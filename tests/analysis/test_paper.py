@@ -11,14 +11,11 @@ from studyrun.estimators.recipe import Recipe
 from studyrun.reporting.blocks import Picture
 from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval
-from studyrun.reproductions.paper.claims import CLAIMS
-from studyrun.reproductions.paper.experiment import Experiment
+from studyrun.reproductions.paper.claims import Region, judged
+from studyrun.reproductions.paper.grid import PaperGrid, critical_budgets
 from studyrun.reproductions.paper.report import paper_sections
-from studyrun.reproductions.paper.statistics import critical_budgets
-from studyrun.reproductions.paper.verdicts import Region
 from studyrun.reproductions.staircase import conjecture
 from studyrun.reproductions.staircase.report import staircase_sections
-from studyrun.reproductions.staircase.traces import levels
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.analysis.study import GridFindings
 from studyrun.tuning.plan.study_file import load_study
@@ -38,7 +35,7 @@ def world(model):
                 estimates = model(label, cell.to_dict(), truth, luck)
                 epochs = 30 + luck + 10 * (label == "DEMI")
                 trials.append(trial(label, [measurement(cell.to_dict(), truth, estimates, epochs)]))
-        grids.append(GridFindings.of(grid.name, study.meaning()["grid"][grid.name], trials))
+        grids.append(GridFindings(grid.name, study.meaning()["grid"][grid.name], trials))
     return grids
 
 
@@ -63,10 +60,7 @@ def as_the_paper_says(label, cell, truth, luck):
 
 
 def verdicts(grids):
-    experiments = {grid.name: Experiment.of(grid) for grid in grids}
-    return {
-        claim.text: claim.region.judge(claim.measure(experiments[claim.grid])) for claim in CLAIMS
-    }
+    return {claim.claim: claim.verdict for claim in judged(grids)}
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +78,7 @@ def test_no_claim_fails_in_a_world_where_the_paper_is_right(agreeing):
 
 def test_m_crit_is_recovered(agreeing):
     [errors] = (grid for grid in agreeing if grid.name == "figure-2")
-    found = critical_budgets(Experiment.of(errors), "paper")
+    found = critical_budgets(PaperGrid.of(errors), "paper")
     assert found == pytest.approx({n: 4 * n for n in (5, 10, 20, 50)}, rel=0.15)
 
 
@@ -108,7 +102,7 @@ def test_claims_fail_in_a_world_where_it_is_wrong():
 
 
 def test_the_jackknife_of_a_mean_is_students_interval(agreeing):
-    experiment = Experiment.of(agreeing[2])
+    experiment = PaperGrid.of(agreeing[2])
     found = experiment.interval(lambda e: e.at("paper", "mi", 5, 100).estimates.mean())
     expected = mean_interval(experiment.at("paper", "mi", 5, 100).estimates)
     assert (found.low, found.high) == pytest.approx((expected.low, expected.high))
@@ -141,10 +135,8 @@ def test_a_staircase_is_scored_level_by_level():
     cell = Cell.from_table({"task": "staircase", "levels": 2, "samples": 1000}).to_dict()
     found = measurement(cell, 3.0, [2.5])
     found.traces.append([1.0, 2.0, 3.0, 4.0])
-    errors = [(level.bias, level.variance, level.mse) for level in levels(found)]
-    assert errors == [(-0.5, 0.25, 0.5)] * 2
     meaning = {**{k: [v] for k, v in cell.items()}, "recipes": {"NWJ": {}}, "replicates": 1}
-    [section, _] = staircase_sections([GridFindings.of("g", meaning, [trial("NWJ", [found])])])
+    [section, _] = staircase_sections([GridFindings("g", meaning, [trial("NWJ", [found])])])
     assert section.blocks[2].rows == [["NWJ", "−0.50 / 0.25 / 0.50", "−0.50 / 0.25 / 0.50"]]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from studyrun.reporting.experiment import description
 from studyrun.reporting.tracking import Tracking
-from studyrun.tuning.advice.published import current_advice
+from studyrun.tuning.advice.published import read_guidelines
 from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.record import Record
 from studyrun.tuning.report.live_mirror import LiveMirror
@@ -40,12 +40,13 @@ def test_a_description_ends_with_a_whole_paragraph_or_word():
 
 def test_a_published_regime_that_is_hopeless_is_not_described_with_a_recipe_to_use():
     published = Path(__file__).parents[2] / "dashboards" / "guidelines" / "guidelines.json"
-    for entry in json.loads(published.read_bytes())["guidelines"]:
+    entries = json.loads(published.read_bytes())["guidelines"]
+    for entry, guideline in zip(entries, read_guidelines(published).guidelines, strict=True):
         doubted = any("answering 0" in caveat for caveat in entry["caveats"])
         if doubted:
-            assert not current_advice(entry).startswith(("Use", "Keep"))
+            assert not guideline.advice.startswith(("Use", "Keep"))
         else:
-            assert current_advice(entry) == entry["advice"]
+            assert guideline.advice == entry["advice"]
 
 
 def test_trials_are_nested_again_after_their_regimes_run_is_deleted(cli, finished):

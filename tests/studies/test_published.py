@@ -1,12 +1,17 @@
 """The findings in dashboards/, and what is made from them."""
 
 import json
+import re
 import shutil
+import zlib
 from pathlib import Path
 
+import pytest
 from harness import mirrored, studyrun
 
-from studyrun.reporting.drawing import compact
+from studyrun.errors import UsageError
+from studyrun.tuning.advice.published import findings_in, read_guidelines
+from studyrun.tuning.report.index import write_index
 
 DASHBOARDS = Path(__file__).parents[2] / "dashboards"
 
@@ -18,12 +23,51 @@ def test_the_index_is_what_the_published_studies_give(tmp_path):
     (copy / "README.md").unlink()
     studyrun(tmp_path, "index")
     assert (copy / "README.md").read_text() == (DASHBOARDS / "README.md").read_text()
-    shutil.rmtree(copy / "paper")
-    assert "lacks a finished paper" in studyrun(tmp_path, "index", status=2).stderr
 
 
-def test_they_stay_small():
-    assert sum(path.stat().st_size for path in DASHBOARDS.rglob("*")) < 10_000_000
+@pytest.mark.parametrize(
+    ("published", "sections"),
+    [
+        ({"auto": "auto"}, ["Your own data", "How many samples"]),
+        ({"guidelines": "guidelines"}, ["MINE's own variants and knobs"]),
+        ({"paper": "paper", "staircase": "staircase"}, ["The paper's claims"]),
+        # Studies of a user's own, which only share a shipped one's name.
+        ({"auto": "quick", "wide": "auto"}, ["The study auto", "The study wide"]),
+    ],
+)
+def test_the_index_has_sections_for_whatever_is_published(tmp_path, published, sections):
+    with pytest.raises(UsageError, match="holds no published study"):
+        write_index(tmp_path)
+    for name, source in published.items():
+        (tmp_path / name).mkdir()
+        shutil.copy(DASHBOARDS / source / "guidelines.json", tmp_path / name)
+    page = write_index(tmp_path).read_text()
+    assert re.findall("^## (.*)", page, re.MULTILINE) == [*sections, "The studies"]
+    assert set(re.findall(r"\((\w+)/README.md\)", page)) == published.keys()
+
+
+@pytest.mark.parametrize("name", findings_in(DASHBOARDS))
+def test_a_published_file_opens_whole_and_agrees_with_its_recommendations(name):
+    def keys(value, place=""):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in items:
+            yield f"{place}/{key}"
+            if isinstance(item, dict | list):
+                yield from keys(item, f"{place}/{key}")
+
+    stored, study = (
+        (DASHBOARDS / name / "guidelines.json").read_text(),
+        read_guidelines(DASHBOARDS / name),
+    )
+    assert set(keys(json.loads(stored))) <= set(keys(json.loads(study.to_json())))
+    for guideline in study.guidelines:
+        chosen = guideline.recommended
+        assert (chosen.recipe, chosen.nmse) == (guideline.recipe, guideline.nmse)
+
+
+def test_they_stay_small_in_git_and_in_the_wheel():
+    files = [path for path in DASHBOARDS.rglob("*") if path.is_file()]
+    assert sum(len(zlib.compress(path.read_bytes())) for path in files) < 3_000_000
 
 
 def test_loading_twice_puts_each_result_in_mlflow_once(tmp_path):
@@ -37,12 +81,7 @@ def test_loading_twice_puts_each_result_in_mlflow_once(tmp_path):
     assert set(trials.values()) == {1}
     assert parents["auto"].data.metrics["nmse"] == guideline["nmse"]["value"]
     report = client.download_artifacts(parents["auto"].info.run_id, "report.html", str(tmp_path))
-    assert Path(report).read_text().count("data:image/svg") == len(list(source.glob("*.svg")))
-
-
-def test_a_compact_figure_keeps_its_text():
-    words = b'a x="0.00123" style="bold"'
-    text = b'<text x="1.23456" style="opacity: 0.25">%s</text>' % words
-    short = b'<text x="1.2" class="s0">%s</text>' % words
-    svg = b'<style></style>\n<g id="text_1">\n  %s\n  %s\n</g>' % (text, text)
-    assert compact(svg) == b"<style>.s0{opacity: 0.25}</style><g>%s%s</g>" % (short, short)
+    page = Path(report).read_text()
+    assert page.count("data:image/svg") == 4
+    assert "How many samples" in page
+    assert "| command |" in page

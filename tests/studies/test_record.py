@@ -14,7 +14,7 @@ from studyrun.errors import UsageError
 from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.plan.study_file import load_study
 from studyrun.tuning.record import FORMAT_VERSION, Record
-from studyrun.tuning.report.sections import provenance_section
+from studyrun.tuning.report.page import provenance_section
 from studyrun.tuning.search import proposals
 from studyrun.tuning.search.proposals import Proposer
 from studyrun.tuning.search.scheduler import Scheduler
@@ -129,7 +129,7 @@ def test_extending_proposes_new_recipes_and_confirms_on_new_seeds(tmp_path):
 def test_a_time_budget_ends_with_a_confirmed_guideline_and_stays_ended(tmp_path):
     study = study_in(tmp_path, trials=1000, minutes=3)
     record = drive(study, tmp_path, [], seconds=10)
-    assert 8 < Findings.of(record).regimes[0].guideline.proposals < 14
+    assert 8 < Findings.of(record).regimes[0].guideline.confirmation.proposals < 14
     assert Scheduler(study, Record(tmp_path)).left == 0
     assert Scheduler(study.with_budget(minutes=6), Record(tmp_path)).left > 0
 
@@ -137,7 +137,9 @@ def test_a_time_budget_ends_with_a_confirmed_guideline_and_stays_ended(tmp_path)
 def test_a_time_budget_gives_each_regime_the_same_time(tmp_path):
     text = TINY.replace("samples = 60", "samples = [60, 240]")
     record = drive(study_in(tmp_path, text, trials=1000, minutes=11), tmp_path, [], seconds=10)
-    cheap, costly = (own.guideline.proposals + 1 for own in Findings.of(record).regimes)
+    cheap, costly = (
+        own.guideline.confirmation.proposals + 1 for own in Findings.of(record).regimes
+    )
     assert cheap == pytest.approx(4 * costly, abs=4)
     assert costly > 2
 
@@ -147,7 +149,7 @@ def test_only_finalists_with_rivals_run_again_on_the_searched_truths(tmp_path):
         (folder := tmp_path / str(finalists)).mkdir()
         record = drive(study_in(folder, trials=2, finalists=finalists), folder, [])
         assert [len(t.job.cells) for t in record.trials if t.job.stage == "confirmation"] == cells
-        assert len(Findings.of(record).regimes[0].guideline.paper.seen_cells) == 2
+        assert len(Findings.of(record).regimes[0].guideline.confirmation.paper.seen_cells) == 2
 
 
 def test_what_is_set_reaches_the_study_and_the_command_that_reproduces_it(tmp_path):

@@ -9,7 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from studyrun.tuning.advice.published import load_guidelines
+from studyrun.registry import UserCode
+from studyrun.tuning.advice.published import read_guidelines
 from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.plan.study_file import load_study
 from studyrun.tuning.record import FORMAT_VERSION, Record
@@ -44,7 +45,7 @@ def assert_within(old, new):
 def test_it_gives_all_that_it_gave_then(stored, tmp_path):
     record = Record(tmp_path)
     write_views(Findings.of(record), tmp_path)
-    then, now = ((own / "guidelines.json").read_text() for own in (stored, tmp_path))
+    then, now = ((path / "guidelines.json").read_text() for path in (stored, tmp_path))
     # The one rewording of advice, which the changelog gives under 0.4.0.
     old, new = json.loads(then.replace(" error (", " nMSE (")), json.loads(now)
     # Since 0.5.0 no error is extrapolated unless shown to fall, which 2 replicates cannot do.
@@ -52,7 +53,8 @@ def test_it_gives_all_that_it_gave_then(stored, tmp_path):
         if wanted["needed"]["basis"] == "perhaps":
             wanted["needed"] = {"samples": max(400, wanted["at_the_floor"]), "basis": "at least"}
     assert_within(old, new)
-    assert load_guidelines(stored)[0].recipe == old["guidelines"][0]["recipe"]
+    assert_within(old, json.loads(read_guidelines(stored).to_json().replace(" error (", " nMSE (")))
+    assert read_guidelines(tmp_path).to_json() == now
     estimates = [e for trial in record.trials for c in trial.measurements for e in c.estimates]
     assert pd.read_parquet(tmp_path / "replicates.parquet").estimate.tolist() == estimates
 
@@ -60,7 +62,7 @@ def test_it_gives_all_that_it_gave_then(stored, tmp_path):
 def test_its_seeds_still_give_its_estimates(stored, tmp_path):
     for trial in [trial for trial in Record(tmp_path).trials if trial.job.stage == "grid"]:
         job = replace(trial.job, recipe=trial.job.recipe | {"precision": "float32"})
-        [again], [recorded] = measure_job(job, "cpu"), trial.measurements
+        [again], [recorded] = measure_job(job, UserCode(), "cpu"), trial.measurements
         assert again.estimates == pytest.approx(recorded.estimates, abs=0.02)
 
 
@@ -71,7 +73,7 @@ def test_it_stays_finished_and_can_be_extended(stored, tmp_path):
     longer = study.with_budget(trials=3)
     scheduler, propose = Scheduler(longer, record), Proposer(longer, record)
     while trial := scheduler.start(propose):
-        record.finish(trial, run_job(trial.job, 1, 0))
+        record.finish(trial, run_job(trial.job, study.code, 1, 0))
         scheduler.finished(trial)
-    guideline = Findings.of(Record(tmp_path)).regimes[0].guideline
+    guideline = Findings.of(Record(tmp_path)).regimes[0].guideline.confirmation
     assert (guideline.proposals, len(guideline.plain)) == (3, 2)

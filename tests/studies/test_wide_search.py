@@ -15,13 +15,15 @@ from synthetic import measurement
 
 from studyrun.errors import UsageError
 from studyrun.estimators.recipe import Recipe
+from studyrun.registry import UserCode
+from studyrun.reporting.html_page import as_html
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.analysis.knobs import pareto_front
 from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.plan.study_file import load_study
 from studyrun.tuning.record import Record
-from studyrun.tuning.report.markdown import publish
-from studyrun.tuning.report.page import render
+from studyrun.tuning.report.page import study_page
+from studyrun.tuning.report.views import publish
 from studyrun.tuning.search import follow_ups
 from studyrun.tuning.search.proposals import Proposer
 from studyrun.tuning.search.racing import has_lost, rounds
@@ -92,7 +94,7 @@ def record(tmp_path_factory):
     record = Record.of(study, folder)
     scheduler, propose = Scheduler(study, record), Proposer(study, record)
     while trial := scheduler.start(propose):
-        record.finish(trial, run_job(trial.job, 1, 0))
+        record.finish(trial, run_job(trial.job, UserCode(), 1, 0))
         scheduler.finished(trial)
     return Record(folder)
 
@@ -104,7 +106,7 @@ def test_a_race_drops_nothing_that_is_clearly_better_than_its_winner(record):
     assert dropped
     assert not best.dropped
     for trial in dropped:
-        full = measure_job(replace(trial.job, rival=None), "cpu")
+        full = measure_job(replace(trial.job, rival=None), UserCode(), "cpu")
         assert np.mean([math.log(cell.nmse) for cell in full]) > best.objective - math.log(2)
 
 
@@ -123,13 +125,13 @@ def test_the_front_is_optunas_own(record):
     search = optuna.load_study(study_name="mi/search", storage=record.storage)
     [regime] = Findings.of(record).regimes
     near = [not t.far_behind for t in regime.trials if t.job.proposed and t.succeeded]
-    front = pareto_front(list(compress(regime.points, near)))
+    front = pareto_front(list(compress(regime.proposals, near)))
     theirs = sorted(trial.values[1] for trial in search.best_trials)
     assert [point.seconds for point in front] == pytest.approx(theirs)
 
 
 def test_the_path_runs_from_the_paper_recipe_to_the_winner(record):
-    guideline = Findings.of(record).regimes[0].guideline
+    guideline = Findings.of(record).regimes[0].guideline.confirmation
     names = [step.name for step in guideline.path]
     assert names == ["paper", "paper-honest", "+ critic", "+ bound", "+ optimiser", "+ read-out"]
     product = math.prod(step.ratio.value for step in guideline.path)
@@ -140,11 +142,11 @@ def test_the_path_runs_from_the_paper_recipe_to_the_winner(record):
 
 def test_the_report_has_plain_baselines_and_a_budget(record):
     findings = Findings.of(record)
-    guideline = findings.regimes[0].guideline
+    guideline = findings.regimes[0].guideline.confirmation
     assert [own.result.label for own in guideline.plain] == ["ksg", "cca"]
     assert [level.samples for level in guideline.budget.levels] == [25, 100, 400, 1600]
     assert guideline.budget.ceiling == pytest.approx(math.log(33))
-    page = render(findings)
+    page = as_html(study_page(findings))
     for heading in "From the paper recipe", "How many samples", "Error against cost":
         assert heading in page
 
@@ -167,7 +169,7 @@ def test_a_recipe_that_was_seen_is_not_fitted_again(tmp_path):
     while (trial := scheduler.start(propose)).job.stage == "search":
         known = scheduler.known_outcome(trial)
         fitted += trial.job.proposed and not known
-        record.finish(trial, known or run_job(replace(trial.job, replicates=4), 1, 0))
+        record.finish(trial, known or run_job(replace(trial.job, replicates=4), UserCode(), 1, 0))
         scheduler.finished(trial)
     assert fitted == 2
 

@@ -5,21 +5,21 @@ The paper gives no tolerances. The regions here are this project's reading of it
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from studyrun.estimators.recipe import PAPER
-from studyrun.reproductions.paper.experiment import (
-    Experiment,
+from studyrun.reporting.numbers import Interval, format_value
+from studyrun.reproductions.paper.grid import (
     NotMeasuredError,
+    PaperGrid,
     Replicates,
     Statistic,
-    experiments,
-)
-from studyrun.reproductions.paper.statistics import (
-    bias2,
     critical_budgets,
+    debiased_bias2,
+    grids_by_name,
     log_critical_budgets,
     mean,
     nmse,
@@ -28,104 +28,159 @@ from studyrun.reproductions.paper.statistics import (
     underfitting,
     variance,
 )
-from studyrun.reproductions.paper.verdicts import Claim, Judged, Region
+from studyrun.tuning.analysis.guidelines import ClaimVerdict, JudgedClaim
 from studyrun.tuning.analysis.study import GridFindings
 
 CEILING, ERRORS, VARIANTS = "figure-1", "figure-2", "figure-3"
 NOISY, DETERMINISTIC = "figure-4-noisy", "figure-4-deterministic"
-ONE, FIVE, FIFTY, ALL = "M₀ = 1", "M₀ = 5", "M₀ = 50", "M₀ = M"
+M0_ONE, M0_FIVE, M0_FIFTY, M0_ALL = "M₀ = 1", "M₀ = 5", "M₀ = 50", "M₀ = M"
 
-_WELL_ABOVE = 4  # times M_crit
+_WELL_ABOVE = 4  # times M_crit: from there on, hardly any fit underfits
 
-Measure = Callable[[Replicates], float]
-Prepare = Callable[[Experiment], Statistic]
+CellStatistic = Callable[[Replicates], float]
+# Looks at the whole grid to settle which cells count, and returns the statistic of those.
+Prepare = Callable[[PaperGrid], Statistic]
 
-CLAIMS: list[Claim] = []
+
+@dataclass(frozen=True)
+class Region:
+    """The open interval in which a statistic lies if a claim is true."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def judge(self, found: Interval) -> ClaimVerdict:
+        """A claim holds if the whole interval lies inside, and fails if none of it does."""
+        if self.low < found.low and found.high < self.high:
+            return "holds"
+        return "fails" if found.high < self.low or self.high < found.low else "undecided"
+
+    def __str__(self) -> str:
+        low, high = (format_value(float(end)).replace("-", "−") for end in (self.low, self.high))
+        if math.isinf(self.low) or math.isinf(self.high):
+            return f"< {high}" if math.isinf(self.low) else f"> {low}"
+        return f"{low} to {high}"
 
 
-def claim(
-    grid: str, text: str, measured_by: str, region: Region, *, logarithmic: bool = False
-) -> Callable[[Prepare], Prepare]:
-    def register(prepare: Prepare) -> Prepare:
-        CLAIMS.append(Claim(grid, text, measured_by, region, prepare, logarithmic))
+class RatioIn(Region):
+    """The region of a ratio. The statistic gives its logarithm, whose interval is symmetric."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One of the paper's claims. As a decorator of a `Prepare`, it adds itself to `CLAIMS`.
+
+    Attributes:
+        grid: The name of the grid that tests it.
+        text: What it says.
+        measured_by: Its statistic, in words.
+        region: Where that lies if the claim is true.
+    """
+
+    grid: str
+    text: str
+    measured_by: str
+    region: Region
+
+    def __call__(self, prepare: Prepare) -> Prepare:
+        CLAIMS[self] = prepare
         return prepare
 
-    return register
+
+CLAIMS: dict[Claim, Prepare] = {}
 
 
-def _growth(e: Experiment, budgets: Sequence[int]) -> float:
-    heights = [mean(e.at(PAPER, "mi", n, m).estimates.mean() for n in e.sizes) for m in budgets]
+def judged(grids: Sequence[GridFindings]) -> list[JudgedClaim]:
+    """Every claim's verdict. One that the grids cannot measure is undecided."""
+    find, verdicts = grids_by_name(grids), []
+    for claim, prepare in CLAIMS.items():
+        statistic, region = claim.measured_by, claim.region
+        try:
+            grid = find(claim.grid)
+            value = grid.interval(prepare(grid))
+        except NotMeasuredError as reason:
+            statistic, value = f"not measured: {reason}", Interval(math.nan, math.nan, math.nan)
+        value = value.exp() if isinstance(region, RatioIn) else value
+        verdicts.append(JudgedClaim(claim.text, region.judge(value), statistic, value, str(region)))
+    return verdicts
+
+
+def _growth(grid: PaperGrid, budgets: Sequence[int]) -> float:
+    heights = [
+        mean(grid.at(PAPER, "mi", n, m).estimates.mean() for n in grid.sizes) for m in budgets
+    ]
     return slope(np.log(budgets), heights)
 
 
-def _decay(label: str, quantity: str, measure: Measure, budgets: Sequence[int]) -> Statistic:
-    def statistic(e: Experiment) -> float:
-        pooled = [mean(measure(e.at(label, quantity, n, m)) for n in e.sizes) for m in budgets]
+def _decay(label: str, quantity: str, measure: CellStatistic, budgets: Sequence[int]) -> Statistic:
+    def statistic(grid: PaperGrid) -> float:
+        pooled = [
+            mean(measure(grid.at(label, quantity, n, m)) for n in grid.sizes) for m in budgets
+        ]
         return slope(np.log(budgets), np.log(pooled))
 
     return statistic
 
 
-def _above_critical(whole: Experiment, label: str) -> list[int]:
+def _above_critical(whole: PaperGrid, label: str) -> list[int]:
     least = _WELL_ABOVE * max(critical_budgets(whole, label).values())
     return [m for m in whole.budgets if m >= least]
 
 
-def _last_decade(whole: Experiment) -> list[int]:
+def _last_decade(whole: PaperGrid) -> list[int]:
     return [m for m in whole.budgets if m >= whole.budgets[-1] / 10]
 
 
-@claim(
+@Claim(
     CEILING, "With I(W;S) infinite, the estimate grows with M", "nats per unit of log M", Region(0)
 )
-def _grows(whole: Experiment) -> Statistic:
-    return lambda e: _growth(e, whole.budgets)
+def _grows(whole: PaperGrid) -> Statistic:
+    return lambda grid: _growth(grid, whole.budgets)
 
 
-@claim(
+@Claim(
     CEILING,
     "With I(W;S) infinite, the estimate grows as log M",
     "that slope in the upper half of the range of M, over that in the lower",
     Region(0.5, 2),
 )
-def _grows_steadily(whole: Experiment) -> Statistic:
+def _grows_steadily(whole: PaperGrid) -> Statistic:
     half = len(whole.budgets) // 2
-    return lambda e: _growth(e, whole.budgets[half:]) / _growth(e, whole.budgets[:half])
+    return lambda grid: _growth(grid, whole.budgets[half:]) / _growth(grid, whole.budgets[:half])
 
 
-@claim(
+@Claim(
     CEILING,
     "A larger N shifts that growth along M",
     "the factor in M by which the largest N trails the smallest",
-    Region(1),
-    logarithmic=True,
+    RatioIn(1),
 )
-def _shifts(whole: Experiment) -> Statistic:
-    def height(e: Experiment, n: int) -> float:
-        return mean(e.at(PAPER, "mi", n, m).estimates.mean() for m in whole.budgets)
+def _shifts(whole: PaperGrid) -> Statistic:
+    def height(grid: PaperGrid, n: int) -> float:
+        return mean(grid.at(PAPER, "mi", n, m).estimates.mean() for m in whole.budgets)
 
     few, many = whole.sizes[0], whole.sizes[-1]
-    return lambda e: (height(e, few) - height(e, many)) / _growth(e, whole.budgets)
+    return lambda grid: (height(grid, few) - height(grid, many)) / _growth(grid, whole.budgets)
 
 
-@claim(
+@Claim(
     ERRORS,
     "MI has an underfit region at small M",
     "mean estimate / truth at the largest N and the two smallest M",
     Region(high=0.5),
 )
-def _underfits(whole: Experiment) -> Statistic:
+def _underfits(whole: PaperGrid) -> Statistic:
     n, budgets = whole.sizes[-1], whole.budgets[:2]
-    return lambda e: mean(relative_mean(e.at(PAPER, "mi", n, m)) for m in budgets)
+    return lambda grid: mean(relative_mean(grid.at(PAPER, "mi", n, m)) for m in budgets)
 
 
-@claim(ERRORS, "M_crit grows with N", "γ in M_crit ∝ N^γ", Region(0))
-def critical_exponent(whole: Experiment) -> Statistic:
+@Claim(ERRORS, "M_crit grows with N", "γ in M_crit ∝ N^γ", Region(0))
+def _critical_exponent(whole: PaperGrid) -> Statistic:
     curves = underfitting(whole, [(PAPER, n) for n in whole.sizes])
-    return lambda e: slope(np.log([n for _, n in curves]), log_critical_budgets(e, curves))
+    return lambda grid: slope(np.log([n for _, n in curves]), log_critical_budgets(grid, curves))
 
 
-def _variance_peak(factor: float, whole: Experiment) -> Statistic:
+def _variance_peak(factor: float, whole: PaperGrid) -> Statistic:
     """Only for the N whose M_crit has room in the grid on both sides."""
 
     def nearest(target: float) -> int:
@@ -136,29 +191,28 @@ def _variance_peak(factor: float, whole: Experiment) -> Statistic:
         for n, critical in critical_budgets(whole, PAPER).items()
         if whole.budgets[0] < nearest(critical) < whole.budgets[-1]
     ]
-    return lambda e: mean(
-        np.log(variance(e.at(PAPER, "mi", n, peak)) / variance(e.at(PAPER, "mi", n, aside)))
+    return lambda grid: mean(
+        np.log(variance(grid.at(PAPER, "mi", n, peak)) / variance(grid.at(PAPER, "mi", n, aside)))
         for n, peak, aside in cells
     )
 
 
 for _text, _factor in ("rises to a peak around M_crit", 1 / 4), ("falls after that peak", 4):
-    claim(
+    Claim(
         ERRORS,
         f"The variance {_text}",
         f"variance near M_crit over that near {_factor:g}× M_crit, for each N whose M_crit is "
         "inside the grid",
-        Region(1),
-        logarithmic=True,
+        RatioIn(1),
     )(partial(_variance_peak, _factor))
 
 
-def _falls(measure: Measure, whole: Experiment) -> Statistic:
+def _falls(measure: CellStatistic, whole: PaperGrid) -> Statistic:
     return _decay(PAPER, "mi", measure, _above_critical(whole, PAPER))
 
 
-for _name, _measure in ("bias²", bias2), ("variance", variance):
-    claim(
+for _name, _measure in ("bias²", debiased_bias2), ("variance", variance):
+    Claim(
         ERRORS,
         f"Above M_crit, MI's {_name} falls as 1/M",
         f"log-log slope of the mean over N, from {_WELL_ABOVE}× the largest M_crit on",
@@ -166,51 +220,53 @@ for _name, _measure in ("bias²", bias2), ("variance", variance):
     )(partial(_falls, _measure))
 
 
-@claim(
+@Claim(
     ERRORS,
     "ISMI leaves the underfit region sooner",
     "its share of fits within 50% of the truth, minus MI's, on cells below MI's M_crit",
     Region(0),
 )
-def _ismi_sooner(whole: Experiment) -> Statistic:
+def _ismi_sooner(whole: PaperGrid) -> Statistic:
     """Being over half the truth would not do: on ISMI, the best of many noisy epochs is."""
     critical = critical_budgets(whole, PAPER)
     cells = [(n, m) for n in critical for m in whole.budgets if m <= critical[n]]
 
-    def near(e: Experiment, quantity: str) -> float:
-        errors = (e.at(PAPER, quantity, *cell).errors for cell in cells)
-        return mean(float(np.mean(abs(own) < 0.5)) for own in errors)
+    def near(grid: PaperGrid, quantity: str) -> float:
+        errors = (grid.at(PAPER, quantity, *cell).errors for cell in cells)
+        return mean(float(np.mean(abs(error) < 0.5)) for error in errors)
 
-    return lambda e: near(e, "ismi") - near(e, "mi")
+    return lambda grid: near(grid, "ismi") - near(grid, "mi")
 
 
 _FLAT = Region(-0.25, 0.25)
 
 
-@claim(
+@Claim(
     ERRORS, "ISMI's error reaches a plateau", "log-log slope of nMSE in the last decade of M", _FLAT
 )
-def _ismi_plateau(whole: Experiment) -> Statistic:
+def _ismi_plateau(whole: PaperGrid) -> Statistic:
     return _decay(PAPER, "ismi", nmse, _last_decade(whole))
 
 
-def _bias_plateau(label: str, whole: Experiment) -> Statistic:
-    return _decay(label, "mi", bias2, _last_decade(whole))
+def _bias_plateau(label: str, whole: PaperGrid) -> Statistic:
+    return _decay(label, "mi", debiased_bias2, _last_decade(whole))
 
 
-def _bias_excess(label: str, whole: Experiment) -> Statistic:
+def _bias_excess(label: str, whole: PaperGrid) -> Statistic:
     cell = "mi", whole.sizes[0], whole.budgets[-1]
-    return lambda e: abs(mean(e.at(label, *cell).errors)) - abs(mean(e.at("MINE", *cell).errors))
+    return lambda grid: (
+        abs(mean(grid.at(label, *cell).errors)) - abs(mean(grid.at("MINE", *cell).errors))
+    )
 
 
 for _label in "SMILE", "SMILE+ReMINE":
-    claim(
+    Claim(
         VARIANTS,
         f"τ = 2 biases {_label} at large M",
         "its |bias| / truth minus MINE's, on MI at the largest M",
         Region(0),
     )(partial(_bias_excess, _label))
-    claim(
+    Claim(
         VARIANTS,
         f"{_label}'s bias stops falling",
         "log-log slope of MI's bias² in the last decade of M",
@@ -219,125 +275,113 @@ for _label in "SMILE", "SMILE+ReMINE":
 
 
 def _against_mine(
-    label: str, quantities: Sequence[str], measure: Measure, whole: Experiment
+    label: str, quantities: Sequence[str], measure: CellStatistic, whole: PaperGrid
 ) -> Statistic:
     budgets = _above_critical(whole, "MINE")
     cells = [(q, n, m) for q in quantities for n in whole.sizes for m in budgets]
-    return lambda e: mean(
-        np.log(measure(e.at(label, *cell)) / measure(e.at("MINE", *cell))) for cell in cells
+    return lambda grid: mean(
+        np.log(measure(grid.at(label, *cell)) / measure(grid.at("MINE", *cell))) for cell in cells
     )
 
 
 _ABOVE = f"over MINE's, from {_WELL_ABOVE}× M_crit on"
 for _quantity in "mi", "ismi":
-    claim(
-        VARIANTS,
-        f"DEMI is better on {_quantity.upper()}",
-        f"its nMSE {_ABOVE}",
-        Region(high=1),
-        logarithmic=True,
+    Claim(
+        VARIANTS, f"DEMI is better on {_quantity.upper()}", f"its nMSE {_ABOVE}", RatioIn(high=1)
     )(partial(_against_mine, "DEMI", [_quantity], nmse))
-claim(VARIANTS, "DEMI is dearer", f"its epochs {_ABOVE}", Region(1), logarithmic=True)(
+Claim(VARIANTS, "DEMI is dearer", f"its epochs {_ABOVE}", RatioIn(1))(
     partial(_against_mine, "DEMI", ["mi", "ismi"], lambda cell: mean(cell.epochs))
 )
-claim(VARIANTS, "ReMINE changes little", f"its nMSE {_ABOVE}", Region(0.8, 1.25), logarithmic=True)(
+Claim(VARIANTS, "ReMINE changes little", f"its nMSE {_ABOVE}", RatioIn(0.8, 1.25))(
     partial(_against_mine, "ReMINE", ["mi", "ismi"], nmse)
 )
 
 
-def _moves_critical(label: str, whole: Experiment) -> Statistic:
+def _moves_critical(label: str, whole: PaperGrid) -> Statistic:
     pair = [("MINE", whole.sizes[0]), (label, whole.sizes[0])]
     if underfitting(whole, pair) != pair:
         raise NotMeasuredError("no underfit region lies in its grid")
-    return lambda e: float(np.diff(log_critical_budgets(e, pair))[0])
+    return lambda grid: float(np.diff(log_critical_budgets(grid, pair))[0])
 
 
 for _label in "SMILE", "ReMINE", "SMILE+ReMINE", "DEMI":
-    claim(
-        VARIANTS,
-        f"{_label} does not move M_crit",
-        "its M_crit over MINE's",
-        Region(0.67, 1.5),
-        logarithmic=True,
-    )(partial(_moves_critical, _label))
+    Claim(VARIANTS, f"{_label} does not move M_crit", "its M_crit over MINE's", RatioIn(0.67, 1.5))(
+        partial(_moves_critical, _label)
+    )
 
 
-def _cmi(e: Experiment, label: str, n: int) -> Replicates:
-    return e.at(label, "cmi", n, e.budgets[-1])
+def _cmi(grid: PaperGrid, label: str, n: int) -> Replicates:
+    return grid.at(label, "cmi", n, grid.budgets[-1])
 
 
-def _over_sizes(label: str, measure: Measure, most: float, whole: Experiment) -> Statistic:
-    return lambda e: mean(measure(_cmi(e, label, n)) for n in whole.sizes if n <= most)
+def _over_sizes(label: str, measure: CellStatistic, most: float, whole: PaperGrid) -> Statistic:
+    return lambda grid: mean(measure(_cmi(grid, label, n)) for n in whole.sizes if n <= most)
 
 
 # A bias of 10% squares to 0.01. Squares keep biases of either sign from cancelling over N.
-claim(NOISY, f"{FIVE} tracks CMI up to N = 15", "mean bias² / truth² there", Region(high=0.01))(
-    partial(_over_sizes, FIVE, bias2, 15)
+Claim(NOISY, f"{M0_FIVE} tracks CMI up to N = 15", "mean bias² / truth² there", Region(high=0.01))(
+    partial(_over_sizes, M0_FIVE, debiased_bias2, 15)
 )
-claim(NOISY, f"{ONE} is biased", "mean bias² / truth² over N", Region(0.01))(
-    partial(_over_sizes, ONE, bias2, math.inf)
+Claim(NOISY, f"{M0_ONE} is biased", "mean bias² / truth² over N", Region(0.01))(
+    partial(_over_sizes, M0_ONE, debiased_bias2, math.inf)
 )
-claim(NOISY, f"{ALL} underfits", "mean estimate / truth over N", Region(high=0.5))(
-    partial(_over_sizes, ALL, relative_mean, math.inf)
+Claim(NOISY, f"{M0_ALL} underfits", "mean estimate / truth over N", Region(high=0.5))(
+    partial(_over_sizes, M0_ALL, relative_mean, math.inf)
 )
 
 
-@claim(
+@Claim(
     NOISY,
     "The error is least at an intermediate L",
-    f"nMSE at {FIVE}, over the lower of those at {ONE} and {ALL}",
-    Region(high=1),
-    logarithmic=True,
+    f"nMSE at {M0_FIVE}, over the lower of those at {M0_ONE} and {M0_ALL}",
+    RatioIn(high=1),
 )
-def _intermediate(whole: Experiment) -> Statistic:
-    def log_nmse(e: Experiment, label: str) -> float:
-        return mean(np.log(nmse(_cmi(e, label, n))) for n in whole.sizes)
+def _intermediate(whole: PaperGrid) -> Statistic:
+    def log_nmse(grid: PaperGrid, label: str) -> float:
+        return mean(np.log(nmse(_cmi(grid, label, n))) for n in whole.sizes)
 
-    rival = min(ONE, ALL, key=partial(log_nmse, whole))
-    return lambda e: log_nmse(e, FIVE) - log_nmse(e, rival)
+    better_end = min(M0_ONE, M0_ALL, key=partial(log_nmse, whole))
+    return lambda grid: log_nmse(grid, M0_FIVE) - log_nmse(grid, better_end)
 
 
-@claim(
+@Claim(
     NOISY,
     "There is an L_crit(N): a larger N needs a larger L",
-    f"the estimate / truth lost from {FIVE} to 50: at the largest N minus at the smallest",
+    f"the estimate / truth lost from {M0_FIVE} to 50: at the largest N minus at the smallest",
     Region(0),
 )
-def _critical_masks(whole: Experiment) -> Statistic:
-    def lost(e: Experiment, n: int) -> float:
-        return relative_mean(_cmi(e, FIVE, n)) - relative_mean(_cmi(e, FIFTY, n))
+def _critical_masks(whole: PaperGrid) -> Statistic:
+    def lost(grid: PaperGrid, n: int) -> float:
+        return relative_mean(_cmi(grid, M0_FIVE, n)) - relative_mean(_cmi(grid, M0_FIFTY, n))
 
-    return lambda e: lost(e, whole.sizes[-1]) - lost(e, whole.sizes[0])
-
-
-def _heights(e: Experiment) -> dict[int, float]:
-    sizes = [n for n in e.sizes if n >= 10]
-    return {n: mean(_cmi(e, label, n).estimates.mean() for label in (ONE, FIVE)) for n in sizes}
+    return lambda grid: lost(grid, whole.sizes[-1]) - lost(grid, whole.sizes[0])
 
 
-_WORKING = f"{ONE} and 5, from N = 10 on"
+def _heights(grid: PaperGrid) -> dict[int, float]:
+    sizes = [n for n in grid.sizes if n >= 10]
+    return {
+        n: mean(_cmi(grid, label, n).estimates.mean() for label in (M0_ONE, M0_FIVE)) for n in sizes
+    }
 
 
-@claim(
+_WORKING = f"{M0_ONE} and 5, from N = 10 on"
+
+
+@Claim(
     DETERMINISTIC,
     "At σ_ε = 0, CMI estimates level off",
     f"their slope in N over the truth's, at {_WORKING}",
     _FLAT,
 )
-def _levels_off(whole: Experiment) -> Statistic:
-    return lambda e: slope(list(_heights(e)), list(_heights(e).values())) / math.log(2)
+def _levels_off(whole: PaperGrid) -> Statistic:
+    return lambda grid: slope(list(_heights(grid)), list(_heights(grid).values())) / math.log(2)
 
 
-@claim(
+@Claim(
     DETERMINISTIC,
     "At σ_ε = 0, CMI estimates stop near 4 nats",
     f"their mean at {_WORKING}",
     Region(3.5, 4.5),
 )
-def _near_four(whole: Experiment) -> Statistic:
-    return lambda e: mean(_heights(e).values())
-
-
-def judged(grids: Sequence[GridFindings]) -> list[Judged]:
-    by_name = experiments(grids)
-    return [claim.judge(by_name) for claim in CLAIMS]
+def _near_four(whole: PaperGrid) -> Statistic:
+    return lambda grid: mean(_heights(grid).values())

@@ -11,12 +11,11 @@ from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import PAPER
 from studyrun.generalization.gaussian_mean import gap, printed_bound, sound_cmi_bound
 from studyrun.reporting.blocks import Picture
-from studyrun.reporting.drawing import GREY, INK, figure, series, with_bars
+from studyrun.reporting.drawing import GREY, INK, figure, scatter, series, with_bars
 from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval
-from studyrun.reproductions.paper.claims import ALL, FIVE
-from studyrun.reproductions.paper.experiment import Experiment, Where
-from studyrun.reproductions.paper.statistics import variance
+from studyrun.reproductions.paper.claims import M0_ALL, M0_FIVE
+from studyrun.reproductions.paper.grid import GridKey, PaperGrid, variance
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.base import Array
 
@@ -24,20 +23,22 @@ _BUDGET, _SIZE = "M (samples)", "N (training points)"
 _BARS = "Bars are 95% intervals."
 
 
-def ceiling_picture(e: Experiment) -> Picture:
+def ceiling_picture(grid: PaperGrid) -> Picture:
+    """Figure 1: the estimate of an infinite MI against M."""
+
     def draw(panels: list[Axes]) -> None:
         [axes] = panels
         axes.set(xscale="log", xlabel=_BUDGET, ylabel="estimate of I(W;S) (nats)")
-        axes.plot(e.budgets, np.log(e.budgets), color=INK, ls="--", label="log M")
-        for index, n in enumerate(e.sizes):
-            means = [mean_interval(e.at(PAPER, "mi", n, m).estimates) for m in e.budgets]
-            with_bars(axes, e.budgets, means, label=f"N = {n}", **series(index))
+        axes.plot(grid.budgets, np.log(grid.budgets), color=INK, ls="--", label="log M")
+        for index, n in enumerate(grid.sizes):
+            means = [mean_interval(grid.at(PAPER, "mi", n, m).estimates) for m in grid.budgets]
+            with_bars(axes, grid.budgets, means, label=f"N = {n}", **series(index))
 
     return figure(draw, f"At σ_ε = 0 the truth is infinite. {_BARS}", row_inches=3.6)
 
 
-def error_picture(e: Experiment, curves: dict[str, tuple[str, int]]) -> Picture:
-    """`curves` gives the recipe and N behind each name in the legend."""
+def error_picture(grid: PaperGrid, curves: dict[str, tuple[str, int]]) -> Picture:
+    """Figures 2 and 3: bias² and variance against M. `curves` maps a name to a recipe and N."""
 
     def draw(panels: list[Axes]) -> None:
         for column, quantity in enumerate(("mi", "ismi")):
@@ -45,14 +46,14 @@ def error_picture(e: Experiment, curves: dict[str, tuple[str, int]]) -> Picture:
             upper.set(xscale="log", yscale="log", title=quantity.upper(), ylabel="bias² / truth²")
             lower.set(xscale="log", yscale="log", xlabel=_BUDGET, ylabel="variance / truth²")
             for index, (name, (label, n)) in enumerate(curves.items()):
-                cells = [Where(label, quantity, n, m) for m in e.budgets]
-                beside = np.multiply(e.budgets, 1.04 ** (index - len(curves) / 2)).tolist()
-                biases = [_squared(mean_interval(e.at(*cell).errors)) for cell in cells]
+                cells = [GridKey(label, quantity, n, m) for m in grid.budgets]
+                beside = np.multiply(grid.budgets, 1.04 ** (index - len(curves) / 2)).tolist()
+                biases = [_squared(mean_interval(grid.at(*cell).errors)) for cell in cells]
                 with_bars(upper, beside, biases, label=name, **series(index))
-                with_bars(lower, beside, [_variance(e, cell) for cell in cells], **series(index))
+                with_bars(lower, beside, [_variance(grid, cell) for cell in cells], **series(index))
             for axes in upper, lower:
                 top = np.nanmedian([np.asarray(line.get_ydata())[-1] for line in axes.lines])
-                guide = [m for m in e.budgets if m >= e.budgets[-1] / 30]
+                guide = [m for m in grid.budgets if m >= grid.budgets[-1] / 30]
                 heights = [top * 8 * guide[-1] / m for m in guide]
                 axes.plot(guide, heights, color=GREY, ls="--", label="slope of 1/M")
 
@@ -65,46 +66,53 @@ def _squared(bias: Interval) -> Interval:
     return Interval(bias.value**2, 0 if bias.low < 0 < bias.high else ends[0], ends[1])
 
 
-def _variance(e: Experiment, cell: Where) -> Interval:
-    return e.interval(lambda resampled: np.log(variance(resampled.at(*cell)))).exp()
+def _variance(grid: PaperGrid, cell: GridKey) -> Interval:
+    return grid.interval(lambda resampled: np.log(variance(resampled.at(*cell)))).exp()
 
 
-def contexts_picture(experiments: Sequence[Experiment]) -> Picture:
+def contexts_picture(grids: Sequence[PaperGrid]) -> Picture:
+    """Figure 4: the estimate of CMI against N for each M₀, with a panel for each grid."""
+
     def draw(panels: list[Axes]) -> None:
-        for axes, e in zip(panels, experiments, strict=True):
-            samples = e.budgets[-1]
-            cells = [e.cells[Where(e.labels[0], "cmi", n, samples)] for n in e.sizes]
+        for axes, grid in zip(panels, grids, strict=True):
+            samples = grid.budgets[-1]
+            cells = [grid.cells[GridKey(grid.labels[0], "cmi", n, samples)] for n in grid.sizes]
             title = f"σ_ε = {cells[0].cell['noise']:g}, M = {samples:,}"
-            axes.set(title=title, xlabel=_SIZE, ylabel="I(W;R|S±) (nats)", xticks=e.sizes)
-            axes.plot(e.sizes, [cell.truth.value for cell in cells], "--", color=INK, label="truth")
-            for index, label in enumerate(e.labels):
-                means = [mean_interval(e.at(label, "cmi", n, samples).estimates) for n in e.sizes]
-                beside = [n + 0.15 * (index - (len(e.labels) - 1) / 2) for n in e.sizes]
+            axes.set(title=title, xlabel=_SIZE, ylabel="I(W;R|S±) (nats)", xticks=grid.sizes)
+            axes.plot(
+                grid.sizes, [cell.truth.value for cell in cells], "--", color=INK, label="truth"
+            )
+            for index, label in enumerate(grid.labels):
+                means = [
+                    mean_interval(grid.at(label, "cmi", n, samples).estimates) for n in grid.sizes
+                ]
+                beside = [n + 0.15 * (index - (len(grid.labels) - 1) / 2) for n in grid.sizes]
                 with_bars(axes, beside, means, label=label, **series(index))
 
     caption = f"The mean estimate with M₀ supersamples and L = M/M₀ masks for each. {_BARS}"
-    return figure(draw, caption, panels=len(experiments), row_inches=3.4)
+    return figure(draw, caption, panels=len(grids), row_inches=3.4)
 
 
-Bound = Callable[[GaussianMean, ArrayLike], Array]
+GapFormula = Callable[[GaussianMean, ArrayLike], Array]
 
 
-def bounds_picture(errors: Experiment, contexts: Experiment) -> Picture:
+def bounds_picture(errors: PaperGrid, contexts: PaperGrid) -> Picture:
+    """The bounds on the gap, from the grids of Figure 2 (`errors`) and Figure 4 (`contexts`)."""
     small = min(errors.budgets, key=lambda m: abs(math.log(m / 100)))
 
     def by_budget(quantity: str) -> dict[str, list[Measurement]]:
         return {
             f"estimated, M = {m:,}": [
-                errors.cells[Where(PAPER, quantity, n, m)] for n in errors.sizes
+                errors.cells[GridKey(PAPER, quantity, n, m)] for n in errors.sizes
             ]
             for m in (errors.budgets[-1], small)
         }
 
     by_contexts = {
         f"estimated, {label}": [
-            contexts.cells[Where(label, "cmi", n, contexts.budgets[-1])] for n in contexts.sizes
+            contexts.cells[GridKey(label, "cmi", n, contexts.budgets[-1])] for n in contexts.sizes
         ]
-        for label in (FIVE, ALL)
+        for label in (M0_FIVE, M0_ALL)
         if label in contexts.labels
     }
 
@@ -123,7 +131,11 @@ def bounds_picture(errors: Experiment, contexts: Experiment) -> Picture:
 
 
 def _bound(
-    axes: Axes, title: str, bound: Bound, curves: dict[str, list[Measurement]], first_style: int
+    axes: Axes,
+    title: str,
+    bound: GapFormula,
+    curves: dict[str, list[Measurement]],
+    first_style: int,
 ) -> None:
     axes.set(title=title, xlabel=_SIZE, ylabel="squared loss")
     for index, (name, cells) in enumerate(curves.items()):
@@ -140,7 +152,7 @@ def _bound(
         values = [bound(task, cell.estimates) for task, cell in zip(tasks, cells, strict=True)]
         means = list(map(mean_interval, values))
         with_bars(axes, sizes, means, label=name, **series(first_style + index))
-        under = [(t.n, v) for t, own in zip(tasks, values, strict=True) for v in own if v < gap(t)]
-        if under:
-            marks = zip(*under, strict=True)
-            axes.plot(*marks, "x", color=INK, markersize=7, label="a “bound” under the gap")
+        under = [
+            (t.n, v) for t, bounds in zip(tasks, values, strict=True) for v in bounds if v < gap(t)
+        ]
+        scatter(axes, under, marker="x", color=INK, markersize=7, label="a “bound” under the gap")

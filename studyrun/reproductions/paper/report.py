@@ -1,7 +1,6 @@
 """The report of the paper's experiments: its claims judged, then its figures."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,77 +8,56 @@ import numpy as np
 from studyrun.estimators.recipe import PAPER
 from studyrun.reporting.blocks import Block, Section, Table
 from studyrun.reporting.numbers import format_number, with_interval
-from studyrun.reproductions.paper import claims
-from studyrun.reproductions.paper import figures as paper_figures
-from studyrun.reproductions.paper.experiment import Experiment, NotMeasuredError, experiments
-from studyrun.reproductions.paper.statistics import log_critical_budgets, underfitting
-from studyrun.reproductions.paper.verdicts import Judged
+from studyrun.reproductions.paper import claims, figures
+from studyrun.reproductions.paper.grid import (
+    NotMeasuredError,
+    PaperGrid,
+    grids_by_name,
+    log_critical_budgets,
+    underfitting,
+)
 from studyrun.tuning.analysis.study import GridFindings
-from studyrun.tuning.report.sections import grid_table
-
-Experiments = Callable[[str], Experiment]
+from studyrun.tuning.report.kinds import GridReport
+from studyrun.tuning.report.sections import claim_blocks, grid_table
 
 
 def paper_sections(grids: Sequence[GridFindings]) -> list[Section]:
-    experiment = experiments(grids)
+    """The verdicts, each figure or why it cannot be drawn, and the numbers."""
+    find = grids_by_name(grids)
 
-    def section(title: str, content: Callable[[Experiments], list[Block]]) -> Section:
+    def section(title: str, content: Callable[..., list[Block]], *names: str) -> Section:
         try:
-            return Section(title, content(experiment))
+            return Section(title, content(*map(find, names)))
         except NotMeasuredError as reason:
             return Section(title, [f"Not drawn: {reason}."])
 
     return [
         Section("The paper's claims", claim_blocks(claims.judged(grids))),
-        section("Figure 1: the ceiling", _ceiling),
-        section("Figure 2: bias² and variance against M", _errors),
-        section("Figure 3: the variants", _variants),
-        section("Figure 4: CMI and the split of its budget", _contexts),
-        section("The generalization bounds", _bounds),
+        section("Figure 1: the ceiling", lambda g: [figures.ceiling_picture(g)], claims.CEILING),
+        section("Figure 2: bias² and variance against M", _errors, claims.ERRORS),
+        section("Figure 3: the variants", _variants, claims.VARIANTS),
+        section(
+            "Figure 4: CMI and the split of its budget",
+            lambda *both: [figures.contexts_picture(both)],
+            *(claims.NOISY, claims.DETERMINISTIC),
+        ),
+        section("The generalization bounds", _bounds, claims.ERRORS, claims.NOISY),
         Section("The numbers", [grid_table(grid, folded=True) for grid in grids]),
     ]
 
 
-def claim_blocks(judged: Sequence[Judged]) -> list[Block]:
-    rows = [
-        [own.claim, own.verdict, own.statistic, with_interval(own.value, 3), own.holds_if]
-        for own in judged
-    ]
-    counts = Counter(own.verdict for own in judged)
-    tally = (
-        f"{counts['holds']} hold, {counts['fails']} fail and {counts['undecided']} are undecided"
-    )
-    return [
-        f"Of these {len(rows)} claims, {tally}. A claim holds if its whole 95% interval "
-        "lies in its region, and fails if none of it does. The paper gives no tolerances, so the "
-        "regions are this project's reading. It also leaves some settings open, so a verdict is "
-        "on the paper recipe as fixed here, over this grid.",
-        Table(
-            ["claim", "verdict", "statistic", "value", "holds if"],
-            rows,
-            "Intervals are jackknifed over replicates, and not adjusted for the number of claims.",
-            text_columns=(0, 1, 2),
-            stressed=1,
-        ),
-    ]
+PAPER_REPORT = GridReport(paper_sections, claims.judged)
 
 
-def _ceiling(experiment: Experiments) -> list[Block]:
-    return [paper_figures.ceiling_picture(experiment(claims.CEILING))]
-
-
-def _errors(experiment: Experiments) -> list[Block]:
-    e = experiment(claims.ERRORS)
-    blocks: list[Block] = [
-        paper_figures.error_picture(e, {f"N = {n}": (PAPER, n) for n in e.sizes})
-    ]
-    curves = underfitting(e, [(PAPER, n) for n in e.sizes])
+def _errors(grid: PaperGrid) -> list[Block]:
+    picture = figures.error_picture(grid, {f"N = {n}": (PAPER, n) for n in grid.sizes})
+    curves = underfitting(grid, [(PAPER, n) for n in grid.sizes])
 
     def critical(n: int) -> str:
         if (PAPER, n) not in curves:
             return "below the grid"
         place = curves.index((PAPER, n))
-        return with_interval(e.interval(lambda r: log_critical_budgets(r, curves)[place]).exp())
+        return with_interval(grid.interval(lambda r: log_critical_budgets(r, curves)[place]).exp())
 
     caption = (
         "M_crit is the M at which half of the MI fits give less than half the truth, from a "
@@ -87,27 +65,21 @@ def _errors(experiment: Experiments) -> list[Block]:
     )
     if len(curves) > 1:
         power, scale = np.polyfit(
-            np.log([n for _, n in curves]), log_critical_budgets(e, curves), 1
+            np.log([n for _, n in curves]), log_critical_budgets(grid, curves), 1
         )
         caption += f" It is close to {format_number(math.exp(scale))}·N^{power:.2f}."
-    columns, row = ["N", *map(str, e.sizes)], ["M_crit", *map(critical, e.sizes)]
-    return [*blocks, Table(columns, [row], caption)]
+    columns, row = ["N", *map(str, grid.sizes)], ["M_crit", *map(critical, grid.sizes)]
+    return [picture, Table(columns, [row], caption)]
 
 
-def _variants(experiment: Experiments) -> list[Block]:
-    e = experiment(claims.VARIANTS)
-    curves = {label: (label, e.sizes[0]) for label in e.labels}
-    return [f"At N = {e.sizes[0]}.", paper_figures.error_picture(e, curves)]
+def _variants(grid: PaperGrid) -> list[Block]:
+    curves = {label: (label, grid.sizes[0]) for label in grid.labels}
+    return [f"At N = {grid.sizes[0]}.", figures.error_picture(grid, curves)]
 
 
-def _contexts(experiment: Experiments) -> list[Block]:
-    both = [experiment(claims.NOISY), experiment(claims.DETERMINISTIC)]
-    return [paper_figures.contexts_picture(both)]
-
-
-def _bounds(experiment: Experiments) -> list[Block]:
+def _bounds(errors: PaperGrid, contexts: PaperGrid) -> list[Block]:
     return [
         "A lower estimate of information, put into an upper bound, certifies nothing. The less a "
         "critic learns, the tighter its “bound” looks.",
-        paper_figures.bounds_picture(experiment(claims.ERRORS), experiment(claims.NOISY)),
+        figures.bounds_picture(errors, contexts),
     ]

@@ -1,5 +1,6 @@
 """Is f = log p(y|x), q = p(y) the optimal critic of I_α, as Granados's slides conjecture?
 
+I_α is the interpolated bound of Poole et al. (2019).
 On a small discrete distribution the bound's expectation is a finite sum over y, its x and the
 negatives. So it can be maximised exactly, through the same formula that the trainer uses.
 """
@@ -27,11 +28,13 @@ DISTRIBUTIONS = {
 }
 ALPHAS = (0.0, 0.01, 0.5, 0.99, 1.0)
 SAMPLES = (2, 4)  # K, the number of x that the baseline averages over
-TOLERANCE = 1e-9
+TOLERANCE = 1e-9  # nats. The optimiser cannot resolve a smaller gain
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ConjectureTest:
+    """I_α's exact value at the `conjectured` critic and at the `best` one, beside the true MI."""
+
     distribution: str
     samples: int
     alpha: float
@@ -41,14 +44,17 @@ class Comparison:
 
     @property
     def optimal(self) -> bool:
+        """Whether no critic did better than the conjectured one."""
         return self.best - self.conjectured < TOLERANCE
 
 
-def comparisons() -> list[Comparison]:
+def comparisons() -> list[ConjectureTest]:
+    """`compare` for every distribution, K and α."""
     return [compare(*case) for case in product(DISTRIBUTIONS, SAMPLES, ALPHAS)]
 
 
-def compare(distribution: str, samples: int, alpha: float) -> Comparison:
+def compare(distribution: str, samples: int, alpha: float) -> ConjectureTest:
+    """Maximise I_α from the conjectured critic, on one of `DISTRIBUTIONS` with K = `samples`."""
     joint = DISTRIBUTIONS[distribution]
     independent = np.outer(joint.sum(1), joint.sum(0))
     recipe = Recipe(variant="i-alpha", alpha=alpha)
@@ -62,16 +68,25 @@ def compare(distribution: str, samples: int, alpha: float) -> Comparison:
     conjectured = np.log(joint / independent).ravel()
     best = optimize.minimize(loss, conjectured, jac=True, method="BFGS", options={"gtol": 1e-9})
     truth = float(special.rel_entr(joint, independent).sum())
-    return Comparison(distribution, samples, alpha, truth, -loss(conjectured)[0], -float(best.fun))
+    return ConjectureTest(
+        distribution, samples, alpha, truth, -loss(conjectured)[0], -float(best.fun)
+    )
 
 
 def expected_readout(recipe: Recipe, joint: Array, critic: Tensor, negatives: int) -> Tensor:
-    """Exactly, for read-outs that are a mean over rows. The first x is the one drawn with y."""
+    """The exact expectation of a read-out that is a mean over rows, as a scalar.
+
+    Args:
+        recipe: Its variant gives the read-out.
+        joint: (values of x, values of y): p(x, y).
+        critic: The score of each pair, in the same shape.
+        negatives: How many independent x meet each y, beside the one that was drawn with it.
+    """
     outcomes = np.array(
         list(product(range(joint.shape[1]), *[range(len(joint))] * (1 + negatives)))
     )
     y, x = outcomes[:, :1], outcomes[:, 1:]
     chance = joint[x[:, 0], y[:, 0]] * joint.sum(1)[x[:, 1:]].prod(1)
     scores = critic[x, y][:, None]
-    own = Scores(scores[..., 0], scores[..., 1:], torch.zeros_like(scores[..., 0]))
-    return variant_of(recipe).readout(own, recipe) @ torch.from_numpy(chance)
+    batch = Scores(scores[..., 0], scores[..., 1:], torch.zeros_like(scores[..., 0]))
+    return variant_of(recipe).readout(batch, recipe) @ torch.from_numpy(chance)

@@ -1,63 +1,181 @@
-"""What to use in a situation, the error to expect, and the evidence for both."""
+"""`studyrun.advise`: what to use in a situation, the error to expect, and the evidence for both."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from studyrun.reporting.numbers import Interval
+from studyrun.errors import UsageError, require
+from studyrun.estimators.recipe import Recipe
+from studyrun.reporting.blocks import labelled
+from studyrun.reporting.display import Displayed, Summary
+from studyrun.reporting.numbers import Interval, counted, format_number, listing, with_interval
 from studyrun.settings import as_toml
-from studyrun.tuning.advice.nearest import Match
-from studyrun.tuning.advice.published import dimension_of
-from studyrun.tuning.wording import describe_cell
+from studyrun.tuning.advice import published
+from studyrun.tuning.advice.nearest import Situation, dimension_of, nearest
+from studyrun.tuning.analysis.budget import SampleCount
+from studyrun.tuning.analysis.guidelines import GuidelinesFile
+from studyrun.tuning.wording import describe_cell, describe_recipe, objects_in, shipped_part
+
+if TYPE_CHECKING:
+    from studyrun.tuning.result import StudyResult
+
+type FindingsSource = str | Path | StudyResult
+
+_ADVISING_STUDIES = ("auto", "wide")  # for data in general, and for a learner
 
 
 @dataclass(frozen=True)
 class CellError:
+    """A recipe's root-mean-square error `rmse` on one `cell`. It and the `truth` are in nats."""
+
     cell: str
     dimension: int | None
     truth: float
-    rmse: float  # in nats
+    rmse: float
 
 
 @dataclass(frozen=True)
-class Advice:
+class SamplesForError(SampleCount):
+    """The M at which the root-mean-square error falls to the share `error` of the truth."""
+
+    error: float
+
+
+@dataclass(frozen=True, repr=False)
+class Advice(Displayed):
+    """The guideline nearest to a situation. It displays as `studyrun advise` prints it.
+
+    Attributes:
+        recipe: The knobs to use, as `estimate` and `measure` take them.
+        relative_error: The typical root-mean-square error, as a share of the truth.
+        study, regime: Where it was measured.
+        replicates: For each cell.
+        evidence: The error on each cell, of which `relative_error` is the geometric mean.
+        budgets: The M that reaches each of a few errors, over the whole regime.
+        guideline: The regime's advice, in words.
+        outside: Whether the situation lies beyond all that was studied.
+        warnings: How it differs from what was studied, and the guideline's caveats.
+    """
+
     recipe: dict[str, Any]
-    relative_error: Interval  # the geometric mean of the cells' root mean squares, over the truth
+    relative_error: Interval
     study: str
     regime: str
     replicates: int
     evidence: list[CellError]
-    budgets: list[dict[str, Any]]  # the M that reaches each of a few errors, over the regime
+    budgets: list[SamplesForError]
     guideline: str
     outside: bool
     warnings: list[str]
 
-    @classmethod
-    def of(cls, match: Match) -> Advice:
-        studied = match.studied
-        # JSON's null stands for an interval without end.
-        nmse = [studied.nmse[end] for end in ("value", "low", "high")]
-        outside = [f"{how} The error here may be quite different." for how in match.outside]
-        return cls(
-            recipe=studied.recipe,
-            relative_error=Interval(*(math.inf if own is None else own**0.5 for own in nmse)),
-            study=studied.study,
-            regime=studied.regime,
-            replicates=studied.replicates,
-            evidence=[
-                CellError(
-                    describe_cell(own["cell"]),
-                    dimension_of(own["cell"]),
-                    own["truth"],
-                    own["truth"] * math.sqrt(own["accuracy"]["nmse"]),
-                )
-                for own in studied.cells
-            ],
-            budgets=[{"error": wanted.error, **asdict(wanted.needed)} for wanted in studied.wanted],
-            guideline=studied.advice,
-            outside=bool(outside),
-            warnings=[*outside, *match.between, *studied.caveats],
-        )
+    @property
+    def needs_a_task(self) -> bool:
+        """Whether the recipe is known to need more than rows, and so cannot run on a table."""
+        parts = {k: self.recipe[k] for k in ("variant", "critic") if shipped_part(self.recipe, k)}
+        recipe = Recipe(**parts)
+        return bool(recipe.estimator.needs(recipe))
 
     def recipe_file(self) -> str:
+        """The recipe as the text of a TOML file, for `--recipe`."""
         return f"# The guideline {self.regime!r} of {self.study!r}.\n{as_toml(self.recipe)}"
+
+    def summary(self) -> Summary:
+        """What to use and what to expect, then the evidence and the warnings."""
+        worst = max(cell.rmse / cell.truth for cell in self.evidence)
+        expected = (
+            f"a typical error of {with_interval(self.relative_error / 0.01)} percent of the truth "
+            f"on data like this, and up to {format_number(100 * worst)} percent in the evidence"
+        )
+        origin = (
+            f"{self.regime!r} of the study {self.study!r}: {counted(self.replicates, 'fresh draw')}"
+            " at each truth that its search never saw"
+        )
+        rows = [("use", describe_recipe(self.recipe, whole=True))]
+        rows += [("expect", expected), ("evidence", origin)]
+        for cell in self.evidence:
+            truth, error = format_number(cell.truth), format_number(cell.rmse)
+            rows.append(("", f"{cell.cell}: truth {truth} nats, error {error}"))
+        budgets = [f"{m.error:.0%} takes {m} rows" for m in self.budgets if m.basis != "never"]
+        if beyond := [m.error for m in self.budgets if m.basis == "never"]:
+            budgets.append(f"{max(beyond):.0%} or less takes a larger M₀, whatever the rows")
+        if budgets:
+            rows.append(("budget", f"over that whole regime, {listing(budgets)}"))
+        rows.append(("guideline", self.guideline))
+        return [labelled(rows + [("warning", warning) for warning in self.warnings])]
+
+
+def advise(
+    samples: int,
+    *,
+    dimension: int | None = None,
+    n: int | None = None,
+    quantity: str | None = None,
+    findings: FindingsSource | Sequence[FindingsSource] | None = None,
+    regime: str | None = None,
+) -> Advice:
+    """Say which recipe to use and what error to expect, from the nearest guideline.
+
+    The error is the one that was measured there. It is not rescaled to your sizes.
+
+    Args:
+        samples: M, the rows that you have or can draw.
+        dimension: The wider side's columns. For a learner, those of one data point.
+        n: For a learner, the size of its training set.
+        quantity: For a learner, "mi", "ismi" or "cmi".
+        findings: What `run` returned, a guidelines.json, its folder or a shipped study's name, or
+            a list of those. By default, the shipped studies `auto` and `wide`.
+        regime: The name of a guideline to take in place of the nearest.
+
+    Returns:
+        The `recipe`, its `relative_error`, the `evidence` and any `warnings`. No file is written.
+
+    Example:
+        >>> advice = advise(5000, dimension=10)
+        >>> advice.study, advice.relative_error.value < 0.5
+        ('auto', True)
+    """
+    situation = Situation(samples, n, dimension, quantity, regime)
+    found = nearest(_studies(findings), situation)
+    precedent, guideline = found.precedent, found.precedent.guideline
+    nmse, wanted = precedent.nmse, guideline.budget.wanted if guideline.budget else []
+    warnings = [f"{how} The error here may be quite different." for how in found.outside]
+    warnings += [*found.between, *guideline.caveats]
+    for knob, name in objects_in(guideline.recipe).items():
+        warnings.append(
+            f"{name} was passed from Python. To use this recipe, pass it again as its {knob}."
+        )
+    return Advice(
+        recipe=guideline.recipe,
+        relative_error=Interval(*(math.sqrt(end) for end in (nmse.value, nmse.low, nmse.high))),
+        study=precedent.study,
+        regime=guideline.regime,
+        replicates=guideline.confirmation.replicates,
+        evidence=[
+            CellError(
+                describe_cell(r.cell), dimension_of(r.cell), r.truth, r.truth * r.accuracy.nmse**0.5
+            )
+            for r in precedent.cells
+        ],
+        budgets=[SamplesForError(w.needed.samples, w.needed.basis, w.error) for w in wanted],
+        guideline=guideline.advice,
+        outside=bool(found.outside),
+        warnings=warnings,
+    )
+
+
+def _studies(findings: object) -> list[GuidelinesFile]:
+    if findings is None:
+        findings = [
+            p for name, p in published.shipped_findings().items() if name in _ADVISING_STUDIES
+        ]
+    sources: list[Any] = [*findings] if isinstance(findings, list | tuple) else [findings]
+    if not sources:
+        raise UsageError(
+            "there are no findings to advise from. Run a study, and name it in `findings`"
+        )
+    paths = [getattr(source, "folder", source) for source in sources]
+    for path in paths:
+        require(isinstance(path, str | Path), "findings", "a study's result, folder or name", path)
+    return list(map(published.read_guidelines, paths))

@@ -1,27 +1,32 @@
 """Finding the guideline nearest to a user's situation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from studyrun.errors import UsageError, located, require, unknown
 from studyrun.estimators.recipe import RECIPES, Recipe, load_recipe
-from studyrun.reporting.numbers import format_value
+from studyrun.reporting.numbers import Interval, format_value
 from studyrun.settings import TEXT, Settings, setting, whole
-from studyrun.tuning.advice.published import SIZES, Studied, load_guidelines, opened
-from studyrun.tuning.analysis.accuracy import geometric_mean
+from studyrun.tasks import TASKS
+from studyrun.tasks.cell import Cell
+from studyrun.tuning.advice.published import read_guidelines
+from studyrun.tuning.analysis.accuracy import CellResult, geometric_mean
+from studyrun.tuning.analysis.guidelines import Guideline, GuidelinesFile
 from studyrun.tuning.wording import describe_settings, setting_name
 
-ADVISING_STUDIES = ("auto", "wide")
+_SIZES = ("samples", "n", "dimension")
 _COUNT = whole(1, 10**12)
 
 
 @dataclass(frozen=True)
 class Situation(Settings):
-    """What is None is left open."""
+    """What a user asks about: the arguments of `advise`. What is None is left open."""
 
     samples: int = setting(_COUNT)
     n: int | None = setting(_COUNT.or_exactly(None), None)
@@ -31,50 +36,106 @@ class Situation(Settings):
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {key: size for key in SIZES if (size := getattr(self, key))}
+        """Those of M, N and the dimension that are given."""
+        return {key: size for key in _SIZES if (size := getattr(self, key))}
 
 
 @dataclass(frozen=True)
-class Match:
-    studied: Studied
-    outside: list[str]  # how the situation lies beyond all that was studied
-    between: list[str]  # how it differs from this guideline's, within what was studied
+class Precedent:
+    """A `study`'s guideline, with its recommended recipe's `nmse` on some of its `cells`."""
+
+    study: str
+    guideline: Guideline
+    nmse: Interval
+    cells: list[CellResult]
+
+    @cached_property
+    def sizes(self) -> dict[str, list[int]]:
+        """The values of M, N and the dimension among its cells, in order."""
+        cells = [{**result.cell, "dimension": dimension_of(result.cell)} for result in self.cells]
+        return {key: sorted({cell[key] for cell in cells if cell.get(key)}) for key in _SIZES}
+
+    @property
+    def at_each_budget(self) -> list[Precedent]:
+        """Itself, then the same recipe at each M at which it was run."""
+        levels = self.guideline.budget.levels if self.guideline.budget else []
+        return [self, *(replace(self, nmse=level.nmse, cells=level.cells) for level in levels)]
+
+    def distance(self, situation: Situation) -> float:
+        """The sum of the log ratios between the situation's sizes and its own nearest ones."""
+        return sum(_apart(size, self.sizes[key]) for key, size in situation.sizes.items())
 
 
-def nearest(guidelines: Sequence[Studied], situation: Situation) -> Match:
-    """By the ratios of M, N and the dimension. Of equally near ones, the first."""
-    kin = _of_the_kind(guidelines, situation)
-    best = _near(min(kin, key=lambda own: _distance(own, situation)), situation)
+@dataclass(frozen=True)
+class Nearest:
+    """The `precedent` nearest to a situation, and sentences on how the two differ.
+
+    Attributes:
+        outside: How the situation lies beyond all that was studied.
+        between: How it differs from this precedent, within what was studied.
+    """
+
+    precedent: Precedent
+    outside: list[str]
+    between: list[str]
+
+
+def nearest(studies: Sequence[GuidelinesFile], situation: Situation) -> Nearest:
+    """The guideline nearest by the ratios of M, N and the dimension. Of equals, the first."""
+    related = _related(studies, situation)
+    best = _narrowed(min(related, key=lambda other: other.distance(situation)), situation)
     outside, between = [], []
     for key, size in situation.sizes.items():
-        asked, name = describe_settings({key: size}), setting_name(key)
-        studied, own = [value for other in kin for value in other.sizes[key]], best.sizes[key]
-        studied += [level[key] for level in best.levels if key in level]
+        asked, name, here = describe_settings({key: size}), setting_name(key), best.sizes[key]
+        studied = [v for other in (*related, *best.at_each_budget) for v in other.sizes[key]]
         if not studied:
             outside.append(f"{asked} cannot be compared: these findings record no {name}.")
         elif not min(studied) <= size <= max(studied):
             outside.append(f"{asked} lies outside what was studied, {name} = {_range(studied)}.")
-        elif own and not own[0] <= size <= own[-1]:
-            between.append(f"You have {asked}, and this was measured at {name} = {_range(own)}.")
-    return Match(best, outside, between)
+        elif here and not here[0] <= size <= here[-1]:
+            between.append(f"You have {asked}, and this was measured at {name} = {_range(here)}.")
+    return Nearest(best, outside, between)
 
 
-def _distance(studied: Studied, situation: Situation) -> float:
-    return sum(_apart(size, studied.sizes[key]) for key, size in situation.sizes.items())
+def recipe_for(
+    recipe: object, regime: str | None, rows: int, dimension: int
+) -> tuple[Recipe, list[str]]:
+    """The recipe that a user names for an estimate, and what they should know of the choice.
+
+    Args:
+        recipe: Whatever `load_recipe` takes, or a study's guidelines.json or its folder.
+        regime: Which of that study's guidelines. By default, the nearest to the data.
+        rows: Of the data.
+        dimension: The columns of their wider side.
+    """
+    if not isinstance(recipe, str | Path) or not _names_findings(recipe):
+        require(regime is None, "regime", "left out, unless the recipe is guidelines.json", regime)
+        return load_recipe(recipe), []
+    study = read_guidelines(recipe)
+    # Regimes on a user's table have no error, and so nothing to be near to.
+    bounds = {bound.regime: bound.recipe for bound in study.lower_bounds}
+    if regime in bounds or (bounds and not study.guidelines):
+        name = regime or (next(iter(bounds)) if len(bounds) == 1 else "")
+        with located(str(recipe)):
+            require(name in bounds, "`regime`", f"one of {', '.join(bounds)}", regime)
+            return Recipe.from_table(bounds[name]), []
+    found = nearest([study], Situation(rows, dimension=dimension or None, regime=regime))
+    guideline = found.precedent.guideline
+    origin = f"The recipe is the guideline {guideline.regime!r} of the study {study.study!r}."
+    with located(str(recipe)):
+        return Recipe.from_table(guideline.recipe), [" ".join([origin, *found.outside])]
 
 
-def _near(studied: Studied, situation: Situation) -> Studied:
-    """With only its cells at the nearest M and N, since the error changes much with both."""
-    levels = [replace(studied, nmse=own["nmse"], cells=own["cells"]) for own in studied.levels]
-    found = min([studied, *levels], key=lambda own: _distance(own, situation))
-    wanted = situation.n
-    if not (wanted and len(found.sizes["n"]) > 1):
-        return found
-    n = min(found.sizes["n"], key=lambda own: _apart(wanted, [own]))
-    cells = [own for own in found.cells if own["cell"].get("n") == n]
-    nmse = geometric_mean(np.array([own["accuracy"]["nmse"] for own in cells]))
-    # The findings hold an interval only for all the cells together.
-    return replace(found, cells=cells, nmse={"value": nmse, "low": math.nan, "high": math.nan})
+def dimension_of(cell: Mapping[str, Any]) -> int | None:
+    """Of a learner's data point, or else of the wider side. A user's task is never loaded."""
+    if isinstance(dimension := cell.get("dimension"), int):
+        return dimension
+    if cell.get("task") not in TASKS:
+        return None
+    if "n" in cell:
+        return 1
+    pairs = Cell.from_table(cell).task.sample(2, np.random.default_rng(0))
+    return max(len(side.T) for side in pairs)
 
 
 def _names_findings(recipe: str | Path) -> bool:
@@ -82,40 +143,41 @@ def _names_findings(recipe: str | Path) -> bool:
     return recipe not in RECIPES and (path.suffix.lower() == ".json" or path.is_dir())
 
 
-def recipe_for(
-    recipe: object, regime: str | None, rows: int, dimension: int
-) -> tuple[Recipe, list[str]]:
-    """The recipe that a user names, and what they should know of the choice."""
-    if not isinstance(recipe, str | Path) or not _names_findings(recipe):
-        require(regime is None, "regime", "left out, unless the recipe is guidelines.json", regime)
-        return load_recipe(recipe), []
-    with opened(recipe) as table:
-        # Regimes on a user's table have no error, and so nothing to be near to.
-        bounds = {own["regime"]: own["recipe"] for own in table.get("lower_bounds", [])}
-        if regime in bounds or (bounds and not table["guidelines"]):
-            name = regime or (next(iter(bounds)) if len(bounds) == 1 else None)
-            rule = f"one of {', '.join(bounds)}"
-            require(name in bounds, "`regime`", rule, regime)
-            return Recipe.from_table(bounds[name]), []
-    guidelines = load_guidelines(recipe)
-    match = nearest(guidelines, Situation(rows, dimension=dimension or None, regime=regime))
-    notes = [f"The recipe is the guideline {match.studied.title}.", *match.outside]
-    with located(str(recipe)):
-        return Recipe.from_table(match.studied.recipe), [" ".join(notes)]
-
-
-def _of_the_kind(guidelines: Sequence[Studied], situation: Situation) -> list[Studied]:
+def _related(studies: Sequence[GuidelinesFile], situation: Situation) -> list[Precedent]:
+    """The guidelines of the regime that was asked for, or else of the quantity."""
+    for study in studies:
+        if not study.guidelines:
+            raise UsageError(
+                f"the study {study.study!r} holds no guideline with an error. That takes a regime "
+                "with a truth"
+            )
+    found = [
+        Precedent(s.study, g, g.nmse, g.recommended.cells) for s in studies for g in s.guidelines
+    ]
     if situation.regime:
-        if not (named := [own for own in guidelines if own.regime == situation.regime]):
-            raise unknown("regime", situation.regime, [own.regime for own in guidelines])
+        if not (named := [p for p in found if p.guideline.regime == situation.regime]):
+            raise unknown("regime", situation.regime, [p.guideline.regime for p in found])
         return named
-    quantities = sorted({own.quantity for own in guidelines})
-    quantity = (situation.quantity or ("mi" if "mi" in quantities else quantities[0])).lower()
-    if quantity not in quantities:
-        raise UsageError(f"these findings are of {', '.join(quantities)}, and not of {quantity!r}")
-    kin = [own for own in guidelines if own.quantity == quantity]
+    quantities = [str(p.cells[0].cell.get("quantity", "mi")) for p in found]
+    wanted = (situation.quantity or ("mi" if "mi" in quantities else min(quantities))).lower()
+    if wanted not in quantities:
+        known = ", ".join(sorted(set(quantities)))
+        raise UsageError(f"these findings are of {known}, and not of {wanted!r}")
+    related = [p for p, quantity in zip(found, quantities, strict=True) if quantity == wanted]
     # Only a learner has an N. A question without one is about data in general.
-    return [own for own in kin if bool(own.sizes["n"]) == bool(situation.n)] or kin
+    return [p for p in related if bool(p.sizes["n"]) == bool(situation.n)] or related
+
+
+def _narrowed(precedent: Precedent, situation: Situation) -> Precedent:
+    """With only its cells at the nearest M and N, since the error changes much with both."""
+    found = min(precedent.at_each_budget, key=lambda other: other.distance(situation))
+    if not ((wanted := situation.n) and len(found.sizes["n"]) > 1):
+        return found
+    n = min(found.sizes["n"], key=lambda size: _apart(wanted, [size]))
+    cells = [result for result in found.cells if result.cell.get("n") == n]
+    nmse = geometric_mean([result.accuracy.nmse for result in cells])
+    # The findings hold an interval only for all the cells together.
+    return replace(found, cells=cells, nmse=Interval(nmse, math.nan, math.nan))
 
 
 def _apart(size: int, others: Sequence[int]) -> float:

@@ -1,5 +1,6 @@
 """How well one recipe did: on one cell, and over several."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -9,38 +10,50 @@ import numpy as np
 
 from studyrun.estimators.measurement import Measurement
 from studyrun.reporting.intervals import mean_interval
-from studyrun.reporting.numbers import Interval
 from studyrun.tasks.base import Array
+from studyrun.tuning.analysis.stored import OrNan, StoredInterval
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Errors are over truth². Over several cells they are geometric means, as the objective is."""
+    """A recipe's errors, each over truth². Over several cells they are geometric means.
 
-    nmse: float
-    bias2: float
-    variance: float
-    floor_nmse: float
-    context_nmse: float
+    Attributes:
+        nmse: The mean squared error.
+        bias2, variance: Its two parts, which add up to it.
+        floor_nmse: Var(PMI)/M, the least that a general estimator can have as M grows.
+        context_nmse: What drawing only M₀ supersamples adds to the floor.
+        underfit_share: Of the estimates, those under half the truth.
+        diverged_share: Those that are not finite, or are far from the truth.
+        seconds_an_estimate: The time that fitting took.
+        coverage: Of the method's own 95% intervals. NaN if it gives none.
+    """
+
+    nmse: OrNan
+    bias2: OrNan
+    variance: OrNan
+    floor_nmse: OrNan
+    context_nmse: OrNan
     underfit_share: float
     diverged_share: float
     seconds_an_estimate: float
-    coverage: float  # of the method's own 95% intervals. NaN if it gives none
+    coverage: OrNan = math.nan
 
     @classmethod
     def of(cls, cells: Sequence[Measurement]) -> Accuracy:
-        errors = relative_errors(cells)
-        nmses = (errors**2).mean(1)
+        """From a recipe's measurements on one or more cells."""
+        bias2, variance = bias2_and_variance(relative_errors(cells))
+        nmses = bias2 + variance
         nmse = geometric_mean(nmses)
         with np.errstate(invalid="ignore"):
             # Shared out, so that the two parts add up to the geometric mean as in a single cell.
-            bias_share = float(np.where(nmses == 0, 0, errors.mean(1) ** 2 / nmses).mean())
+            bias_share = float(np.where(nmses == 0, 0, bias2 / nmses).mean())
         return cls(
             nmse=nmse,
             bias2=nmse * bias_share,
             variance=nmse * (1 - bias_share),
-            floor_nmse=geometric_mean(np.array([cell.floor_nmse for cell in cells])),
-            context_nmse=geometric_mean(np.array([cell.context_nmse for cell in cells])),
+            floor_nmse=geometric_mean([cell.floor_nmse for cell in cells]),
+            context_nmse=geometric_mean([cell.context_nmse for cell in cells]),
             underfit_share=fmean(cell.underfit.mean() for cell in cells),
             diverged_share=fmean(cell.diverged.mean() for cell in cells),
             seconds_an_estimate=fmean(cell.seconds_an_estimate for cell in cells),
@@ -50,16 +63,27 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class CellResult:
+    """A recipe's result on one cell.
+
+    Attributes:
+        cell: The task, its settings and `samples`.
+        truth, truth_standard_error: In nats.
+        rows, contexts: How many of each were drawn for an estimate.
+        mean: Of the raw estimates, in nats.
+        accuracy: Their errors.
+    """
+
     cell: dict[str, Any]
-    truth: float
+    truth: OrNan
     truth_standard_error: float
     rows: int
     contexts: int | None
-    mean: Interval  # of the raw estimates
+    mean: StoredInterval
     accuracy: Accuracy
 
     @classmethod
     def of(cls, cell: Measurement) -> CellResult:
+        """From a recipe's replicates on the cell."""
         with np.errstate(all="ignore"):
             mean = mean_interval(np.array(cell.estimates))
         return cls(
@@ -73,10 +97,17 @@ class CellResult:
         )
 
 
+def bias2_and_variance(errors: Array) -> tuple[Array, Array]:
+    """The two parts of the mean square of errors, over their last axis: (…, replicates) → (…)."""
+    return errors.mean(-1) ** 2, errors.var(-1)
+
+
 def relative_errors(cells: Sequence[Measurement]) -> Array:
+    """(cells, replicates): each estimate's error over its truth."""
     return np.array([cell.relative_errors for cell in cells])
 
 
-def geometric_mean(values: Array) -> float:
+def geometric_mean(values: Array | Sequence[float]) -> float:
+    """Of values that are not negative. It is 0 if one of them is."""
     with np.errstate(divide="ignore"):
         return float(np.exp(np.log(values).mean()))

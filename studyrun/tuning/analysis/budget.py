@@ -1,28 +1,34 @@
 """How a regime's winner fares at other sample budgets, on the confirmation's unseen truths."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 
 from studyrun.estimators.measurement import SMALLEST_NMSE, Measurement
-from studyrun.reporting.numbers import Interval
+from studyrun.reporting.numbers import Interval, format_number, format_value
+from studyrun.tasks.base import Array
 from studyrun.tuning.analysis.accuracy import Accuracy, CellResult, relative_errors
 from studyrun.tuning.analysis.intervals import nmse_interval
+from studyrun.tuning.analysis.stored import OrInfinite, OrNan, StoredInterval
 
 WANTED_ERRORS = (0.3, 0.1, 0.03, 0.01)  # root-mean-square, as shares of the truth
-_CRITICAL_SHARE = 0.5  # of the replicates underfit at M_crit
+_CRITICAL_SHARE = 0.5  # of the estimates underfit at M_crit, where their log odds are 0
+_RIDGE = 1e-4  # just enough to keep a logistic fit finite where the shares jump from 1 to 0
 _FURTHEST = 1000  # times the largest M that was run. Past it, an extrapolation says nothing
 
 Basis = Literal["at most", "about", "perhaps", "at least", "never"]
 
 
 @dataclass(frozen=True)
-class Level:
+class BudgetLevel:
+    """The winner's errors at one sample budget: over all the unseen truths, and in `cells`."""
+
     samples: int
-    nmse: Interval
+    nmse: StoredInterval
     accuracy: Accuracy
     cells: list[CellResult]
 
@@ -34,7 +40,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleCount:
     """A sample budget M, and how it is known.
 
     `at most` is the smallest budget that was run, and `about` lies between two. `perhaps` is past
@@ -42,66 +48,119 @@ class Samples:
     `never` is for an error under what the recipe's fixed M₀ allows.
     """
 
-    samples: float
+    samples: OrInfinite
     basis: Basis
 
+    def __str__(self) -> str:
+        if self.basis == "never":
+            return "none, at this M₀"
+        if self.basis == "at most":  # an M that was run is exact, and the others are rough
+            return f"at most {format_value(round(self.samples))}"
+        return f"{self.basis} {format_number(self.samples)}"
+
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedError:
+    """The M that is `needed` for a relative `error`, and the M that even the floor needs."""
+
     error: float
-    needed: Samples
-    at_the_floor: float  # the M that a perfect estimator would need
+    needed: SampleCount
+    at_the_floor: OrNan
 
 
 @dataclass(frozen=True)
-class BudgetGuideline:
-    levels: list[Level]
-    wanted: list[Wanted]
-    critical: Samples
-    hopeless_under: float  # the M under which even the floor is worse than answering 0
-    ceiling: float  # nats, at the regime's own M
+class SampleBudget:
+    """How many samples a regime's winner needs.
+
+    Attributes:
+        levels: Its errors at each M that was run, smallest first.
+        wanted: The M for each of `WANTED_ERRORS`.
+        critical: M_crit, at which half of the estimates are under half the truth.
+        hopeless_under: The M under which even the floor is worse than answering 0.
+        ceiling: The most that it can show at the regime's M, in nats.
+    """
+
+    levels: list[BudgetLevel]
+    wanted: list[WantedError]
+    critical: SampleCount
+    hopeless_under: OrNan
+    ceiling: OrInfinite
 
     @classmethod
     def of(
         cls, confirmed: Sequence[Measurement], others: Sequence[Sequence[Measurement]]
-    ) -> BudgetGuideline:
+    ) -> SampleBudget:
         """From the winner's cells at the regime's M, and the same cells at each other M."""
         levels = sorted(map(_level, [confirmed, *others]), key=lambda level: level.samples)
         shares = [level.accuracy.underfit_share for level in levels]
+        critical = _crossing(
+            levels, shares, _CRITICAL_SHARE, lambda m, pair: log_critical_samples(m, (pair,))[0]
+        )
         return cls(
             levels,
             samples_for_errors(levels),
-            _crossing(levels, shares, _CRITICAL_SHARE),
+            critical,
             hopeless_under=_floor_at_one_sample(levels),
             ceiling=min(cell.ceiling for cell in confirmed),
         )
 
 
-def samples_for_errors(levels: Sequence[Level]) -> list[Wanted]:
+def samples_for_errors(levels: Sequence[BudgetLevel]) -> list[WantedError]:
     """The M that each of `WANTED_ERRORS` takes, from two or more levels in order of M."""
     floor = _floor_at_one_sample(levels)
-    return [Wanted(error, _needed(levels, error**2), floor / error**2) for error in WANTED_ERRORS]
+    return [
+        WantedError(error, _needed(levels, error**2), floor / error**2) for error in WANTED_ERRORS
+    ]
 
 
-def _needed(levels: Sequence[Level], nmse: float) -> Samples:
+@lru_cache(maxsize=1024)  # a jackknife asks for the same few shares again and again
+def log_critical_samples(budgets: tuple[int, ...], shares: tuple[tuple[float, ...], ...]) -> Array:
+    """log M_crit of Viana et al.: where half of the estimates are under half the truth.
+
+    It comes from a logistic regression on log M, with one slope for all the curves.
+
+    Args:
+        budgets: The values of M.
+        shares: (curves, budgets): the share of the estimates that underfitted.
+
+    Returns:
+        (curves,)
+    """
+    from sklearn.linear_model import LogisticRegression  # type: ignore[import-untyped]
+
+    log_budgets, underfit = np.log(budgets), np.ravel(shares)
+    of_curve = np.eye(len(shares)).repeat(len(budgets), axis=0)
+    design = np.column_stack([of_curve, np.tile(log_budgets.mean() - log_budgets, len(shares))])
+    model = LogisticRegression(
+        alpha=_RIDGE, fit_intercept=False, solver="newton-cholesky", tol=1e-9
+    )
+    model.fit([*design, *design], np.repeat([1, 0], len(design)), [*underfit, *(1 - underfit)])
+    *intercepts, slope = model.coef_[0]
+    return np.asarray(log_budgets.mean() + np.divide(intercepts, slope))
+
+
+def _needed(levels: Sequence[BudgetLevel], nmse: float) -> SampleCount:
     # More rows in the same M₀ contexts leave the luck of those contexts as it is.
     of_contexts = levels[-1].accuracy.context_nmse
     if nmse <= of_contexts:
-        return Samples(math.inf, "never")
+        return SampleCount(math.inf, "never")
 
     log_errors = [math.log(max(level.nmse.value, SMALLEST_NMSE)) for level in levels]
-    found = _crossing(levels, log_errors, math.log(nmse))
+    goal = math.log(nmse)
+    found = _crossing(
+        levels, log_errors, goal, lambda m, pair: np.interp(goal, pair[::-1], np.log(m[::-1]))
+    )
     if found.basis == "at least":
         found = _extrapolated(levels[-2], levels[-1], nmse) or found
 
     # Only lucky replicates get there sooner than the floor does.
     fewest = _floor_at_one_sample(levels) / (nmse - of_contexts)
     if fewest > found.samples:
-        return Samples(fewest, "about" if found.basis == "at most" else found.basis)
+        return SampleCount(fewest, "about" if found.basis == "at most" else found.basis)
     return found
 
 
-def _extrapolated(before: Level, last: Level, nmse: float) -> Samples | None:
+def _extrapolated(before: BudgetLevel, last: BudgetLevel, nmse: float) -> SampleCount | None:
     """Carry on the fall between the two largest budgets, at its own rate and at most as 1/M."""
     lasting = last.accuracy.context_nmse
     if last.biased and last.accuracy.bias2 > before.accuracy.bias2 / 2:
@@ -115,7 +174,7 @@ def _extrapolated(before: Level, last: Level, nmse: float) -> Samples | None:
     log_factor = (latest - wanted) / rate
     if log_factor > math.log(_FURTHEST):
         return None
-    return Samples(last.samples * math.exp(log_factor), "perhaps")
+    return SampleCount(last.samples * math.exp(log_factor), "perhaps")
 
 
 def _fell(before: Interval, after: Interval) -> bool:
@@ -126,13 +185,13 @@ def _fell(before: Interval, after: Interval) -> bool:
     return math.log(before.value / after.value) > margin
 
 
-def _floor_at_one_sample(levels: Sequence[Level]) -> float:
+def _floor_at_one_sample(levels: Sequence[BudgetLevel]) -> float:
     """Var(PMI)/I². NaN for a task that does not give it."""
     return levels[0].accuracy.floor_nmse * levels[0].samples
 
 
-def _level(cells: Sequence[Measurement]) -> Level:
-    return Level(
+def _level(cells: Sequence[Measurement]) -> BudgetLevel:
+    return BudgetLevel(
         cells[0].cell["samples"],
         nmse_interval(relative_errors(cells)),
         Accuracy.of(cells),
@@ -140,14 +199,21 @@ def _level(cells: Sequence[Measurement]) -> Level:
     )
 
 
-def _crossing(levels: Sequence[Level], values: Sequence[float], limit: float) -> Samples:
-    """The M from which the levels' values stay under the limit, interpolated in log M."""
-    budgets = [level.samples for level in levels]
+def _crossing(
+    levels: Sequence[BudgetLevel],
+    values: Sequence[float],
+    limit: float,
+    between: Callable[[tuple[int, ...], tuple[float, ...]], float],
+) -> SampleCount:
+    """The M from which the levels' values stay under the limit.
+
+    `between` gives its logarithm from the two budgets around it, and their values.
+    """
+    budgets = tuple(level.samples for level in levels)
     last = max((index for index, value in enumerate(values) if value > limit), default=None)
     if last is None:
-        return Samples(budgets[0], "at most")
+        return SampleCount(budgets[0], "at most")
     if last == len(budgets) - 1:
-        return Samples(budgets[-1], "at least")
-    around = [last + 1, last]
-    log_budget = np.interp(limit, np.take(values, around), np.log(np.take(budgets, around)))
-    return Samples(math.exp(log_budget), "about")
+        return SampleCount(budgets[-1], "at least")
+    around = slice(last, last + 2)
+    return SampleCount(math.exp(between(budgets[around], tuple(values[around]))), "about")

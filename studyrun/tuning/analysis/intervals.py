@@ -1,4 +1,4 @@
-"""95% intervals. docs/method.md has their measured coverage."""
+"""Jackknife intervals (Tukey, 1958) on nMSE. docs/method.md has their measured coverage."""
 
 import numpy as np
 
@@ -14,7 +14,12 @@ def nmse_interval(errors: Array) -> Interval:
 
 
 def nmse_ratio(errors: Array, baseline_errors: Array, level: float = LEVEL) -> Interval:
-    """The same for one recipe over another, paired by the data that their replicates shared."""
+    """One recipe's nMSE over another's, paired by the data that their replicates shared.
+
+    Args:
+        errors, baseline_errors: (cells, replicates), relative to the truth.
+        level: The interval's confidence.
+    """
     (whole, left_out), (base_whole, base_left_out) = _log_nmse(errors), _log_nmse(baseline_errors)
     return _geometric_mean(whole - base_whole, left_out - base_left_out, level)
 
@@ -33,5 +38,5 @@ def _geometric_mean(logs: Array, left_out: Array, level: float) -> Interval:
     cells, count = left_out.shape
     value = float(logs.mean())
     centre = value - (count - 1) * float(left_out.mean() - value)
-    reach = jackknife_half_width(left_out / cells, level)
-    return Interval(value, min(value, centre - reach), max(value, centre + reach)).exp()
+    half_width = jackknife_half_width(left_out / cells, level)
+    return Interval(value, min(value, centre - half_width), max(value, centre + half_width)).exp()

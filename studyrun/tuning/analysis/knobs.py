@@ -12,46 +12,64 @@ from studyrun.reporting.intervals import LEVEL
 from studyrun.tasks.base import Array
 from studyrun.tuning.analysis.accuracy import relative_errors
 from studyrun.tuning.analysis.intervals import nmse_ratio
+from studyrun.tuning.analysis.stored import OrInfinite, OrNan
 from studyrun.tuning.trial import Trial
+from studyrun.tuning.wording import shipped_part
 
-# A test alone would pass anything that a small search is too noisy to fault.
-AS_GOOD_FACTOR = 2
-DRIFTS_UNDER = 0.5  # λτ
-_FEWEST_SPARE_TRIALS = 3
-_FEWEST_REPLICATES = 4  # for a dropped proposal to count as good
+AS_GOOD_FACTOR = 2  # a test alone would pass anything that a small search is too noisy to fault
+DRIFTS_UNDER = 0.5  # λτ. Under it, the loss is least at about 1/(2λ) − τ whatever the data
+_FEWEST_SPARE_TRIALS = 3  # degrees of freedom for the F test's noise
+_FEWEST_REPLICATES = 4  # for a dropped proposal to count as good: it survived a round of its race
 
 
 @dataclass(frozen=True)
-class Point:
-    """One proposed recipe."""
+class Proposal:
+    """One recipe that a search tried. The flags are None in a file from before 0.5.0.
+
+    Attributes:
+        recipe: Its knobs and their values.
+        search_nmse: Its score in the search, which is not confirmed.
+        seconds: For an estimate.
+        as_good_as_best: Whether it is near the best score, and not shown to be worse.
+        diverged: Whether any of its replicates did.
+        dropped: Whether it lost its race, so that its score rests on a few replicates.
+    """
 
     recipe: dict[str, Any]
-    nmse: float
-    as_good_as_best: bool
-    diverged: bool
-    seconds: float = math.nan  # an estimate
-    dropped: bool = False  # in its race, so its score rests on a few replicates
+    search_nmse: OrInfinite
+    seconds: OrNan = math.nan
+    as_good_as_best: bool | None = None
+    diverged: bool | None = None
+    dropped: bool | None = None
 
 
 @dataclass(frozen=True)
-class Knob:
+class KnobEffect:
+    """What a search shows of one knob.
+
+    Attributes:
+        name: The knob's.
+        numeric, logarithmic: Whether its values are numbers, and were drawn on a log scale.
+        good: The values of the proposals that are as good as the best, in order.
+        share, p_value: See `knob_tests`.
+    """
+
     name: str
     numeric: bool
     logarithmic: bool
-    tried: list[Any]  # distinct values, in order
-    good: list[Any]  # those of the proposals that are as good as the best
-    # The share of the variance in the proposals' ranks that only this knob explains, and its
-    # p-value after Bonferroni's correction. NaN where there are too few proposals.
-    share: float
-    p_value: float
+    good: list[Any]
+    share: OrNan
+    p_value: OrNan
 
-    @property
-    def matters(self) -> bool:
-        return self.p_value < 1 - LEVEL
+
+def matters(p_value: float) -> bool:
+    """Whether a knob is shown to matter, by its p-value from `knob_tests`."""
+    return p_value < 1 - LEVEL
 
 
 def has_clip_and_penalty(recipe: Mapping[str, Any]) -> bool:
-    return "clip" in recipe and "penalty" in recipe
+    """Whether its variant is a shipped one with both τ and λ, as SMILE+ReMINE is."""
+    return bool(shipped_part(recipe, "variant")) and recipe.keys() >= {"clip", "penalty"}
 
 
 def can_drift(recipe: Mapping[str, Any]) -> bool:
@@ -59,110 +77,120 @@ def can_drift(recipe: Mapping[str, Any]) -> bool:
     return has_clip_and_penalty(recipe) and recipe["clip"] * recipe["penalty"] < DRIFTS_UNDER
 
 
-def points(trials: Sequence[Trial]) -> list[Point]:
-    """One for each recipe. A repeat meets the same data, so it is no further evidence."""
+def scored_proposals(trials: Sequence[Trial]) -> list[Proposal]:
+    """Each recipe of a regime's search, once: a repeat meets the same data, so it adds nothing."""
     scored = (trial for trial in trials if trial.job.proposed and trial.succeeded)
-    proposals = list({frozenset(trial.job.recipe.items()): trial for trial in scored}.values())
-    if not proposals:
+    distinct = list({frozenset(trial.job.recipe.items()): trial for trial in scored}.values())
+    if not distinct:
         return []
-    leader = min(proposals, key=lambda trial: (trial.dropped, trial.objective))
+    leader = min(distinct, key=lambda trial: (trial.dropped, trial.objective))
     best = relative_errors(leader.measurements)
-    # One-sided, and shared among all rivals, since the best was picked for looking best.
-    level = 1 - 2 * (1 - LEVEL) / max(1, len(proposals) - 1)
+    # One-sided, and shared among all the others, since the best was picked for looking best.
+    level = 1 - 2 * (1 - LEVEL) / max(1, len(distinct) - 1)
 
-    def point(trial: Trial) -> Point:
+    def proposal(trial: Trial) -> Proposal:
         errors = relative_errors(trial.measurements)
         ratio = nmse_ratio(errors, best[:, : errors.shape[1]], level)
         tested = errors.shape[1] >= _FEWEST_REPLICATES or not trial.dropped
-        return Point(
+        return Proposal(
             recipe=trial.job.recipe,
-            nmse=math.exp(trial.objective),
+            search_nmse=math.exp(trial.objective),
+            seconds=trial.cost,
             as_good_as_best=tested and ratio.value <= AS_GOOD_FACTOR and ratio.low <= 1,
             diverged=any(cell.diverged.any() for cell in trial.measurements),
-            seconds=trial.cost,
             dropped=trial.dropped,
         )
 
-    return list(map(point, proposals))
+    return list(map(proposal, distinct))
 
 
-def pareto_front(found: Sequence[Point]) -> list[Point]:
+def pareto_front(proposals: Sequence[Proposal]) -> list[Proposal]:
     """Those that no cheaper proposal beats, cheapest first."""
-    front: list[Point] = []
-    for point in sorted(found, key=lambda point: (point.seconds, point.nmse)):
-        if not front or point.nmse < front[-1].nmse:
-            front.append(point)
+    front: list[Proposal] = []
+    for proposal in sorted(proposals, key=lambda p: (p.seconds, p.search_nmse)):
+        if not front or proposal.search_nmse < front[-1].search_nmse:
+            front.append(proposal)
     return front
 
 
-def knobs(found: Sequence[Point], space: Mapping[str, Any]) -> list[Knob]:
-    """For the knobs that the space varies and some proposal used."""
-    values = {
-        name: [point.recipe.get(name) for point in found]
-        for name, given in space.items()
-        if len(given) > 1 and any(name in point.recipe for point in found)
-    }
-    effects = _effects({name: _terms(own) for name, own in values.items()}, found)
+def values_tried(proposals: Sequence[Proposal], knob: str) -> list[Any]:
+    """The different values that the proposals gave a knob, in order."""
+    values = {proposal.recipe[knob] for proposal in proposals if knob in proposal.recipe}
+    return sorted(values, key=lambda value: (isinstance(value, str), value))
+
+
+def knob_effects(proposals: Sequence[Proposal], space: Mapping[str, Any]) -> list[KnobEffect]:
+    """For each knob that the `space` varies, and that had an effect on some proposal."""
+    varied = [name for name in space if len(space[name]) > 1 and values_tried(proposals, name)]
+    good = [proposal for proposal in proposals if proposal.as_good_as_best]
     return [
-        Knob(
+        KnobEffect(
             name,
-            numeric=_numeric(own),
+            numeric=_numeric(values_tried(proposals, name)),
             logarithmic=isinstance(space[name], dict) and space[name]["log"],
-            tried=_distinct(own),
-            good=_distinct([p.recipe.get(name) for p in found if p.as_good_as_best]),
-            share=effects[name][0],
-            p_value=effects[name][1],
+            good=values_tried(good, name),
+            share=share,
+            p_value=p_value,
         )
-        for name, own in values.items()
+        for name, (share, p_value) in knob_tests([proposals], varied).items()
     ]
+
+
+def knob_tests(
+    searches: Sequence[Sequence[Proposal]], knobs: Sequence[str]
+) -> dict[str, tuple[float, float]]:
+    """Test whether each knob matters, by dropping it from an additive model of the scores' ranks.
+
+    Divergence cannot dominate ranks. The sampler improves all knobs at once, so one that was tested
+    alone would get credit for the others.
+
+    Args:
+        searches: The proposals of each regime. They are ranked within their regime.
+        knobs: The names of those that varied.
+
+    Returns:
+        For each knob, the share of the ranks' variance that only it explains (ω², Hays, 1963), and
+        the F test's p-value after Bonferroni's correction. Both are NaN if proposals are too few.
+    """
+    tests = dict.fromkeys(knobs, (math.nan, math.nan))
+    if not knobs:
+        return tests
+    proposals = [proposal for search in searches for proposal in search]
+    terms = {knob: _terms(proposals, knob) for knob in knobs}
+    ranks = np.concatenate([_ranks([p.search_nmse for p in search]) for search in searches])
+    of_search = np.repeat(np.eye(len(searches)), list(map(len, searches)), 0)
+
+    def fit(without: str | None) -> tuple[float, int]:
+        design = np.column_stack([of_search, *(terms[k] for k in knobs if k != without)])
+        weights, _, size, _ = np.linalg.lstsq(design, ranks)
+        return float(((ranks - design @ weights) ** 2).sum()), int(size)
+
+    residual, size = fit(without=None)
+    spare = len(ranks) - size
+    if spare < _FEWEST_SPARE_TRIALS or not np.ptp(ranks):
+        return tests
+    for knob in knobs:
+        reduced, reduced_size = fit(without=knob)
+        if freedom := size - reduced_size:
+            gain, noise = max(0.0, reduced - residual), max(residual / spare, 1e-12)
+            p_value = float(special.fdtrc(freedom, spare, gain / freedom / noise))
+            share = max(0.0, gain - freedom * noise) / (len(ranks) * ranks.var() + noise)
+            tests[knob] = float(share), min(1.0, p_value * len(knobs))
+    return tests
 
 
 def _numeric(values: Sequence[Any]) -> bool:
     return not any(isinstance(value, str | bool) for value in values)
 
 
-def _distinct(values: Sequence[Any]) -> list[Any]:
-    return sorted(set(values) - {None}, key=lambda value: (isinstance(value, str), value))
-
-
-def _terms(values: Sequence[Any]) -> Array:
+def _terms(proposals: Sequence[Proposal], knob: str) -> Array:
     """A level for each choice, or a parabola in a number's rank. Zero where the knob is unused."""
-    if not _numeric(values):
-        return np.array(
-            [[value == level for level in _distinct(values)] for value in values], float
-        )
+    values, tried = [p.recipe.get(knob) for p in proposals], values_tried(proposals, knob)
+    if not _numeric(tried):
+        return np.array([[value == choice for choice in tried] for value in values], float)
     rank = _ranks(values)
     centred = np.nan_to_num(rank - np.nanmean(rank))
     return np.column_stack([centred, centred**2])
-
-
-def _effects(terms: dict[str, Array], found: Sequence[Point]) -> dict[str, tuple[float, float]]:
-    """Drop each knob from an additive model of the ranks, which divergence cannot dominate.
-
-    The sampler improves all knobs at once, so one taken alone would get credit for the others.
-    """
-    ranks = _ranks([point.nmse for point in found])
-
-    def fit(without: str | None) -> tuple[float, int]:
-        columns = [own for name, own in terms.items() if name != without]
-        design = np.column_stack([np.ones(len(ranks)), *columns])
-        weights, _, rank, _ = np.linalg.lstsq(design, ranks)
-        return float(((ranks - design @ weights) ** 2).sum()), int(rank)
-
-    effects = dict.fromkeys(terms, (math.nan, math.nan))
-    if not terms or not ranks.var():
-        return effects
-    residual, size = fit(without=None)
-    spare = len(ranks) - size
-    for name in terms if spare >= _FEWEST_SPARE_TRIALS else ():
-        reduced, reduced_size = fit(without=name)
-        if freedom := size - reduced_size:
-            gain, noise = max(0.0, reduced - residual), max(residual / spare, 1e-12)
-            p_value = float(special.fdtrc(freedom, spare, gain / freedom / noise))
-            # Less what any terms would explain by chance, as in omega squared.
-            share = max(0.0, gain - freedom * noise) / (len(ranks) * ranks.var() + noise)
-            effects[name] = float(share), min(1.0, p_value * len(terms))
-    return effects
 
 
 def _ranks(values: Sequence[float | None]) -> Array:

@@ -1,7 +1,8 @@
 """The guideline for a table of data, where there is no truth and so no MSE.
 
-The search maximises a held-out InfoNCE bound on one half of the rows. Its finalists run again on
-both halves: the first picks the winner, and the second gives every published number.
+The search maximises a held-out InfoNCE bound (van den Oord et al., 2018) on one half of the rows.
+Its finalists run again on both halves: the first picks the winner, and the second gives every
+published number.
 """
 
 import math
@@ -15,76 +16,87 @@ from studyrun.estimators.information import NEAR_CEILING
 from studyrun.estimators.recipe import HONEST_PAPER, PLAIN_METHODS
 from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval, format_number, format_span
-from studyrun.tuning.analysis.guideline import Verdict, latest_confirmation
+from studyrun.tuning.analysis.confirmation import Ranking, latest_confirmation
+from studyrun.tuning.analysis.stored import OrInfinite, StoredInterval
 from studyrun.tuning.trial import Trial, finalists_in_order
 from studyrun.tuning.wording import describe_recipe
 
 
 @dataclass(frozen=True)
-class Reached:
+class ConfirmedBound:
+    """The `nats` that one recipe reached on the unseen rows, and the most that it could have."""
+
     label: str
     recipe: dict[str, Any]
-    nats: Interval
+    nats: StoredInterval
     seconds_an_estimate: float
-    ceiling: float
+    ceiling: OrInfinite
 
     @classmethod
-    def of(cls, trial: Trial) -> Reached:
+    def of(cls, trial: Trial) -> ConfirmedBound:
         """Replicates share their rows, so the luck of those is added to the replicates' spread."""
         cell = trial.measurements[-1]
         with np.errstate(invalid="ignore"):
             mean = mean_interval(np.array(cell.estimates))
             of_rows = float(np.diff(cell.intervals).mean()) / 2
-        reach = math.hypot(mean.high - mean.value, of_rows)
-        nats = Interval(mean.value, mean.value - reach, mean.value + reach)
+        half_width = math.hypot(mean.high - mean.value, of_rows)
+        nats = Interval(mean.value, mean.value - half_width, mean.value + half_width)
         return cls(trial.job.label, trial.job.recipe, nats, cell.seconds_an_estimate, cell.ceiling)
 
 
 @dataclass(frozen=True)
-class LowerBound:
-    finalists: list[Reached]
-    honest_paper: Reached
-    plain: list[Reached]
+class BoundConfirmation:
+    """A table's finalists, best first, and the baselines that ran beside them."""
+
+    finalists: list[ConfirmedBound]
+    honest_paper: ConfirmedBound
+    plain: list[ConfirmedBound]
 
     @classmethod
-    def of(cls, trials: Sequence[Trial]) -> LowerBound:
+    def of(cls, trials: Sequence[Trial]) -> BoundConfirmation:
+        """From all of a regime's trials. Raises `NoGuidelineError` if it is not confirmed."""
         results = latest_confirmation(trials, [HONEST_PAPER])
         return cls(
-            [Reached.of(trial) for trial in finalists_in_order(list(results.values()), 1)],
-            Reached.of(results[HONEST_PAPER]),
-            [Reached.of(results[name]) for name in PLAIN_METHODS if name in results],
+            [ConfirmedBound.of(trial) for trial in finalists_in_order(list(results.values()), 1)],
+            ConfirmedBound.of(results[HONEST_PAPER]),
+            [ConfirmedBound.of(results[name]) for name in PLAIN_METHODS if name in results],
         )
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Ranking:
         """Only where the intervals are apart, which is cautious, since the rows are shared."""
-        own, baseline = self.finalists[0].nats, self.honest_paper.nats
-        if own.low > baseline.high:
+        best, baseline = self.finalists[0].nats, self.honest_paper.nats
+        if best.low > baseline.high:
             return "better"
-        return "not distinguishable" if own.high >= baseline.low else "worse"
+        return "not distinguishable" if best.high >= baseline.low else "worse"
 
     @property
-    def recommended(self) -> Reached:
+    def recommended(self) -> ConfirmedBound:
+        """The best finalist, unless the paper's knob values are shown to beat it."""
         return self.honest_paper if self.verdict == "worse" else self.finalists[0]
 
     @property
     def advice(self) -> str:
+        """The one sentence that says what to use."""
         chosen = self.recommended
         return (
             f"Use {describe_recipe(chosen.recipe)}: a held-out lower bound of "
-            f"{format_number(chosen.nats.value, 3)} nats (95% interval {format_span(chosen.nats, 3)})."
+            f"{format_number(chosen.nats.value, 3)} nats "
+            f"(95% interval {format_span(chosen.nats, 3)})."
         )
 
     @property
     def caveats(self) -> list[str]:
+        """What a reader must know before following the advice."""
         outcome = {"better": "beats", "worse": "is behind"}.get(
             self.verdict, "is not shown to beat"
         )
         found = [
             "This is not an MSE. A table has no known truth, so the search maximised a lower "
             "bound, and the information may be any amount higher.",
-            f"The best searched recipe {outcome} the paper's knob values, which reach "
-            f"{format_number(self.honest_paper.nats.value, 3)} nats ({format_span(self.honest_paper.nats, 3)}).",
+            f"The best searched recipe {outcome} the paper's knob values, which half_width "
+            f"{format_number(self.honest_paper.nats.value, 3)} nats "
+            f"({format_span(self.honest_paper.nats, 3)}).",
         ]
         if self.recommended.nats.value > self.recommended.ceiling - NEAR_CEILING:
             found.append(

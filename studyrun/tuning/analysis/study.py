@@ -5,11 +5,20 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from studyrun.reporting.blocks import Callout
 from studyrun.tasks import TABLE_TASK
-from studyrun.tuning.analysis.conclusions import advice, caveats
-from studyrun.tuning.analysis.guideline import Guideline, NoGuidelineError, confirm
-from studyrun.tuning.analysis.knobs import Knob, Point, knobs, points
-from studyrun.tuning.analysis.lower_bound import LowerBound
+from studyrun.tuning.analysis import conclusions
+from studyrun.tuning.analysis.accuracy import CellResult
+from studyrun.tuning.analysis.confirmation import NoGuidelineError, confirm
+from studyrun.tuning.analysis.guidelines import BoundGuideline, GridRow, Guideline
+from studyrun.tuning.analysis.knobs import (
+    KnobEffect,
+    Proposal,
+    knob_effects,
+    pareto_front,
+    scored_proposals,
+)
+from studyrun.tuning.analysis.lower_bound import BoundConfirmation
 from studyrun.tuning.record import Record
 from studyrun.tuning.trial import Trial
 from studyrun.tuning.wording import describe_cell
@@ -17,75 +26,109 @@ from studyrun.tuning.wording import describe_cell
 
 @dataclass(frozen=True)
 class RegimeFindings:
+    """What one regime found so far. Its search has results even before it has a guideline.
+
+    Attributes:
+        name: The regime's.
+        settings: The task, and the settings that all its cells share.
+        searched: The values of each other setting that its search saw.
+        trials: All of them, of every stage.
+        proposals, knobs: The recipes that its search scored, and what those show of each knob.
+        guideline: None until it is confirmed.
+        advice: The guideline's, or why there is none.
+    """
+
     name: str
     settings: dict[str, Any]
     searched: dict[str, list[Any]]
-    unseen: dict[str, list[Any]]
     trials: list[Trial]
-    guideline: Guideline | None
-    advice: str  # or why there is none
-    caveats: list[str]
-    points: list[Point]
-    knobs: list[Knob]
-    lower_bound: LowerBound | None = None  # in place of the guideline, where there is no truth
+    proposals: list[Proposal]
+    knobs: list[KnobEffect]
+    guideline: Guideline | BoundGuideline | None
+    advice: str
 
     @classmethod
     def of(cls, name: str, meaning: dict[str, Any], trials: list[Trial]) -> RegimeFindings:
+        """From the regime's trials, and its entry in `Study.meaning`."""
         settings = dict(meaning)
         searched, unseen, space = (settings.pop(key) for key in ("search", "confirm", "space"))
-        guideline, bound, has_truth = None, None, settings["task"] != TABLE_TASK
+        has_truth = settings["task"] != TABLE_TASK
+        proposals = scored_proposals(trials) if has_truth else []
+        knobs = knob_effects(proposals, space)
+
+        def with_truth() -> Guideline:
+            found = confirm(trials, searched)
+            return Guideline(
+                regime=name,
+                settings=settings,
+                advice=conclusions.advice(found, settings.get("samples")),
+                caveats=list(conclusions.caveats(found)),
+                verdict=found.verdict,
+                recipe=found.recommended.recipe,
+                searched=searched,
+                unseen=unseen,
+                nmse=found.recommended.nmse,
+                times_floor=found.recommended.times_floor,
+                confirmation=found,
+                knobs=knobs,
+                proposals=proposals,
+                front=pareto_front(proposals),
+            )
+
+        def on_a_table() -> BoundGuideline:
+            found = BoundConfirmation.of(trials)
+            words, best = (found.advice, found.caveats, found.verdict), found.recommended
+            return BoundGuideline(name, settings, *words, best.recipe, best.nats, found)
+
         try:
-            if has_truth:
-                guideline = confirm(trials, searched)
-                words, notes = advice(guideline, settings.get("samples")), list(caveats(guideline))
-            else:
-                bound = LowerBound.of(trials)
-                words, notes = bound.advice, bound.caveats
+            guideline = with_truth() if has_truth else on_a_table()
+            advice = guideline.advice
         except NoGuidelineError as reason:
-            words, notes = f"No guideline: {reason}.", []
-        found = points(trials) if has_truth else []
-        return cls(
-            name,
-            settings,
-            searched,
-            unseen,
-            trials,
-            guideline,
-            advice=words,
-            caveats=notes,
-            points=found,
-            knobs=knobs(found, space),
-            lower_bound=bound,
-        )
+            guideline, advice = None, f"No guideline: {reason}."
+        return cls(name, settings, searched, trials, proposals, knobs, guideline, advice)
 
     @property
-    def answered(self) -> bool:
-        return bool(self.guideline or self.lower_bound)
-
-    @property
-    def subject(self) -> str:
-        return describe_cell(self.settings)
+    def conclusion(self) -> Callout:
+        """Its advice with the caveats, under its name and what it is about."""
+        title = f"{self.name}: {describe_cell(self.settings)}"
+        caveats = self.guideline.caveats if self.guideline else []
+        return Callout(title, self.advice, caveats, problem=not self.guideline)
 
 
 @dataclass(frozen=True)
 class GridFindings:
+    """What one grid of fixed recipes found. `meaning` is its entry in `Study.meaning`."""
+
     name: str
-    planned: int
     meaning: dict[str, Any]
     trials: list[Trial]
 
-    @classmethod
-    def of(cls, name: str, meaning: dict[str, Any], trials: list[Trial]) -> GridFindings:
-        planned = math.prod(len(values) for key, values in meaning.items() if key != "replicates")
-        return cls(name, planned, meaning, trials)
+    @property
+    def planned(self) -> int:
+        """How many trials it has when it is finished."""
+        return math.prod(map(len, [*self.axes.values(), self.meaning["recipes"]]))
+
+    @property
+    def progress(self) -> str:
+        """A line that says how much of it is done."""
+        return f"{self.name}: {len(self.results):,} of {self.planned:,} trials have a result"
+
+    @property
+    def rows(self) -> list[GridRow]:
+        """One for each of its `results`."""
+        return [
+            GridRow(**vars(CellResult.of(trial.measurements[0])), label=trial.job.label)
+            for trial in self.results
+        ]
 
     @property
     def axes(self) -> dict[str, list[Any]]:
+        """The values of each of its cells' settings."""
         return {k: values for k, values in self.meaning.items() if isinstance(values, list)}
 
     @property
     def results(self) -> list[Trial]:
-        """In the order of the cells, then of the recipes."""
+        """The trials that succeeded, in the order of the cells, then of the recipes."""
         labels = list(self.meaning["recipes"])
         return sorted(
             (trial for trial in self.trials if trial.succeeded),
@@ -95,6 +138,8 @@ class GridFindings:
 
 @dataclass(frozen=True)
 class Findings:
+    """A record's `header` and `trials`, with what each regime and grid found."""
+
     header: dict[str, Any]
     trials: list[Trial]
     regimes: list[RegimeFindings]
@@ -102,26 +147,27 @@ class Findings:
 
     @classmethod
     def of(cls, record: Record) -> Findings:
+        """Analyse a record, finished or not."""
         trials = record.standing()
         by_group = defaultdict(list)
         for trial in trials:
             by_group[trial.job.group].append(trial)
         meaning = record.header["meaning"]
-        return cls(
-            record.header,
-            trials,
-            [
-                RegimeFindings.of(name, own, by_group[name])
-                for name, own in meaning["regime"].items()
-            ],
-            [GridFindings.of(name, own, by_group[name]) for name, own in meaning["grid"].items()],
-        )
+        regimes = [RegimeFindings.of(k, v, by_group[k]) for k, v in meaning["regime"].items()]
+        grids = [GridFindings(k, v, by_group[k]) for k, v in meaning["grid"].items()]
+        return cls(record.header, trials, regimes, grids)
+
+    @property
+    def guidelines(self) -> list[Guideline | BoundGuideline]:
+        """Of the regimes that have one, in the study's order."""
+        return [regime.guideline for regime in self.regimes if regime.guideline]
 
     @property
     def failures(self) -> list[Trial]:
+        """The trials that failed, and were not tried again."""
         return [trial for trial in self.trials if trial.failure]
 
     @property
     def answered(self) -> bool:
         """Whether every regime has a guideline and every grid has results."""
-        return all(r.answered for r in self.regimes) and all(g.results for g in self.grids)
+        return all(r.guideline for r in self.regimes) and all(g.results for g in self.grids)

@@ -2,30 +2,37 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import TYPE_CHECKING
 
+from studyrun.errors import UsageError
+from studyrun.reporting.blocks import REPORT
 from studyrun.reporting.tracking import Tracking
-from studyrun.tuning.record import Record
+from studyrun.runtime.folders import locked
+from studyrun.tuning.analysis.study import Findings
+from studyrun.tuning.folder import DATABASE
+from studyrun.tuning.record import Record, read_header
 from studyrun.tuning.trial import Trial
 
 if TYPE_CHECKING:
-    from studyrun.tuning.analysis.study import Findings
-    from studyrun.tuning.report.mirror import Mirror
+    from studyrun.tuning.report.mirror import RecordMirror
 
 _RETRY_SECONDS = 5
 
 
 class LiveMirror:
+    """Copies a `record`'s trials to MLflow as they finish, and tells `say` if it cannot."""
+
     def __init__(self, tracking: Tracking, record: Record, say: Callable[[str], None]) -> None:
         self._tracking, self._record, self._say = tracking, record, say
         self._pending = deque[Trial]()
-        self._mirror: Mirror | None = None
+        self._mirror: RecordMirror | None = None
         self._down = False
         self._news, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
 
     def add(self, trial: Trial) -> None:
+        """Queue a finished trial. It returns at once."""
         self._pending.append(trial)
         self._news.set()
         if self._thread.ident is None:
@@ -51,14 +58,13 @@ class LiveMirror:
             if self._closing.is_set():
                 return
 
-    def _attempt(self, then: Callable[[Mirror], None]) -> bool:
+    def _attempt(self, then: Callable[[RecordMirror], None]) -> bool:
         try:
-            from studyrun.tuning.report.mirror import (
-                Mirror,  # here, to load MLflow beside the trials
-            )
+            # Only here, so that MLflow loads while the trials run.
+            from studyrun.tuning.report.mirror import RecordMirror
 
             if self._mirror is None or (self._closing.is_set() and self._mirror.is_stale()):
-                self._mirror = Mirror(self._tracking, self._record.header)
+                self._mirror = RecordMirror(self._tracking, self._record.header)
                 self._pending.extend([trial for trial in self._record.trials if trial.outcome])
             while self._pending:
                 self._mirror.add(self._pending.popleft())
@@ -75,3 +81,17 @@ class LiveMirror:
             self._say("MLflow is back, and has caught up.")
         self._down = False
         return True
+
+
+def restore(tracking: Tracking, mirrored: Container[str], say: Callable[[str], None]) -> None:
+    """Put back each reported study beside MLflow's database whose record is not `mirrored`."""
+    for database in sorted(tracking.out.glob(f"*/{DATABASE}")):
+        folder = database.parent
+        try:
+            if read_header(folder)["id"] not in mirrored and (folder / REPORT).exists():
+                say(f"Restoring {folder.name} to MLflow from its record.")
+                with locked(folder):
+                    record = Record(folder)
+                    LiveMirror(tracking, record, say).publish(Findings.of(record))
+        except UsageError as error:
+            say(f"{folder.name} is left out: {error}")

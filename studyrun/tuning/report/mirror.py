@@ -1,23 +1,41 @@
-"""A record's copy in MLflow: an experiment a study, a run a regime or grid, its trials nested."""
+"""A study in MLflow: an experiment a study, a run a regime or grid, with its trials nested."""
 
+import hashlib
 import math
-from collections.abc import Mapping
-from dataclasses import asdict
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from mlflow.exceptions import MlflowException
+
+from studyrun.errors import UsageError
 from studyrun.estimators.measurement import objective
 from studyrun.reporting.blocks import REPORT
 from studyrun.reporting.experiment import DESCRIPTION, Experiment, TrialRun, description
+from studyrun.reporting.html_page import as_html
+from studyrun.reporting.markdown import README
 from studyrun.reporting.tracking import Tracking
+from studyrun.tuning.advice.published import read_guidelines
 from studyrun.tuning.analysis.accuracy import Accuracy
-from studyrun.tuning.analysis.guideline import split_cells
-from studyrun.tuning.analysis.study import Findings, RegimeFindings
+from studyrun.tuning.analysis.confirmation import split_cells
+from studyrun.tuning.analysis.guidelines import BoundGuideline, Guideline, GuidelinesFile
+from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.folder import GUIDELINES
+from studyrun.tuning.report.page import published_page
 from studyrun.tuning.trial import Trial
+from studyrun.tuning.wording import describe_cell, recipe_title, side_by_side
+
+_FIXED_PARAMETERS = dict.fromkeys(["group", "stage", "recipe", "replicates", "masks"])
+_SHOWN_METRICS = ("nmse", "times_floor", "underfit_share")  # runs are sorted by the first
+_MOST_SHOWN_KNOBS = 6  # more columns would not fit a screen
 
 
-class Mirror:
+class RecordMirror:
+    """A record's copy in MLflow, given the record's `header`. Writing again doubles nothing."""
+
     def __init__(self, tracking: Tracking, header: Mapping[str, Any]) -> None:
         self._meaning = header["meaning"]
         self._experiment = Experiment(tracking, header["study"]["name"], header["id"])
@@ -27,73 +45,137 @@ class Mirror:
         return self._experiment.has_lost_a_group()
 
     def add(self, trial: Trial) -> None:
+        """Write a finished trial's run."""
         outcome, job = trial.outcome, trial.job
         if outcome is None or trial.id in self._experiment:
             return
         tags = {f"place.{key}": str(value) for key, value in outcome.place.items()}
         if outcome.failure:
             tags[DESCRIPTION] = description([outcome.failure])
-        began, ended = (int(1000 * (outcome.recorded - lead)) for lead in (outcome.seconds, 0))
+        cells = trial.measurements
+        facts = {"replicates": len(cells[0].estimates) if cells else job.replicates}
+        if cells and cells[0].contexts:
+            facts["masks"] = cells[0].rows // cells[0].contexts
+        cell = job.cells[0] if job.stage == "grid" else {}
+        parameters = _parameters(job.stage, job.label, job.recipe, cell, **facts)
         name = f"{job.label} ({job.seed_stage if job.stage == 'confirmation' else job.stage})"
-        run = TrialRun(name, _parameters(trial), self._metrics(trial), tags, bool(outcome.failure))
+        run = TrialRun(name, parameters, self._metrics(trial), tags, bool(outcome.failure))
+        began, ended = (int(1000 * (outcome.recorded - lead)) for lead in (outcome.seconds, 0))
         self._experiment.add(trial.id, job.group, run, began, ended)
 
     def publish(self, findings: Findings, folder: Path) -> None:
-        """Put the advice and the report on the run of every regime and grid."""
+        """Put the advice, and the report in `folder`, on the run of every regime and grid."""
+        experiment, study = self._experiment, findings.header["study"]
         for regime in findings.regimes:
-            self._describe(regime)
+            ended = int(
+                1000 * max((t.outcome.recorded for t in regime.trials if t.outcome), default=0)
+            )
+            if regime.guideline:
+                _describe(experiment, regime.guideline, ended)
+            else:
+                tags = {DESCRIPTION: description([regime.advice])}
+                experiment.log(
+                    experiment.group_run(regime.name), regime.settings, {}, ended, tags=tags
+                )
         for name in [*self._meaning["regime"], *self._meaning["grid"]]:
-            self._experiment.conclude(name, [folder / REPORT, folder / GUIDELINES])
-        study = findings.header["study"]
-        lines = [f"{regime.subject}. {regime.advice}" for regime in findings.regimes]
-        self._experiment.present(lines or [study["title"], study["description"]])
-
-    def _describe(self, regime: RegimeFindings) -> None:
-        run_id = self._experiment.group_run(regime.name)
-        # Tags, not parameters, which could not change when a longer search finds another winner.
-        tags = {DESCRIPTION: description([regime.advice, *regime.caveats])}
-        metrics, step = {}, 0
-        if guideline := regime.guideline:
-            chosen, step = guideline.recommended, guideline.proposals
-            tags |= {"verdict": guideline.verdict, "recommended": chosen.label}
-            metrics = accuracy_metrics(asdict(chosen.accuracy)) | {
-                "nmse_low": chosen.nmse.low,
-                "nmse_high": chosen.nmse.high,
-                "paper_nmse": guideline.paper.nmse.value,
-            }
-        if bound := regime.lower_bound:
-            tags |= {"verdict": bound.verdict, "recommended": bound.recommended.label}
-            metrics = {"lower_bound": bound.recommended.nats.value}
-        recorded = max((t.outcome.recorded for t in regime.trials if t.outcome), default=0)
-        self._experiment.log(run_id, regime.settings, metrics, int(1000 * recorded), step, tags)
+            experiment.conclude(name, [folder / REPORT, folder / GUIDELINES])
+        lines = [
+            f"{describe_cell(regime.settings)}. {regime.advice}" for regime in findings.regimes
+        ]
+        experiment.present(lines or [study["title"], study["description"]])
+        _save_view(experiment, [knob.name for regime in findings.regimes for knob in regime.knobs])
 
     def _metrics(self, trial: Trial) -> dict[str, float]:
-        cells = trial.measurements
-        if not cells:
+        if not (cells := trial.measurements):
             return {}
         if trial.job.stage == "confirmation":
             cells = split_cells(trial, self._meaning["regime"][trial.job.group]["search"])[1]
-        accuracy = asdict(Accuracy.of(cells))
+        found = Accuracy.of(cells)
         if trial.dropped:  # as the search scores it, or lucky first replicates would sort on top
             scale = math.exp(trial.objective - objective(cells))
-            accuracy |= {part: scale * accuracy[part] for part in ("nmse", "bias2", "variance")}
-        metrics = accuracy_metrics(accuracy)
+            parts = {part: scale * getattr(found, part) for part in ("nmse", "bias2", "variance")}
+            found = replace(found, **parts)
+        metrics = _accuracy_metrics(found)
         if trial.job.stage == "grid" or math.isnan(cells[0].truth.value):
             estimates = cells[0].estimates
             metrics |= {"truth": cells[0].truth.value, "mean": sum(estimates) / len(estimates)}
         return metrics
 
 
-def _parameters(trial: Trial) -> dict[str, Any]:
-    job = trial.job
-    parameters = {"stage": job.stage, "recipe": job.label, "replicates": job.replicates}
-    if trial.dropped:
-        parameters["replicates"] = len(trial.measurements[0].estimates)
-    if trial.measurements and (contexts := trial.measurements[0].contexts):
-        parameters["masks"] = trial.measurements[0].rows // contexts
-    return {**(job.cells[0] if job.stage == "grid" else {}), **parameters, **job.recipe}
+def mirror_published(tracking: Tracking, guidelines: Path) -> None:
+    """Load a published study into MLflow without its record, given its guidelines.json."""
+    study, readme = read_guidelines(guidelines), guidelines.with_name(README)
+    if not readme.is_file():
+        raise UsageError(f"{readme.parent} has no {README}. `studyrun publish` writes both files")
+    digest = hashlib.md5(guidelines.read_bytes() + readme.read_bytes()).hexdigest()
+    now = int(1000 * time.time())
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, REPORT)
+        report.write_text(as_html(published_page(study, guidelines.parent)), encoding="utf-8")
+        try:
+            experiment = Experiment(tracking, f"{study.study} (published)", digest)
+            for number, (group, run) in enumerate(_published_runs(study)):
+                if number not in experiment:
+                    experiment.add(number, group, run, now, now)
+            for guideline in study.recommendations:
+                _describe(experiment, guideline, now)
+            for group in [*(guideline.regime for guideline in study.recommendations), *study.grids]:
+                experiment.conclude(group, [report, guidelines])
+            experiment.present(f"{g.regime}. {g.advice}" for g in study.recommendations)
+            _save_view(experiment, [knob.name for g in study.guidelines for knob in g.knobs])
+        except MlflowException as error:
+            raise UsageError(f"cannot write to MLflow: {tracking.cause(error)}") from None
 
 
-def accuracy_metrics(accuracy: Mapping[str, float]) -> dict[str, float]:
-    floor = accuracy["floor_nmse"]
-    return {**accuracy, "times_floor": accuracy["nmse"] / floor if floor else math.nan}
+def _published_runs(study: GuidelinesFile) -> Iterator[tuple[str, TrialRun]]:
+    """Each with its regime's or grid's name."""
+    for guideline in study.guidelines:
+        for result in guideline.confirmation.compared:
+            parameters = _parameters("confirmation", result.label, result.recipe)
+            metrics = _accuracy_metrics(result.accuracy)
+            yield guideline.regime, TrialRun(f"{result.label} (confirmation)", parameters, metrics)
+        for proposal in guideline.proposals or guideline.front:
+            title = recipe_title(proposal.recipe)
+            parameters = _parameters("search", title, proposal.recipe)
+            metrics = {"nmse": proposal.search_nmse, "seconds_an_estimate": proposal.seconds}
+            yield guideline.regime, TrialRun(f"{title} (search)", parameters, metrics)
+    for grid, rows in study.grids.items():
+        for row in rows:
+            parameters = _parameters("grid", row.label, {}, row.cell)
+            metrics = {"truth": row.truth, "mean": row.mean.value} | _accuracy_metrics(row.accuracy)
+            yield grid, TrialRun(f"{row.label} (grid)", parameters, metrics)
+
+
+def _describe(experiment: Experiment, guideline: Guideline | BoundGuideline, when: int) -> None:
+    """Put a guideline on its regime's run."""
+    # Tags, not parameters, which could not change when a longer search finds another winner.
+    tags = {DESCRIPTION: description([guideline.advice, *guideline.caveats])}
+    tags |= {"verdict": guideline.verdict, "recommended": guideline.recommended.label}
+    if isinstance(guideline, BoundGuideline):
+        metrics, step = {"lower_bound": guideline.nats.value}, 0
+    else:
+        found, nmse = guideline.confirmation, guideline.nmse
+        metrics, step = _accuracy_metrics(found.recommended.accuracy), found.proposals
+        metrics |= {"nmse": nmse.value, "nmse_low": nmse.low, "nmse_high": nmse.high}
+        metrics["paper_nmse"] = found.paper.nmse.value
+    run_id = experiment.group_run(guideline.regime)
+    experiment.log(run_id, guideline.settings, metrics, when, step, tags)
+
+
+def _save_view(experiment: Experiment, searched: Iterable[str]) -> None:
+    names = [*side_by_side(_FIXED_PARAMETERS, dict.fromkeys(searched), {}, ())]
+    knobs = names[len(_FIXED_PARAMETERS) :][:_MOST_SHOWN_KNOBS]
+    experiment.save_view(_SHOWN_METRICS, ["group", "stage", *knobs])
+
+
+def _parameters(
+    stage: str, label: str, knobs: Mapping[str, Any], cell: Mapping[str, Any] = {}, **facts: int
+) -> dict[str, Any]:
+    fixed = _FIXED_PARAMETERS | {"stage": stage, "recipe": label} | facts
+    parameters = side_by_side(fixed, knobs, cell, knobs)
+    return {key: value for key, value in parameters.items() if value is not None}
+
+
+def _accuracy_metrics(accuracy: Accuracy) -> dict[str, float]:
+    floor = accuracy.floor_nmse
+    return asdict(accuracy) | {"times_floor": accuracy.nmse / floor if floor else math.nan}

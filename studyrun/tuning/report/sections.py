@@ -1,219 +1,326 @@
-"""The evidence for each regime and grid, and what reproduces it."""
+"""The evidence for each regime and grid, as the blocks of a page."""
 
-import json
 import math
-import shlex
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from studyrun.estimators.recipe import PLAIN_METHODS
+from studyrun.estimators.recipe import PAPER, PLAIN_METHODS
 from studyrun.reporting.blocks import Block, Code, Heading, Section, Table
-from studyrun.reporting.numbers import (
-    counted,
-    format_duration,
-    format_number,
-    format_value,
-    with_interval,
-)
+from studyrun.reporting.numbers import counted, format_number, format_value, with_interval
 from studyrun.settings import as_toml
 from studyrun.tuning.analysis.accuracy import Accuracy, CellResult
-from studyrun.tuning.analysis.guideline import Confirmed, Guideline
-from studyrun.tuning.analysis.knobs import AS_GOOD_FACTOR, Knob
-from studyrun.tuning.analysis.lower_bound import LowerBound, Reached
-from studyrun.tuning.analysis.study import Findings, GridFindings, RegimeFindings
-from studyrun.tuning.report.follow_ups import budget_blocks, cost_blocks, path_blocks
-from studyrun.tuning.report.regime_figures import confirmation_picture, knob_picture
-from studyrun.tuning.search.scheduler import seconds_spent
+from studyrun.tuning.analysis.budget import SampleBudget
+from studyrun.tuning.analysis.conclusions import budget_advice
+from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed
+from studyrun.tuning.analysis.guidelines import BoundGuideline, GridRow, Guideline, JudgedClaim
+from studyrun.tuning.analysis.knobs import (
+    AS_GOOD_FACTOR,
+    KnobEffect,
+    Proposal,
+    matters,
+    pareto_front,
+    values_tried,
+)
+from studyrun.tuning.analysis.lower_bound import BoundConfirmation
+from studyrun.tuning.analysis.study import GridFindings, RegimeFindings
+from studyrun.tuning.report import figures
+from studyrun.tuning.report.kinds import GridReport
 from studyrun.tuning.wording import (
     describe_cell,
     describe_recipe,
     describe_settings,
     knob_name,
+    objects_in,
+    part_name,
     setting_name,
 )
 
-_CELL_COLUMNS = [
-    *("truth", "mean estimate", "bias²", "variance", "nMSE", "floor", "underfit", "diverged")
-]
+_CELL_COLUMNS = (
+    "truth",
+    "mean estimate",
+    "bias²",
+    "variance",
+    "nMSE",
+    "floor",
+    "underfit",
+    "diverged",
+)
 _MOST_ROWS = 2000  # of one table
 
 
-def regime_section(regime: RegimeFindings, with_caveats: bool) -> Section:
-    blocks: list[Block] = [regime.advice, *(regime.caveats if with_caveats else [])]
-    if regime.guideline:
-        blocks += _confirmation(regime, regime.guideline)
-        if len(regime.guideline.path) > 2:
-            blocks += path_blocks(regime.guideline.path, regime.guideline.paper.accuracy.floor_nmse)
-        if regime.guideline.budget:
-            blocks += budget_blocks(regime.guideline.budget)
-    if regime.lower_bound:
-        blocks += _lower_bound(regime.lower_bound)
-    blocks += cost_blocks(regime.points)
+def regime_blocks(regime: RegimeFindings) -> list[Block]:
+    """The evidence for a regime's guideline, if it has one, and then what its search shows."""
+    blocks = guideline_blocks(regime.guideline) if regime.guideline else []
+    blocks += cost_blocks(regime.proposals)
     if regime.knobs:
-        blocks += _search(regime)
-    return Section(f"{regime.name}: {regime.subject}", blocks)
+        blocks += knob_blocks(regime.proposals, regime.knobs, _search_in_words(regime))
+    return blocks
 
 
-def _lower_bound(bound: LowerBound) -> list[Block]:
+def guideline_blocks(guideline: Guideline | BoundGuideline) -> list[Block]:
+    """The confirmation and the recommended recipe, then the follow-ups that were run."""
+    if isinstance(guideline, BoundGuideline):
+        return [Heading("Confirmation"), _bounds(guideline.confirmation), *_recipes(guideline)]
+    found = guideline.confirmation
+    blocks = [Heading("Confirmation"), *_confirmation(guideline), *_recipes(guideline)]
+    if len(found.path) > 2:  # the first two steps are the baselines
+        blocks += _path(found)
+    return blocks + _budget(found.budget) if found.budget else blocks
+
+
+def _bounds(bound: BoundConfirmation) -> Table:
     rows = [
         [
-            f"{own.label}: {describe_recipe(own.recipe)}",
-            "no bound" if own in bound.plain else "lower bound",
-            with_interval(own.nats, 3),
-            format_number(own.seconds_an_estimate),
+            f"{result.label}: {describe_recipe(result.recipe)}",
+            "no bound" if result in bound.plain else "lower bound",
+            with_interval(result.nats, 3),
+            format_number(result.seconds_an_estimate),
         ]
-        for own in (*bound.finalists, bound.honest_paper, *bound.plain)
+        for result in (*bound.finalists, bound.honest_paper, *bound.plain)
     ]
     caption = (
         "On the half of the rows that the search never saw. Every neural recipe is read out by "
         "InfoNCE on rows that neither trained nor stopped it. None of these is an error."
     )
-    table = Table(["recipe", "kind", "nats", "seconds"], rows, caption, text_columns=(0, 1))
-    return [Heading("Confirmation"), table, _recipe_file(bound.recommended)]
+    return Table(["recipe", "kind", "nats", "seconds"], rows, caption, text_columns=(0, 1))
 
 
-def _recipe_file(chosen: Confirmed | Reached) -> Code:
-    return Code(as_toml(chosen.recipe), f"{chosen.label} as a file for --recipe")
+def _recipes(guideline: Guideline | BoundGuideline) -> list[Code]:
+    """The recommended recipe and, if it is another, the best searched one."""
+    results = {r.label: r.recipe for r in (guideline.recommended, guideline.best_searched)}
+    return [_recipe_code(label, recipe) for label, recipe in results.items()]
 
 
-def _confirmation(regime: RegimeFindings, guideline: Guideline) -> list[Block]:
-    def name(recipe: Confirmed) -> str:
-        words = describe_recipe(recipe.recipe, regime.settings.get("samples"))
-        return words if recipe.label in PLAIN_METHODS else f"{recipe.label}: {words}"
+def _recipe_code(label: str, recipe: dict[str, Any]) -> Code:
+    if not (objects := objects_in(recipe)):
+        return Code(as_toml(recipe), f"{label} as a file for --recipe")
+    # No file can name a Python object.
+    lines = [f"    {knob}={objects.get(knob) or repr(value)},\n" for knob, value in recipe.items()]
+    return Code(f"studyrun.Recipe(\n{''.join(lines)})", f"{label} in Python", "python")
 
-    summary = Table(
-        ["recipe", "nMSE", "× paper", "× floor", "underfit", "diverged", "seconds"],
-        [
-            [
-                "paper" if recipe is guideline.paper else name(recipe),
-                with_interval(recipe.nmse),
-                "1" if recipe is guideline.paper else with_interval(recipe.ratio_to_paper),
-                format_number(recipe.times_floor.value),
-                *_shares(recipe.accuracy),
-                format_number(recipe.accuracy.seconds_an_estimate),
-            ]
-            for recipe in guideline.compared
-        ],
-        f"Confirmed at {describe_settings(regime.unseen)}, which the search never saw, with "
-        f"{guideline.replicates} fresh replicates each."
-        + bool(guideline.runners_up)
-        * (
+
+def score_row(result: Confirmed) -> list[str]:
+    """A recipe's nMSE, and that over the paper recipe's and over the floor."""
+    times_paper = "1" if result.label == PAPER else with_interval(result.ratio_to_paper)
+    return [with_interval(result.nmse), times_paper, format_number(result.times_floor.value)]
+
+
+def _confirmation(guideline: Guideline) -> list[Block]:
+    found, chosen = guideline.confirmation, guideline.recommended
+
+    def name(result: Confirmed) -> str:
+        words = describe_recipe(result.recipe, guideline.settings.get("samples"))
+        if result.label == PAPER:
+            return PAPER
+        return words if result.label in PLAIN_METHODS else f"{result.label}: {words}"
+
+    caption = (
+        f"Confirmed at {describe_settings(guideline.unseen)}, which the search never saw, with "
+        f"{found.replicates} fresh replicates each."
+    )
+    if found.runners_up:
+        caption += (
             " Finalists are ranked by other fresh replicates, on the search's truths, so the "
             "first need not have the lowest value here."
-        ),
-    )
-    cells = Table(
-        ["recipe", "cell", *_CELL_COLUMNS],
+        )
+    columns = ["recipe", "nMSE", "× paper", "× floor", "underfit", "diverged", "seconds"]
+    rows = [
         [
-            [
-                recipe.label,
-                describe_settings({key: cell.cell[key] for key in regime.searched}) + note,
-                *_cell_row(cell, guideline.replicates),
-            ]
-            for recipe in guideline.compared
-            for own, note in ((recipe.cells, ""), (recipe.seen_cells, " (seen)"))
-            for cell in own
-        ],
-        text_columns=(0, 1),
-        folded="Bias² and variance, cell by cell",
-    )
-    chosen = guideline.recommended
-    blocks: list[Block] = [Heading("Confirmation"), summary, confirmation_picture(guideline)]
+            name(r),
+            *score_row(r),
+            *_shares(r.accuracy),
+            format_number(r.accuracy.seconds_an_estimate),
+        ]
+        for r in found.compared
+    ]
+    blocks: list[Block] = [Table(columns, rows, caption), figures.confirmation_picture(found)]
     if (coverage := chosen.accuracy.coverage) >= 0:
         blocks.append(
-            f"Its own 95% intervals held the truth in {coverage:.0%} of these replicates."
+            f"Its result 95% intervals held the truth in {coverage:.0%} of these replicates."
         )
     if chosen.accuracy.context_nmse > 0:
         blocks.append(
-            f"Drawing only M₀ = {format_value(chosen.recipe['contexts'])} supersamples adds an nMSE of "
-            f"about {format_number(chosen.accuracy.context_nmse)} to the floor's "
+            f"Drawing only M₀ = {format_value(chosen.recipe['contexts'])} supersamples adds an "
+            f"nMSE of about {format_number(chosen.accuracy.context_nmse)} to the floor's "
             f"{format_number(chosen.accuracy.floor_nmse)}, even for a perfect critic."
         )
-    return [*blocks, cells, _recipe_file(chosen)]
+    rows = [
+        [
+            result.label,
+            describe_settings({key: cell.cell[key] for key in guideline.searched}) + note,
+            *_cell_row(cell),
+        ]
+        for result in found.compared
+        for cells, note in ((result.cells, ""), (result.seen_cells, " (seen)"))
+        for cell in cells
+    ]
+    columns, folded = ["recipe", "cell", *_CELL_COLUMNS], "Bias² and variance, cell by cell"
+    return [*blocks, Table(columns, rows, text_columns=(0, 1), folded=folded)]
 
 
-def _search(regime: RegimeFindings) -> list[Block]:
-    proposals = [trial for trial in regime.trials if trial.job.proposed and trial.succeeded]
-    cells = [cell for trial in proposals for cell in trial.measurements]
+def _path(found: Confirmation) -> list[Block]:
+    def change(knob: str, value: Any) -> str:
+        return f"{knob_name(knob, found.finalist.recipe)} = {part_name(format_value(value))}"
+
+    rows = [
+        [
+            step.name,
+            ", ".join(change(*pair) for pair in step.changes.items()),
+            with_interval(step.nmse),
+            with_interval(step.ratio) if step.changes else "",
+            format_number(step.seconds_an_estimate),
+        ]
+        for step in found.path
+    ]
+    return [
+        Heading("From the paper recipe to the winner"),
+        figures.path_picture(found.path, found.paper.accuracy.floor_nmse),
+        Table(["step", "changes", "nMSE", "× the step before", "seconds"], rows, "", (0, 1)),
+    ]
+
+
+def _budget(budget: SampleBudget) -> list[Block]:
+    rows = [[f"{w.error:.0%}", str(w.needed), format_number(w.at_the_floor)] for w in budget.wanted]
+    caption = (
+        "Errors are shares of the truth, and geometric means over the unseen truths. “Perhaps” "
+        "carries on the fall that was seen between the two largest M. “At least” means that no "
+        "fall was seen that would get there."
+    )
+    table = Table(["root-mean-square error", "M", "M at the floor"], rows, caption)
+    return [
+        Heading("How many samples"),
+        budget_advice(budget),
+        figures.budget_picture(budget),
+        table,
+    ]
+
+
+def cost_blocks(proposals: Sequence[Proposal]) -> list[Block]:
+    """The proposals' errors against their cost. Nothing, if none has both."""
+    timed = [p for p in proposals if p.seconds > 0 and math.isfinite(p.search_nmse)]
+    if not (front := pareto_front(timed)):
+        return []
+    rows = [
+        [describe_recipe(p.recipe, whole=True), *map(format_number, (p.seconds, p.search_nmse))]
+        for p in front
+    ]
+    table = Table(["recipe", "seconds", "search nMSE"], rows, folded="The recipes on the front")
+    return [Heading("Error against cost"), figures.cost_picture(timed, front), table]
+
+
+def _search_in_words(regime: RegimeFindings) -> str:
+    trials = [trial for trial in regime.trials if trial.job.proposed and trial.succeeded]
+    cells = [cell for trial in trials for cell in trial.measurements]
     underfit = np.concatenate([cell.underfit for cell in cells]).mean()
     diverged = np.concatenate([cell.diverged for cell in cells]).mean()
-    dropped = sum(point.dropped for point in regime.points)
-    costly = sum(t.job.proposed and t.outcome.too_costly for t in regime.trials if t.outcome)
-    good = sum(point.as_good_as_best for point in regime.points)
+    dropped = sum(bool(proposal.dropped) for proposal in regime.proposals)
+    good = sum(bool(proposal.as_good_as_best) for proposal in regime.proposals)
+    words = (
+        f"The search scored {counted(len(regime.proposals), 'different proposal')} at "
+        f"{describe_settings(regime.searched)}, with up to {trials[0].job.replicates} replicates "
+        f"each. {dropped:,} fell behind, and were dropped early."
+    )
+    if costly := sum(t.job.proposed and t.outcome.too_costly for t in regime.trials if t.outcome):
+        words += f" {costly:,} more ran out of proposal_seconds and have no score."
+    return (
+        f"{words} {good:,} came out as good as the best: within {AS_GOOD_FACTOR}× of its error, "
+        f"and not shown to be worse. Of all their replicates, {underfit:.0%} underfitted and "
+        f"{diverged:.0%} diverged."
+    )
+
+
+def knob_blocks(
+    proposals: Sequence[Proposal], knobs: Sequence[KnobEffect], intro: str = ""
+) -> list[Block]:
+    """What the proposals show of each knob, after the sentences `intro`. Nothing, if none vary."""
+
+    def row(knob: KnobEffect) -> list[str]:
+        def extent(values: list[Any]) -> str:
+            if knob.numeric and len(values) > 1:
+                return f"{format_value(values[0])} to {format_value(values[-1])}"
+            return ", ".join(part_name(format_value(value)) for value in values) or "none"
+
+        effect = ["too few proposals to tell", "–", "–"]
+        if not math.isnan(knob.p_value):
+            verdict = "yes" if matters(knob.p_value) else "not shown"
+            effect = [verdict, f"{knob.share:.0%}", format_number(knob.p_value)]
+        name = knob_name(knob.name, *(proposal.recipe for proposal in proposals))
+        tried = extent(values_tried(proposals, knob.name)) if proposals else "–"
+        return [name, tried, extent(knob.good), *effect]
+
+    if not knobs:
+        return []
+    luck = "These scores are not confirmed, and the lowest are partly luck."
+    blocks: list[Block] = [Heading("The knobs"), f"{intro} {luck}".lstrip()]
+    if any(proposal.as_good_as_best for proposal in proposals):  # an older file does not say
+        blocks.append(figures.knob_picture(proposals, knobs))
+    caption = (
+        "The share of the variance in the proposals' ranks that this knob alone explains. "
+        "“Not shown” is not “no”: a small search finds only large effects. All proposals "
+        "share their replicates, so p does not allow for the luck of those."
+    )
+    columns = ["knob", "tried", "as good as the best", "does it matter?", "share explained", "p"]
+    return [*blocks, Table(columns, list(map(row, knobs)), caption, text_columns=(0, 1, 2, 3))]
+
+
+def claim_blocks(claims: Sequence[JudgedClaim]) -> list[Block]:
+    """How many of a paper's claims hold, and a table of them all."""
+    rows = [
+        [c.claim, c.verdict, c.statistic, with_interval(c.value, 3), c.holds_if] for c in claims
+    ]
+    counts = Counter(claim.verdict for claim in claims)
+    caption = "Intervals are jackknifed over replicates, and not adjusted for the number of claims."
     return [
-        Heading("The knobs"),
-        f"The search scored {counted(len(regime.points), 'different proposal')} at "
-        f"{describe_settings(regime.searched)}, with up to {proposals[0].job.replicates} "
-        f"replicates each. {dropped:,} fell behind, and were dropped early. "
-        + f"{costly:,} more ran out of proposal_seconds and have no score. "
-        * bool(costly)
-        + f"{good:,} came out as good as the best: within {AS_GOOD_FACTOR}× of its "
-        "error, and not shown to be worse. Of all their "
-        f"replicates, {underfit:.0%} underfitted and {diverged:.0%} "
-        "diverged. These scores are not confirmed, and the lowest are partly luck.",
-        knob_picture(regime.points, regime.knobs),
+        f"Of these {len(rows)} claims, {counts['holds']} hold, {counts['fails']} fail and "
+        f"{counts['undecided']} are undecided. A claim holds if its whole 95% interval lies in its "
+        "region, and fails if none of it does. The paper gives no tolerances, so the regions are "
+        "this project's reading. It also leaves some settings open, so a verdict is on the paper "
+        "recipe as fixed here, over this grid.",
         Table(
-            ["knob", "tried", "as good as the best", "does it matter?", "share explained", "p"],
-            [_knob_row(knob) for knob in regime.knobs],
-            "The share of the variance in the proposals' ranks that this knob alone explains. "
-            "“Not shown” is not “no”: a small search finds only large effects. All proposals "
-            "share their replicates, so p does not allow for the luck of those.",
-            text_columns=(0, 1, 2, 3),
+            ["claim", "verdict", "statistic", "value", "holds if"],
+            rows,
+            caption,
+            (0, 1, 2),
+            stressed=1,
         ),
     ]
 
 
-def _knob_row(knob: Knob) -> list[str]:
-    def extent(values: list[object]) -> str:
-        if knob.numeric and len(values) > 1:
-            return f"{format_value(values[0])} to {format_value(values[-1])}"
-        return ", ".join(map(format_value, values)) or "none"
-
-    if math.isnan(knob.p_value):
-        effect = ["too few proposals to tell", "–", "–"]
-    else:
-        effect = [
-            "yes" if knob.matters else "not shown",
-            f"{knob.share:.0%}",
-            format_number(knob.p_value),
-        ]
-    return [knob_name(knob.name), extent(knob.tried), extent(knob.good), *effect]
-
-
-def grid_sections(grids: Sequence[GridFindings]) -> list[Section]:
-    return [Section(grid.name, [grid_table(grid)]) for grid in grids]
+STANDARD = GridReport(lambda grids: [Section(grid.name, [grid_table(grid)]) for grid in grids])
 
 
 def grid_table(grid: GridFindings, folded: bool = False) -> Table:
-    varying = [key for key, values in grid.axes.items() if len(values) > 1]
-    fixed = {key: values[0] for key, values in grid.axes.items() if key not in varying}
-    results = grid.results
-    caption = f"{describe_cell(fixed)}, {counted(grid.meaning['replicates'], 'replicate')} a row."
-    if len(results) < grid.planned:
-        caption += f" Only {len(results):,} of its {grid.planned:,} trials have a result."
-    if len(results) > _MOST_ROWS:
+    """A row for each of a grid's results, hidden behind a line if it is `folded`."""
+    rows, note = grid.rows, f", {counted(grid.meaning['replicates'], 'replicate')} a row."
+    if len(rows) < grid.planned:
+        note += f" Only {len(rows):,} of its {grid.planned:,} trials have a result."
+    return rows_table(rows, note, f"The numbers of {grid.name}" if folded else "")
+
+
+def rows_table(rows: Sequence[GridRow], note: str = ".", folded: str = "") -> Table:
+    """A grid's rows, with a caption that gives the settings which they share, and then `note`."""
+    first = rows[0].cell if rows else {}
+    varying = [key for key in first if any(row.cell.get(key) != first[key] for row in rows)]
+    caption = describe_cell({k: value for k, value in first.items() if k not in varying}) + note
+    if len(rows) > _MOST_ROWS:
         caption += f" The first {_MOST_ROWS:,} are shown. guidelines.json has all."
-    return Table(
-        ["recipe", *map(setting_name, varying), *_CELL_COLUMNS],
-        [
-            [
-                trial.job.label,
-                *(format_value(trial.job.cells[0][key]) for key in varying),
-                *_cell_row(CellResult.of(trial.measurements[0]), trial.job.replicates),
-            ]
-            for trial in results[:_MOST_ROWS]
-        ],
-        caption,
-        folded=f"The numbers of {grid.name}" if folded else "",
-    )
+    cells = [
+        [row.label, *(format_value(row.cell.get(key, "–")) for key in varying), *_cell_row(row)]
+        for row in rows[:_MOST_ROWS]
+    ]
+    columns = ["recipe", *map(setting_name, varying), *_CELL_COLUMNS]
+    return Table(columns, cells, caption, folded=folded)
 
 
-def _cell_row(cell: CellResult, replicates: int) -> list[str]:
+def _cell_row(cell: CellResult) -> list[str]:
     accuracy = cell.accuracy
-    # One replicate cannot tell bias from variance.
-    parts = (accuracy.bias2, accuracy.variance) if replicates > 1 else (math.nan, math.nan)
+    # One replicate gives no interval, and cannot tell bias from variance.
+    parts = (
+        (math.nan, math.nan) if math.isnan(cell.mean.low) else (accuracy.bias2, accuracy.variance)
+    )
     errors = *parts, accuracy.nmse, accuracy.floor_nmse
     return [
         format_number(cell.truth, 3),
@@ -225,55 +332,3 @@ def _cell_row(cell: CellResult, replicates: int) -> list[str]:
 
 def _shares(accuracy: Accuracy) -> list[str]:
     return [f"{accuracy.underfit_share:.0%}", f"{accuracy.diverged_share:.0%}"]
-
-
-def failure_section(findings: Findings) -> Section:
-    causes = Counter((trial.job.group, trial.failure) for trial in findings.failures)
-    rows = [
-        [group, str(cause), format_value(count)]
-        for (group, cause), count in causes.most_common(100)
-    ]
-    return Section("Failed trials", [Table(["in", "cause", "trials"], rows, text_columns=(0, 1))])
-
-
-def provenance_section(findings: Findings) -> Section:
-    header, study = findings.header, findings.header["study"]
-    places = [trial.outcome.place for trial in findings.trials if trial.outcome and trial.succeeded]
-    hardware = Counter(
-        place["processor"]
-        + f", {counted(place['threads'], 'thread')} a trial" * (place["device"] == "cpu")
-        for place in places
-    )
-    replicates = sum(len(c.estimates) for trial in findings.trials for c in trial.measurements)
-    overrides = study.get("overrides", {})
-    proposals = max((trial.job.after for trial in findings.trials), default=0)
-    flags = {
-        "--trials": None if proposals == overrides.get("trials") else proposals,
-        "--replicates": study.get("most_replicates"),
-    }
-    command = ["studyrun", "run", f"{study['name']}.toml"]
-    command += [f"{flag}={value}" for flag, value in flags.items() if value]
-    for key, value in overrides.items():
-        command += ["--set", f"{key}={json.dumps(value)}"]
-    rows = [
-        ["command", shlex.join(command)],
-        ["seed", str(header["meaning"]["seed"])],
-        [
-            "work",
-            f"{counted(len(places), 'trial')} and {counted(replicates, 'estimate')} in "
-            f"{format_duration(seconds_spent(findings.trials))}",
-        ],
-        *(["hardware", f"{name} ({counted(count, 'trial')})"] for name, count in hardware.items()),
-        ["torch", ", ".join(sorted({place["torch"] for place in places}))],
-        *(
-            ["software", ", ".join(f"{name} {version}" for name, version in versions.items())]
-            for versions in header.get("software", [])
-        ),
-    ]
-    blocks: list[Block] = [Table([], rows, text_columns=(0, 1))]
-    if findings.regimes:
-        blocks.append(
-            "The seed fixes every replicate's data and starting weights. Later proposals also "
-            "depend on the order in which trials finish, so another run may reach other finalists."
-        )
-    return Section("Reproducing this", [*blocks, Code(study["source"], f"{study['name']}.toml")])

@@ -1,24 +1,125 @@
-"""The files beside a record. Each can be rebuilt from it at any time."""
+"""The files that are made from a record. Each can be rebuilt from it at any time."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from studyrun.files import strict_json
-from studyrun.outputs import save
+import pandas as pd
+
+from studyrun.estimators.recipe import KNOBS
+from studyrun.outputs import prepare_folder, require_replaceable, save, written_by_studyrun
 from studyrun.reporting.blocks import REPORT
-from studyrun.tuning.analysis.export import FORMAT_VERSION, guidelines_table
+from studyrun.reporting.html_page import as_html
+from studyrun.reporting.markdown import README, markdown_files
+from studyrun.tuning.analysis.guidelines import (
+    FORMAT_VERSION,
+    BoundGuideline,
+    Guideline,
+    GuidelinesFile,
+)
 from studyrun.tuning.analysis.study import Findings
-from studyrun.tuning.analysis.tables import replicate_table
-from studyrun.tuning.folder import GUIDELINES, REPLICATES
-from studyrun.tuning.report.page import render
+from studyrun.tuning.folder import FIGURE, GUIDELINES, REPLICATES
+from studyrun.tuning.report.kinds import grid_report
+from studyrun.tuning.report.page import study_page
+from studyrun.tuning.trial import Trial
+from studyrun.tuning.wording import shipped_knobs, side_by_side
+
+# The columns that have a value for each replicate, with their types.
+_OF_A_REPLICATE = {
+    "replicate": int,
+    "estimate": float,
+    "relative_error": float,
+    "epochs": float,
+    "diverged": bool,
+    "underfit": bool,
+}
 
 
 def write_views(findings: Findings, folder: Path) -> None:
+    """Write report.html, guidelines.json and replicates.parquet in a study's folder."""
     table = replicate_table(findings.trials)
     table.attrs["format_version"] = FORMAT_VERSION
     save(folder / REPLICATES, table.to_parquet())
-    save(folder / GUIDELINES, guidelines_json(findings))
-    save(folder / REPORT, render(findings))
+    save(folder / GUIDELINES, guidelines_file(findings).to_json())
+    save(folder / REPORT, as_html(study_page(findings)))
 
 
-def guidelines_json(findings: Findings) -> str:
-    return strict_json(guidelines_table(findings)) + "\n"
+def publish(findings: Findings, folder: Path) -> Path:
+    """Write the report as Markdown, with its figures and guidelines.json.
+
+    Nothing is written if a user's file is in the way.
+
+    Args:
+        findings: What the study found.
+        folder: The study's own folder, which is created if need be.
+
+    Returns:
+        The page's path.
+    """
+    prepare_folder(folder, [README, GUIDELINES], "--to")
+    outputs = markdown_files(study_page(findings), "publish", FIGURE)
+    outputs[GUIDELINES] = guidelines_file(findings).to_json().encode()
+    require_replaceable([folder / name for name in outputs], "--to")
+    for name, content in outputs.items():
+        save(folder / name, content)
+    for path in list(folder.iterdir()):
+        numbered = re.fullmatch(FIGURE.format(r"\d+"), path.name)
+        if numbered and path.name not in outputs and written_by_studyrun(path):
+            path.unlink()  # of an earlier page, which had more figures
+    return folder / README
+
+
+def guidelines_file(findings: Findings) -> GuidelinesFile:
+    """The content of a study's guidelines.json."""
+    header = findings.header
+    return GuidelinesFile(
+        study=header["study"]["name"],
+        seed=header["meaning"]["seed"],
+        software=header.get("software", []),
+        failed_trials=len(findings.failures),
+        guidelines=[g for g in findings.guidelines if isinstance(g, Guideline)],
+        lower_bounds=[g for g in findings.guidelines if isinstance(g, BoundGuideline)],
+        without_guideline={r.name: r.advice for r in findings.regimes if not r.guideline},
+        grids={grid.name: grid.rows for grid in findings.grids},
+        claims=grid_report(header["study"]["report"]).claims(findings.grids),
+    )
+
+
+def replicate_table(trials: Sequence[Trial]) -> pd.DataFrame:
+    """A row for each estimate of the trials. docs/formats.md lists the columns."""
+    all_knobs = {*KNOBS, *(knob for trial in trials for knob in trial.job.recipe)}
+    rows = []
+    for trial in trials:
+        job, knobs = trial.job, dict(trial.job.recipe)
+        if "contexts" in shipped_knobs(knobs):
+            knobs.pop("contexts", None)  # that column has what it came to on the cell
+        for cell in trial.measurements:
+            fixed = {
+                "group": job.group,
+                "stage": job.stage,
+                "after": job.after,
+                "trial": trial.id,
+                "label": job.label,
+                "cell": cell.key,
+                "rows": cell.rows,
+                "contexts": cell.contexts,
+                "truth": cell.truth.value,
+                "truth_standard_error": cell.truth.standard_error,
+                "floor_nmse": cell.floor_nmse,
+                "replicate": range(len(cell.estimates)),
+                "estimate": cell.estimates,
+                "relative_error": cell.relative_errors,
+                "diverged": cell.diverged,
+                "underfit": cell.underfit,
+                "epochs": cell.epochs,
+                "seconds": cell.seconds_an_estimate,
+            }
+            rows.append(side_by_side(fixed, knobs, cell.cell, all_knobs))
+    cells = pd.DataFrame(rows)
+    if cells.empty:
+        return cells
+    for column in cells.columns.difference(list(_OF_A_REPLICATE)):
+        # Two tasks may give one setting's name to a number and to text. Parquet cannot mix them.
+        if pd.api.types.infer_dtype(cells[column]).startswith("mixed"):
+            cells[column] = cells[column].astype("string")
+    return cells.explode(list(_OF_A_REPLICATE), ignore_index=True).astype(_OF_A_REPLICATE)

@@ -1,0 +1,57 @@
+"""Results that show themselves, on a terminal and in a notebook."""
+
+import shutil
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from studyrun.reporting.blocks import Callout, Table
+from studyrun.reporting.html_page import html_fragment
+
+Summary = Sequence[
+    str | Callout | Table
+]  # the blocks that plain text can show. Tables are labelled
+
+_WIDEST_LINE = 100
+
+
+class Displayed(ABC):
+    """A result whose `summary` is its `repr`, and its HTML in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        """What a reader sees of it."""
+
+    def __repr__(self) -> str:
+        return as_text(self.summary())
+
+    def _repr_html_(self) -> str:
+        return html_fragment(self.summary())
+
+
+def as_text(summary: Summary) -> str:
+    """The blocks as lines that fit the terminal."""
+    return "\n".join(line for block in summary for line in _lines(block)).strip("\n")
+
+
+def _lines(block: str | Callout | Table) -> Iterator[str]:
+    match block:
+        case Callout(title, text, notes):
+            yield from ("", title, _wrapped(text, "  "))
+            yield from (_wrapped(note, "  - ") for note in notes)
+        case Table(rows=rows):
+            width = 2 + max(len(label) for label, _ in rows)
+            yield from (_wrapped(text, label.ljust(width)) for label, text in rows)
+        case _:
+            yield from ("", block)
+
+
+def _wrapped(text: str, start: str) -> str:
+    width = min(_WIDEST_LINE, shutil.get_terminal_size().columns)
+    return textwrap.fill(
+        text,
+        width,
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_on_hyphens=False,
+    )

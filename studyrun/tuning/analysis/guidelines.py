@@ -1,0 +1,240 @@
+"""The schema of guidelines.json, for writing and for reading. docs/formats.md describes it.
+
+A field's name is its key in the file. A field with a default is one that older files lack.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+
+from studyrun.errors import UsageError, require
+from studyrun.files import strict_json
+from studyrun.reporting.blocks import Callout, labelled
+from studyrun.reporting.display import Displayed, Summary
+from studyrun.reporting.numbers import with_interval
+from studyrun.tuning.analysis import conclusions
+from studyrun.tuning.analysis.accuracy import CellResult
+from studyrun.tuning.analysis.budget import SampleBudget, samples_for_errors
+from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed, Ranking
+from studyrun.tuning.analysis.knobs import KnobEffect, Proposal
+from studyrun.tuning.analysis.lower_bound import BoundConfirmation, ConfirmedBound
+from studyrun.tuning.analysis.stored import StoredInterval
+from studyrun.tuning.wording import describe_cell, describe_recipe
+
+FORMAT_VERSION = 1  # of guidelines.json and replicates.parquet
+
+ClaimVerdict = Literal["holds", "fails", "undecided"]
+
+
+@dataclass(frozen=True, repr=False)
+class Recommendation(Displayed):
+    """What every guideline has, whether or not its task has a truth.
+
+    Attributes:
+        regime: Its name.
+        settings: The task, and the settings that all the regime's cells share.
+        advice: One sentence that says what to use.
+        caveats: What to know before following it.
+        verdict: The best searched recipe against the paper's.
+        recipe: The recommended recipe's knobs and their values.
+    """
+
+    regime: str
+    settings: dict[str, Any]
+    advice: str
+    caveats: list[str]
+    verdict: Ranking
+    recipe: dict[str, Any]
+
+    @property
+    def title(self) -> str:
+        """The regime's name, and what it is about."""
+        return f"{self.regime}: {describe_cell(self.settings)}"
+
+    def _summary(
+        self, recommended: Confirmed | ConfirmedBound, best: Confirmed | ConfirmedBound
+    ) -> Summary:
+        rows = [
+            ("recommended", _with_score(recommended)),
+            ("best searched", "the same" if best is recommended else _with_score(best)),
+        ]
+        return [Callout(self.title, self.advice, self.caveats), labelled(rows)]
+
+
+@dataclass(frozen=True, repr=False)
+class Guideline(Recommendation):
+    """A regime's recommended `recipe`, with its error and the evidence for it.
+
+    The recommendation is a baseline if that is shown to beat the search. `best_searched` has the
+    search's winner either way.
+
+    Attributes:
+        searched, unseen: The task settings at which it was searched, and confirmed.
+        nmse: The recommended recipe's mean squared error over truth², with a 95% interval.
+        times_floor: That over the least which a general estimator can have.
+        confirmation: Every recipe that ran again on fresh seeds.
+        knobs: What the search shows of each knob.
+        proposals, front: All the recipes that it tried, and those that no cheaper one beats.
+
+    Example:
+        >>> guideline = studyrun.run("quick").guidelines[0]  # doctest: +SKIP
+        >>> guideline.recipe, guideline.nmse.value  # doctest: +SKIP
+        >>> guideline.best_searched.recipe, guideline.best_searched.nmse.value  # doctest: +SKIP
+    """
+
+    searched: dict[str, list[Any]]
+    unseen: dict[str, list[Any]]
+    nmse: StoredInterval
+    times_floor: StoredInterval
+    confirmation: Confirmation
+    knobs: list[KnobEffect]
+    proposals: list[Proposal] = field(default_factory=list)
+    front: list[Proposal] = field(default_factory=list)
+
+    @property
+    def recommended(self) -> Confirmed:
+        """All the results of the recommended recipe."""
+        return self.confirmation.recommended
+
+    @property
+    def best_searched(self) -> Confirmed:
+        """The search's winner, with its `recipe` and its confirmed `nmse`."""
+        return self.confirmation.finalist
+
+    @property
+    def budget(self) -> SampleBudget | None:
+        """The recommended recipe at other M. Only the search's winner is run there."""
+        return self.confirmation.budget if self.recommended is self.best_searched else None
+
+    def summary(self) -> Summary:
+        """The advice, then the recommended and the best searched recipe with their errors."""
+        return self._summary(self.recommended, self.best_searched)
+
+
+@dataclass(frozen=True, repr=False)
+class BoundGuideline(Recommendation):
+    """The guideline of a search on a table, where there is no truth and so no error.
+
+    Attributes:
+        nats: The held-out lower bound that the recommended recipe reached.
+        confirmation: Every recipe that ran again on the rows that the search never saw.
+    """
+
+    nats: StoredInterval
+    confirmation: BoundConfirmation
+
+    @property
+    def recommended(self) -> ConfirmedBound:
+        """All the results of the recommended recipe."""
+        return self.confirmation.recommended
+
+    @property
+    def best_searched(self) -> ConfirmedBound:
+        """The search's winner, with its `recipe` and its confirmed `nats`."""
+        return self.confirmation.finalists[0]
+
+    def summary(self) -> Summary:
+        """The advice, then the recommended and the best searched recipe with their bounds."""
+        return self._summary(self.recommended, self.best_searched)
+
+
+@dataclass(frozen=True)
+class GridRow(CellResult):
+    """The result of the recipe `label` on one of a grid's cells."""
+
+    label: str
+
+
+@dataclass(frozen=True)
+class JudgedClaim:
+    """A published claim, put to the test.
+
+    Attributes:
+        claim: Its words.
+        verdict: Whether the interval lies inside its region, outside, or across an end.
+        statistic: What was measured, or why nothing was.
+        value: That statistic.
+        holds_if: The region, in words.
+    """
+
+    claim: str
+    verdict: ClaimVerdict
+    statistic: str
+    value: StoredInterval
+    holds_if: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuidelinesFile:
+    """All of a study's guidelines.json.
+
+    Attributes:
+        study, seed: Its name and its seed.
+        software: The versions of the main packages, for each different launch.
+        failed_trials: How many.
+        guidelines, lower_bounds: Of the regimes with a truth, and of those on a table.
+        without_guideline: For each other regime, why it has none.
+        grids: The rows of each.
+        claims: Those that a reproduction has tested.
+    """
+
+    format_version: int = FORMAT_VERSION
+    study: str
+    seed: int
+    software: list[dict[str, str]]
+    failed_trials: int
+    guidelines: list[Guideline]
+    lower_bounds: list[BoundGuideline] = field(default_factory=list)
+    without_guideline: dict[str, str]
+    grids: dict[str, list[GridRow]]
+    claims: list[JudgedClaim] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, text: bytes) -> GuidelinesFile:
+        """Read a file of any released version. What it promised beyond today's rules is put right.
+
+        Raises:
+            UsageError: If it is no such file.
+        """
+        try:
+            table = json.loads(text)
+            version = table["format_version"]
+            require(version == FORMAT_VERSION, "format_version", str(FORMAT_VERSION), version)
+            stored = TypeAdapter(cls).validate_python(table)
+            return replace(stored, guidelines=list(map(_by_current_rules, stored.guidelines)))
+        except UsageError:
+            raise
+        except ValueError, LookupError, TypeError, RecursionError:
+            raise UsageError(
+                "is not a study's guidelines.json. `studyrun report` writes it afresh"
+            ) from None
+
+    def to_json(self) -> str:
+        """As strict JSON, with null for what is not finite."""
+        return strict_json(asdict(self)) + "\n"
+
+    @property
+    def recommendations(self) -> list[Guideline | BoundGuideline]:
+        """Its guidelines of both kinds."""
+        return [*self.guidelines, *self.lower_bounds]
+
+
+def _with_score(result: Confirmed | ConfirmedBound) -> str:
+    recipe = describe_recipe(result.recipe, whole=True)
+    if isinstance(result, Confirmed):
+        return f"{recipe}: nMSE {with_interval(result.nmse)}"
+    return f"{recipe}: {with_interval(result.nats, 3)} nats"
+
+
+def _by_current_rules(guideline: Guideline) -> Guideline:
+    """Before 0.5.0, budgets promised too much, and advice named a recipe where none will do."""
+    confirmation, advice = guideline.confirmation, guideline.advice
+    if budget := confirmation.budget:
+        budget = replace(budget, wanted=samples_for_errors(budget.levels))
+        confirmation = replace(confirmation, budget=budget)
+    if advice.startswith(("Use ", "Keep ")) and conclusions.why_more_samples(guideline.recommended):
+        recipe = describe_recipe(guideline.recipe, guideline.settings.get("samples"))
+        advice = conclusions.get_more_samples(recipe, f"nMSE {with_interval(guideline.nmse)}")
+    return replace(guideline, confirmation=confirmation, advice=advice)
