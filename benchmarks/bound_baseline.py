@@ -5,12 +5,12 @@ import argparse
 from tables import heading, row
 
 from studyrun.gap_bounds.assessment import assess
-from studyrun.generalization.shipped import Mlp
+from studyrun.generalization.shipped import DigitsMlp
 from studyrun.generalization.supersamples import Design, run_fits
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--n", type=int, nargs="+", default=[75, 250, 800])
-learner = Mlp().learner()
+learner = DigitsMlp().learner()
 
 columns = "Measured gap", "Quoted", "× gap", "Authors' plug-in", "× gap"
 heading(__doc__, "N", "Supersamples × masks", *columns)

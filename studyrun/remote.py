@@ -99,14 +99,15 @@ def _find_or_submit(jobs: Jobs, submission: Submission, remote_out: str) -> str:
         job = jobs.submit(command, submission.files, variables, folder, submission.digest)
         say(f"Submitted {name} as job {job}. `ray job stop {job}` stops it.")
         return job
-    if running.digest != submission.digest:
-        how = "with other settings or code" if running.digest else "from an older studyrun"
+    job, digest = running
+    if digest != submission.digest:
+        how = "with other settings or code" if digest else "from an older studyrun"
         raise UsageError(
-            f"another {name}, {how}, is running in {folder} on the head as job {running.id}. "
+            f"another {name}, {how}, is running in {folder} on the head as job {job}. "
             "Choose another --remote-out for yours"
         )
-    say(f"{name} is already running as job {running.id}, with the file and flags it was given.")
-    return running.id
+    say(f"{name} is already running as job {job}, with the file and flags it was given.")
+    return job
 
 
 def _mlflow_variables(jobs: Jobs) -> dict[str, str]:

@@ -97,7 +97,7 @@ def _blocks(result: BoundsResult, alone: bool) -> Iterator[Block]:
     """A result that is not `alone` on its page has no figure, and its tables are folded."""
     if not alone:
         yield f"{result.conclusion} {result.reason}"
-    yield from [*result.caveats, result.summary]
+    yield from [*result.caveats, result.description]
     if alone:
         yield figures.side_by_side(result)
     rows = [

@@ -1,7 +1,5 @@
 """What `studyrun.bounds` returns, and how it reads in a terminal, a notebook or a page."""
 
-import shutil
-import textwrap
 from dataclasses import asdict, dataclass, field
 from decimal import ROUND_CEILING, Context, Decimal
 from enum import StrEnum
@@ -9,8 +7,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from studyrun.reporting.blocks import Block, Section, Table
-from studyrun.reporting.html_page import templates
+from studyrun.reporting.blocks import Callout, Table
+from studyrun.reporting.display import Summary, as_text
+from studyrun.reporting.html_page import html_fragment
 from studyrun.reporting.numbers import (
     Interval,
     counted,
@@ -153,7 +152,7 @@ class BoundsResult:
         )
 
     @property
-    def summary(self) -> str:
+    def description(self) -> str:
         """The fits, their mean losses and their population, in words."""
         masks = "each on a fresh supersample"
         if self.masks > 1:
@@ -200,21 +199,15 @@ class BoundsResult:
         table = self._table()
         rows = [table.columns, *table.rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            "  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows
-        ]
-        groups = (
-            [self.title, _wrapped(self.summary)],
-            lines,
-            [_wrapped(f"{names}: {note}", "  - ") for names, note in self.notes],
-            map(_wrapped, [f"{self.conclusion} {self.reason}", *self.caveats]),
-        )
-        return "\n\n".join(filter(None, map("\n".join, groups)))
+        lines = ("  ".join(["", *map(str.ljust, row, widths, strict=True)]) for row in rows)
+        return as_text(self._around("\n".join(map(str.rstrip, lines))))
 
     def _repr_html_(self) -> str:
-        notes = Table([], self.notes, text_columns=(0, 1), folded="Notes")
-        lead = f"{self.conclusion} {self.reason}"
-        return _fragment(self.title, [lead, *self.caveats, self._table(), self.summary, notes])
+        return html_fragment(self._around(self._table()))
+
+    def _around(self, table: Table | str) -> Summary:
+        lead = Callout(self.title, f"{self.conclusion} {self.reason}", self.caveats)
+        return [lead, table, Callout("Notes", self.description, list(map(": ".join, self.notes)))]
 
     def _table(self) -> Table:
         rows = [["measured gap", with_interval(self.gap, _DIGITS), "", ""]]
@@ -233,17 +226,12 @@ class BoundsSweep(list[BoundsResult]):
 
     def _repr_html_(self) -> str:
         rows = [
-            [
-                each.title,
-                with_interval(each.gap, _DIGITS),
-                rounded_up(each.quoted),
-                each.quoted_from,
-            ]
-            for each in self
+            [r.title, with_interval(r.gap, _DIGITS), rounded_up(r.quoted), r.quoted_from]
+            for r in self
         ]
         table = Table(["", "measured gap", "quoted", "from"], rows, text_columns=(0, 3), stressed=2)
         warnings = [f"Warning: {each.title}: {text}" for each in self for text in each.warnings]
-        return _fragment("Generalization bounds", [table, *warnings])
+        return html_fragment([table, *warnings])
 
 
 def case_title(learner: str, n: int, settings: dict[str, Any]) -> str:
@@ -270,13 +258,3 @@ def value_and_floor(of: GapBound | BoundInformation) -> tuple[str, str]:
 
 def _stored_fields(result: BoundsResult) -> dict[str, Any]:
     return {name: value for name, value in asdict(result).items() if name != "report"}
-
-
-def _wrapped(text: str, indent: str = "  ") -> str:
-    width = min(100, shutil.get_terminal_size().columns)
-    return textwrap.fill(text, width, initial_indent=indent, subsequent_indent=" " * len(indent))
-
-
-def _fragment(title: str, blocks: list[Block]) -> str:
-    macros: Any = templates().get_template("blocks.html").module
-    return str(macros.section(Section(title, blocks), "bounds"))

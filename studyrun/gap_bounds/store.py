@@ -75,10 +75,8 @@ class FitStore:
             self._database.execute("DELETE FROM fits WHERE key = ?", (key,))
 
     def load(self, key: str, design: Design, budget: int) -> Fits:
-        """The first `budget` fits, stacked."""
-        query = "SELECT arrays FROM fits WHERE key = ? AND number < ? ORDER BY number"
-        rows = self._database.execute(query, (key, budget))
-        return Fits.of(design, [_unpacked(arrays) for (arrays,) in rows])
+        """The first `budget` fits, stacked. None of them may be missing."""
+        return Fits.of(design, list(self.first_fits(key, budget).values()))
 
 
 @contextmanager

@@ -66,13 +66,10 @@ def analytic_bounds(learner: Learner, n: int) -> Iterator[GapBound]:
             raise UsageError("proven needs independent draws, and subgaussian or a finite range")
         terms = BoundTerms(value / (n if family.whole_sample else 1))
         form = min(forms, key=lambda form: form.bound(terms))
-        bound, name = form.bound(terms), f"{family.name}, analytic"
-        evidence = BoundInformation(
-            family.quantity, value, value, value, None, "the learner's own proof"
-        )
-        yield GapBound(
-            name, name, BoundKind.ANALYTIC, form.name, form.assumption, bound, information=evidence
-        )
+        name, method = f"{family.name}, analytic", "the learner's own proof"
+        proof = BoundInformation(family.quantity, value, value, value, None, method)
+        bound = GapBound(name, name, BoundKind.ANALYTIC, form.name, form.assumption)
+        yield replace(bound, value=form.bound(terms), information=proof)
     if proven:
         raise UsageError(f"proven may give only 'MI' and 'ISMI', got {list(proven)}")
 
@@ -120,9 +117,8 @@ def without_underfit(bounds: list[GapBound], n: int, quoted: float) -> list[GapB
         if bound.kind is not BoundKind.LOWER or bound.value is None or bound.information is None:
             return bound
         found = max(0.0, bound.information.value) / points.get(bound.family, 1)
-        if larger := [
-            name for name in _AT_LEAST.get(bound.family, []) if found < seen.get(name, 0)
-        ]:
+        larger = [name for name in _AT_LEAST.get(bound.family, []) if found < seen.get(name, 0)]
+        if larger:
             note = (
                 "The critic underfit, or had too few fits to learn from. Its information cannot "
                 f"be under that of the {larger[0]} bound, and it found less."
@@ -148,7 +144,7 @@ def _estimated(
     found = estimate(fits, fits.mask)
     floor = estimate(*critics.permuted(fits, family.given_supersample)).value
     method = f"auto ({found.method})"
-    evidence = BoundInformation(
+    information = BoundInformation(
         family.quantity, found.value, found.low, found.high, floor, method, found.at_ceiling
     )
     if found.at_ceiling:
@@ -156,9 +152,8 @@ def _estimated(
             f"Past the ceiling of what {fits.supersamples:,} supersamples can show: the "
             f"information is at least {format_number(found.low)} nats, and may be infinite."
         )
-        yield GapBound(
-            family.name, family.name, BoundKind.NOT_ESTIMABLE, information=evidence, note=note
-        )
+        kind = BoundKind.NOT_ESTIMABLE
+        yield GapBound(family.name, family.name, kind, information=information, note=note)
         return
 
     points = fits.design.n if family.whole_sample else 1
@@ -183,7 +178,7 @@ def _estimated(
             bound.low,
             bound.high,
             form.bound(replace(terms, information=floor / points)),
-            evidence,
+            information,
         )
 
 

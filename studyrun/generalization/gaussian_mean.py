@@ -17,7 +17,7 @@ def gap(task: GaussianMean) -> float:
 
 
 def printed_bound(task: GaussianMean, information: ArrayLike) -> Array:
-    """The bound from the task's own quantity, given that `information` in nats, of any shape.
+    """The bound from `information` about the task's `quantity`, in nats and of any shape.
 
     These are equations (7), (8) and (10) of Viana et al., "Neural Estimation of
     Information-Theoretic Generalization Bounds". The last, for CMI, is not a valid bound.

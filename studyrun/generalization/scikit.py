@@ -13,7 +13,7 @@ from studyrun.generalization.learner import Learner, take
 from studyrun.settings import one_of
 from studyrun.tasks.base import Array
 
-RowNumbers = NDArray[np.integer]
+TableRows = NDArray[np.integer]
 
 _MISSING = ("None", "nan", "<NA>", "NaT")
 
@@ -101,20 +101,20 @@ class _Table:
     names: NDArray[np.str_] | None  # of the classes, if they are not numbers
     pointwise_loss: Callable[[Any, Any, Array], Any]
 
-    def draw(self, count: int, rng: np.random.Generator) -> RowNumbers:
+    def draw(self, count: int, rng: np.random.Generator) -> TableRows:
         # With replacement, a ghost could be a training row, and memorising would look harmless.
         return rng.choice(len(self.y), count, replace=False)
 
-    def fit(self, rows: RowNumbers, rng: np.random.Generator) -> Any:
+    def fit(self, rows: TableRows, rng: np.random.Generator) -> Any:
         from sklearn.base import clone
 
         # A `random_state` of None draws from NumPy's global generator, which each fit seeds.
         return clone(self.estimator).fit(self._inputs(rows), self.y[rows])
 
-    def loss(self, model: Any, rows: RowNumbers) -> Any:
+    def loss(self, model: Any, rows: TableRows) -> Any:
         return self.pointwise_loss(model, self._inputs(rows), self.y[rows])
 
-    def predict(self, model: Any, rows: RowNumbers) -> Any:
+    def predict(self, model: Any, rows: TableRows) -> Any:
         return self._as_numbers(np.ravel(model.predict(self._inputs(rows))))
 
     def weights(self, model: Any) -> Array:
@@ -122,10 +122,10 @@ class _Table:
         linear = isinstance(getattr(model, "coef_", None), np.ndarray)
         return np.append(model.coef_, getattr(model, "intercept_", [])) if linear else np.empty(0)
 
-    def features(self, rows: RowNumbers) -> Any:
+    def features(self, rows: TableRows) -> Any:
         return self._inputs(rows), self._as_numbers(self.y[rows])
 
-    def _inputs(self, rows: RowNumbers) -> Any:
+    def _inputs(self, rows: TableRows) -> Any:
         return take(self.x, rows)
 
     def _as_numbers(self, labels: NDArray[Any]) -> Any:

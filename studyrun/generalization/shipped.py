@@ -13,7 +13,7 @@ import numpy as np
 from scipy import optimize, special
 
 from studyrun.generalization.learner import Learner
-from studyrun.generalization.scikit import RowNumbers
+from studyrun.generalization.scikit import TableRows
 from studyrun.registry import Registry
 from studyrun.settings import POSITIVE, Settings, number, setting, whole
 from studyrun.tasks import GaussianMean
@@ -179,7 +179,7 @@ class Sgld(_LinearClassifier):
 
 
 @dataclass(frozen=True)
-class Mlp(Shipped):
+class DigitsMlp(Shipped):
     """One hidden layer, by full-batch Adam on scikit-learn's 8 × 8 digits, under the 0–1 loss."""
 
     width: int = setting(whole(1, 4096), 32)
@@ -203,7 +203,7 @@ class Mlp(Shipped):
             fits=150,
         )
 
-    def fit(self, rows: RowNumbers, rng: np.random.Generator) -> Any:
+    def fit(self, rows: TableRows, rng: np.random.Generator) -> Any:
         import torch
         from torch import nn
 
@@ -225,14 +225,14 @@ def _inputs(count: int, dimension: int, rng: np.random.Generator) -> Labelled:
 
 
 @cache
-def _digits() -> tuple[Array, RowNumbers]:
+def _digits() -> tuple[Array, TableRows]:
     from sklearn.datasets import load_digits  # type: ignore[import-untyped]
 
     images, labels = load_digits(return_X_y=True)
     return (images / 16).astype(np.float32), labels
 
 
-def _classify(network: Any, rows: RowNumbers) -> Any:
+def _classify(network: Any, rows: TableRows) -> Any:
     import torch
 
     return network(torch.from_numpy(_digits()[0][rows])).argmax(1).numpy()
@@ -242,5 +242,5 @@ def _classify(network: Any, rows: RowNumbers) -> Any:
 LEARNERS: Registry[Any] = Registry(
     "learner",
     object,
-    {"gaussian-mean": Mean, "ridge": Ridge, "logistic": Logistic, "sgld": Sgld, "mlp": Mlp},
+    {"gaussian-mean": Mean, "ridge": Ridge, "logistic": Logistic, "sgld": Sgld, "mlp": DigitsMlp},
 )

@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from studyrun.errors import UsageError, argument
 from studyrun.runtime import upload
@@ -20,13 +20,6 @@ _SUBMITTED_VARIABLE = "studyrun_SUBMITTED"
 # The keys of a job's metadata.
 _FOLDER_LABEL = "studyrun"
 _DIGEST_LABEL = "studyrun.meaning"
-
-
-class RunningJob(NamedTuple):
-    """A job's id, and the digest of its work, which jobs from before 0.5.0 lack."""
-
-    id: str
-    digest: str | None
 
 
 def out_option() -> str:
@@ -66,12 +59,12 @@ class Jobs:
                 "start one on this machine with `studyrun cluster`"
             ) from None
 
-    def running(self, folder: str) -> RunningJob | None:
-        """The job that is at work on a folder of the head, if there is one."""
+    def running(self, folder: str) -> tuple[str, str | None] | None:
+        """The id and digest of any job at work on a folder. One from before 0.5.0 has no digest."""
         for job in self._listed:
             labels = job.metadata or {}
             if labels.get(_FOLDER_LABEL) == folder and not job.status.is_terminal():
-                return RunningJob(str(job.submission_id), labels.get(_DIGEST_LABEL))
+                return str(job.submission_id), labels.get(_DIGEST_LABEL)
         return None
 
     def submit(

@@ -12,9 +12,16 @@ from studyrun.runtime.jobs import lasting
 
 @contextlib.contextmanager
 def python_call() -> Iterator[None]:
-    """Decorates a public function: its messages name arguments, and it leaves `os.environ` be."""
-    with called_from("Python"), environment():
-        yield
+    """Wraps or decorates a public function, as a guest in the caller's process.
+
+    Its messages name Python's arguments, and `os.environ` and `sys.path` end as they began.
+    """
+    path = list(sys.path)  # to which importing Ray adds a folder
+    try:
+        with called_from("Python"), environment():
+            yield
+    finally:
+        sys.path[:] = path
 
 
 @contextlib.contextmanager

@@ -8,16 +8,14 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from studyrun.lazy import torch
 from studyrun.registry import UserCode
 from studyrun.settings import Settings
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 Array = NDArray[np.floating]
 
@@ -153,7 +151,7 @@ class Task(Settings, ABC):
         """What it can give a variant besides samples."""
         return frozenset()
 
-    def log_conditional(self, x: Tensor, y: Tensor) -> Tensor:
+    def log_conditional(self, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         """log p(y|x), with columns on the last axis and the others broadcast."""
         raise NotImplementedError
 
@@ -166,15 +164,13 @@ class Task(Settings, ABC):
 class Observed(Task):
     """Real data, whose truth nobody knows."""
 
+    has_truth = False
+
     def truth(self) -> Truth:
         return Truth(math.nan)
 
-    @property
-    def has_truth(self) -> bool:
-        return False
 
-
-def gaussian_log_density(residual: Tensor, variance: float) -> Tensor:
+def gaussian_log_density(residual: torch.Tensor, variance: float) -> torch.Tensor:
     """The log density of independent N(0, variance) values, summed over the last axis."""
     constant = residual.shape[-1] * (LOG_2PI + math.log(variance))
     return -0.5 * (residual.square().sum(-1) / variance + constant)

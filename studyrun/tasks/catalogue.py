@@ -51,16 +51,13 @@ class Catalogue(Task):
     """The task that `CASES` holds under the name `case`."""
 
     case: str = setting(one_of(CASES))
+    finite = True
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         return CASES[self.case].sample(rows, rng)
 
     def truth(self) -> Truth:
         return CASES[self.case].truth()
-
-    @property
-    def finite(self) -> bool:
-        return True
 
     @property
     def truth_key(self) -> Hashable:

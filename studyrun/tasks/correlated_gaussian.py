@@ -6,24 +6,20 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from studyrun.errors import require
+from studyrun.lazy import torch
 from studyrun.settings import FLAG, POSITIVE, number, setting, whole
 from studyrun.tasks.base import (
     CONTINUOUS_AND_KNOWN,
-    Need,
     Pairs,
     Task,
     Truth,
     gaussian_entropy,
     gaussian_log_density,
 )
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 _DIMENSION = whole(1, 10_000)
 _MAX_NATS_A_DIMENSION = 10  # past this, float32 cannot tell Y from X
@@ -42,6 +38,7 @@ class CorrelatedGaussian(Task):
     dimension: int = setting(_DIMENSION)
     information: float = setting(number("of at least 0", lambda value: value >= 0))
     cubed: bool = setting(FLAG, False)
+    offers = CONTINUOUS_AND_KNOWN
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,11 +53,7 @@ class CorrelatedGaussian(Task):
     def truth(self) -> Truth:
         return Truth(self.information, pmi_variance=self.dimension * self._correlation**2)
 
-    @property
-    def offers(self) -> frozenset[Need]:
-        return CONTINUOUS_AND_KNOWN
-
-    def log_conditional(self, x: Tensor, y: Tensor) -> Tensor:
+    def log_conditional(self, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         root = y.sign() * y.abs() ** (1 / 3) if self.cubed else y
         density = gaussian_log_density(root - self._correlation * x, self._noise_variance)
         return density - (3 * root.square()).log().sum(-1) if self.cubed else density
@@ -88,6 +81,7 @@ class Staircase(Task):
     levels: int = setting(whole(1, 100), 5)
     rise: float = setting(POSITIVE, 2.0)
     cubed: bool = setting(FLAG, False)
+    offers = CONTINUOUS_AND_KNOWN
 
     def stages(self) -> Sequence[Task]:
         heights = (self.rise * level for level in range(1, self.levels + 1))
@@ -100,7 +94,3 @@ class Staircase(Task):
     def truth(self) -> Truth:
         truths = [stage.truth() for stage in self.stages()]
         return Truth(fmean(t.value for t in truths), fmean(t.pmi_variance for t in truths))
-
-    @property
-    def offers(self) -> frozenset[Need]:
-        return CONTINUOUS_AND_KNOWN

@@ -13,11 +13,11 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from studyrun.errors import require
+from studyrun.lazy import torch
 from studyrun.settings import number, one_of, setting, whole
 from studyrun.tasks.base import (
     CONTINUOUS_AND_KNOWN,
@@ -29,9 +29,6 @@ from studyrun.tasks.base import (
     gaussian_log_density,
 )
 from studyrun.tasks.selection import SMALLEST_NOISE, selection_information
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -110,7 +107,7 @@ class GaussianMean(Task):
             return frozenset({Need.SELECTION})
         return CONTINUOUS_AND_KNOWN if self.finite else CONTINUOUS_AND_KNOWN - {Need.CONDITIONAL}
 
-    def log_conditional(self, x: Tensor, y: Tensor) -> Tensor:
+    def log_conditional(self, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         return gaussian_log_density(y - x.sum(-1, keepdim=True) / self.n, self._unseen_variance)
 
     def entropy_x(self) -> float:

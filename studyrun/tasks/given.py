@@ -13,10 +13,7 @@ class Given(Observed):
     """Rows that a user gave. No more can be drawn."""
 
     columns: int = 0  # of x and y together, where the caller has counted them
+    offers = frozenset({Need.DENSITIES})
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         raise UsageError("no more rows can be drawn than were given")
-
-    @property
-    def offers(self) -> frozenset[Need]:
-        return frozenset({Need.DENSITIES})

@@ -83,6 +83,7 @@ class Mixture(Task):
     dimension: int = setting(whole(1, 100))
     clusters: int = setting(whole(2, 100))
     spread: float = setting(number("from 0 to 100", lambda value: 0 <= value <= 100), 2.0)
+    finite = True
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         cluster = rng.integers(self.clusters, size=rows)
@@ -92,10 +93,6 @@ class Mixture(Task):
 
     def truth(self) -> Truth:
         return _mixture_truth(self)
-
-    @property
-    def finite(self) -> bool:
-        return True
 
     @property
     def truth_key(self) -> Hashable:

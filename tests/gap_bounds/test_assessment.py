@@ -21,7 +21,7 @@ from studyrun.gap_bounds.assessment import assess
 from studyrun.gap_bounds.page import render
 from studyrun.gap_bounds.result import BoundKind, BoundsSweep, rounded_up
 from studyrun.generalization import Learner, critics, from_estimator
-from studyrun.generalization.shipped import LEARNERS, Logistic, Mean, Mlp, Ridge, Sgld
+from studyrun.generalization.shipped import LEARNERS, DigitsMlp, Logistic, Mean, Ridge, Sgld
 from studyrun.generalization.supersamples import Design, run_fit, run_fits, selected_and_ghost
 
 MEAN = Learner(
@@ -176,7 +176,7 @@ def test_critics_see_the_pair_that_the_mask_chose_from(monkeypatch):
 
 @pytest.mark.parametrize("name", list(LEARNERS))
 def test_every_shipped_learner_is_reproducible_and_overfits(name):
-    learner = (Mlp(steps=20) if name == "mlp" else LEARNERS[name]()).learner()
+    learner = (DigitsMlp(steps=20) if name == "mlp" else LEARNERS[name]()).learner()
     fits = run_fits(learner, Design(4), 20 if name == "mlp" else 100)
     assert np.array_equal(run_fit(learner, Design(4), 7).losses, fits.losses[7])
     result = assess(learner, fits, indices=0)

@@ -18,7 +18,7 @@ QUICK = {"n": 4, "fits": 20, "indices": 0, "quiet": True}
 # Around the caller's own Ray, which has another token.
 TWICE_ON_RAY = f"""
 import os, sys
-import ray, studyrun
+import studyrun
 
 def quoted():
     before = dict(os.environ), os.getcwd(), list(sys.path)
@@ -27,6 +27,7 @@ def quoted():
     return result.quoted
 
 first = quoted()
+import ray
 ray.init("local", include_dashboard=False, object_store_memory=10**8)
 assert quoted() == first
 assert ray.get(ray.remote(lambda: 7).remote()) == 7
