@@ -11,7 +11,7 @@ Example:
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from string.templatelib import Interpolation, Template
+from string.templatelib import Template
 from typing import Literal
 
 REPORT = "report.html"  # the page in a folder of results
@@ -46,12 +46,8 @@ def link(text: Text, target: str) -> Span:
 def pieces(text: Text) -> Iterator[str | Span]:
     """A text's plain and styled parts, in order."""
     for part in [text] if isinstance(text, str) else text:
-        if isinstance(part, Interpolation):
-            yield (
-                part.value if isinstance(part.value, Span) else format(part.value, part.format_spec)
-            )
-        else:
-            yield part
+        value, spec = (part, "") if isinstance(part, str) else (part.value, part.format_spec)
+        yield value if isinstance(value, Span) else format(value, spec)
 
 
 @dataclass(frozen=True)

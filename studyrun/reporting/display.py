@@ -3,14 +3,13 @@
 import shutil
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from studyrun.reporting.blocks import Callout, Table
 from studyrun.reporting.html_page import html_fragment
 
-Summary = Sequence[
-    str | Callout | Table
-]  # the blocks that plain text can show. Tables are labelled
+# The blocks that plain text can show. A table among them must be `labelled`.
+Summary = list[str | Callout | Table]
 
 _WIDEST_LINE = 100
 

@@ -51,14 +51,10 @@ class StudyResult(Displayed):
 
     def summary(self) -> Summary:
         """Each guideline or why there is none, each grid's progress, and where the report is."""
-        regimes = (
-            r.guideline.summary() if r.guideline else [r.conclusion] for r in self.findings.regimes
-        )
-        notes = [grid.progress for grid in self.findings.grids]
+        blocks: Summary = []
+        for regime in self.findings.regimes:
+            blocks += regime.guideline.summary() if regime.guideline else [regime.conclusion]
+        blocks += [grid.progress for grid in self.findings.grids]
         if failures := self.findings.failures:
-            notes.append(f"{counted(len(failures), 'trial')} failed. The report has the causes.")
-        return [
-            *(block for blocks in regimes for block in blocks),
-            *notes,
-            f"Report: {self.report}",
-        ]
+            blocks.append(f"{counted(len(failures), 'trial')} failed. The report has the causes.")
+        return [*blocks, f"Report: {self.report}"]

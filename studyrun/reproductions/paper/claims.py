@@ -13,9 +13,9 @@ import numpy as np
 from studyrun.estimators.recipe import PAPER
 from studyrun.reporting.numbers import Interval, format_value
 from studyrun.reproductions.paper.grid import (
+    CellFits,
     NotMeasuredError,
     PaperGrid,
-    Replicates,
     Statistic,
     critical_budgets,
     debiased_bias2,
@@ -37,7 +37,7 @@ M0_ONE, M0_FIVE, M0_FIFTY, M0_ALL = "M₀ = 1", "M₀ = 5", "M₀ = 50", "M₀ =
 
 _WELL_ABOVE = 4  # times M_crit: from there on, hardly any fit underfits
 
-CellStatistic = Callable[[Replicates], float]
+CellStatistic = Callable[[CellFits], float]
 # Looks at the whole grid to settle which cells count, and returns the statistic of those.
 Prepare = Callable[[PaperGrid], Statistic]
 
@@ -105,10 +105,12 @@ def judged(grids: Sequence[GridFindings]) -> list[JudgedClaim]:
     return verdicts
 
 
+def _mi(grid: PaperGrid, n: int, samples: int) -> float:
+    return float(grid.at(PAPER, "mi", n, samples).estimates.mean())
+
+
 def _growth(grid: PaperGrid, budgets: Sequence[int]) -> float:
-    heights = [
-        mean(grid.at(PAPER, "mi", n, m).estimates.mean() for n in grid.sizes) for m in budgets
-    ]
+    heights = [mean(_mi(grid, n, m) for n in grid.sizes) for m in budgets]
     return slope(np.log(budgets), heights)
 
 
@@ -157,7 +159,7 @@ def _grows_steadily(whole: PaperGrid) -> Statistic:
 )
 def _shifts(whole: PaperGrid) -> Statistic:
     def height(grid: PaperGrid, n: int) -> float:
-        return mean(grid.at(PAPER, "mi", n, m).estimates.mean() for m in whole.budgets)
+        return mean(_mi(grid, n, m) for m in whole.budgets)
 
     few, many = whole.sizes[0], whole.sizes[-1]
     return lambda grid: (height(grid, few) - height(grid, many)) / _growth(grid, whole.budgets)
@@ -233,7 +235,7 @@ def _ismi_sooner(whole: PaperGrid) -> Statistic:
 
     def near(grid: PaperGrid, quantity: str) -> float:
         errors = (grid.at(PAPER, quantity, *cell).errors for cell in cells)
-        return mean(float(np.mean(abs(error) < 0.5)) for error in errors)
+        return mean(float(np.mean(abs(of_cell) < 0.5)) for of_cell in errors)
 
     return lambda grid: near(grid, "ismi") - near(grid, "mi")
 
@@ -310,7 +312,7 @@ for _label in "SMILE", "ReMINE", "SMILE+ReMINE", "DEMI":
     )
 
 
-def _cmi(grid: PaperGrid, label: str, n: int) -> Replicates:
+def _cmi(grid: PaperGrid, label: str, n: int) -> CellFits:
     return grid.at(label, "cmi", n, grid.budgets[-1])
 
 

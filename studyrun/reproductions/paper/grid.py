@@ -35,7 +35,7 @@ class GridKey(NamedTuple):
     samples: int
 
 
-class Replicates(NamedTuple):
+class CellFits(NamedTuple):
     """A recipe's fits on a cell, each (replicates,). `estimates` are raw, in nats.
 
     `errors` are relative to the truth, with divergence capped as everywhere.
@@ -55,7 +55,7 @@ class PaperGrid:
     """A finished grid of the Gaussian mean: its measurements, and their `replicates` as arrays."""
 
     cells: dict[GridKey, Measurement]
-    replicates: dict[GridKey, Replicates]
+    replicates: dict[GridKey, CellFits]
     _read: set[GridKey] = field(default_factory=set)
 
     @classmethod
@@ -92,7 +92,7 @@ class PaperGrid:
         """The values of M."""
         return sorted({where.samples for where in self.cells})
 
-    def at(self, label: str, quantity: str, n: int, samples: int) -> Replicates:
+    def at(self, label: str, quantity: str, n: int, samples: int) -> CellFits:
         """A recipe's replicates on one cell."""
         where = GridKey(label, quantity, n, samples)
         if where not in self.replicates:
@@ -121,15 +121,15 @@ class PaperGrid:
         def without(replicate: int) -> PaperGrid:
             kept = np.arange(count) != replicate
             fewer = {
-                where: Replicates(*(v[kept] for v in arrays)) for where, arrays in recipes.items()
+                where: CellFits(*(v[kept] for v in arrays)) for where, arrays in recipes.items()
             }
             return replace(self, replicates=self.replicates | fewer)
 
         return np.array([statistic(without(replicate)) for replicate in range(count)])
 
 
-def _replicates(cell: Measurement) -> Replicates:
-    return Replicates(
+def _replicates(cell: Measurement) -> CellFits:
+    return CellFits(
         np.array(cell.estimates), cell.relative_errors, cell.underfit * 1.0, np.array(cell.epochs)
     )
 
@@ -156,22 +156,22 @@ def slope(x: Sequence[float] | Array, y: Sequence[float] | Array) -> float:
     return float(centred @ np.array(y) / (centred @ centred))
 
 
-def relative_mean(cell: Replicates) -> float:
+def relative_mean(cell: CellFits) -> float:
     """The mean estimate over the truth."""
     return 1 + float(cell.errors.mean())
 
 
-def nmse(cell: Replicates) -> float:
+def nmse(cell: CellFits) -> float:
     """The mean squared error, over truth²."""
     return float(sum(bias2_and_variance(cell.errors)))
 
 
-def variance(cell: Replicates) -> float:
+def variance(cell: CellFits) -> float:
     """The variance over truth², with Bessel's correction."""
     return float(bias2_and_variance(cell.errors)[1]) * len(cell.errors) / (len(cell.errors) - 1)
 
 
-def debiased_bias2(cell: Replicates) -> float:
+def debiased_bias2(cell: CellFits) -> float:
     """Bias² over truth², less the variance / K in it, which would fall as 1/M by itself."""
     return float(bias2_and_variance(cell.errors)[0]) - variance(cell) / len(cell.errors)
 

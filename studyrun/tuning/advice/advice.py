@@ -167,14 +167,11 @@ def advise(
 
 def _studies(findings: object) -> list[GuidelinesFile]:
     if findings is None:
-        findings = [
-            p for name, p in published.shipped_findings().items() if name in _ADVISING_STUDIES
-        ]
+        shipped = published.shipped_findings()
+        findings = [shipped[name] for name in _ADVISING_STUDIES if name in shipped]
     sources: list[Any] = [*findings] if isinstance(findings, list | tuple) else [findings]
     if not sources:
-        raise UsageError(
-            "there are no findings to advise from. Run a study, and name it in `findings`"
-        )
+        raise UsageError("there are no findings. Run a study, and name it in `findings`")
     paths = [getattr(source, "folder", source) for source in sources]
     for path in paths:
         require(isinstance(path, str | Path), "findings", "a study's result, folder or name", path)

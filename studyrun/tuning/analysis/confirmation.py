@@ -233,11 +233,8 @@ def _steps(path: Sequence[Trial], searched: Mapping[str, list[Any]]) -> list[Pat
         errors = relative_errors(cells)
         name = BASELINES[len(steps)] if len(steps) < len(BASELINES) else f"+ {changed}"
         ratio = nmse_ratio(errors, relative_errors(earlier_cells))
-        steps.append(
-            PathStep(
-                name, changes, nmse_interval(errors), ratio, Accuracy.of(cells).seconds_an_estimate
-            )
-        )
+        seconds = Accuracy.of(cells).seconds_an_estimate
+        steps.append(PathStep(name, changes, nmse_interval(errors), ratio, seconds))
     return steps
 
 

@@ -94,7 +94,7 @@ class BoundConfirmation:
         found = [
             "This is not an MSE. A table has no known truth, so the search maximised a lower "
             "bound, and the information may be any amount higher.",
-            f"The best searched recipe {outcome} the paper's knob values, which half_width "
+            f"The best searched recipe {outcome} the paper's knob values, which reach "
             f"{format_number(self.honest_paper.nats.value, 3)} nats "
             f"({format_span(self.honest_paper.nats, 3)}).",
         ]

@@ -172,11 +172,9 @@ def knob_picture(proposals: Sequence[Proposal], knobs: Sequence[KnobEffect]) -> 
 
 def _against_knob(axes: Axes, proposals: Sequence[Proposal], knob: KnobEffect) -> None:
     values = [p.recipe[knob.name] for p in proposals]
-    name, tried = (
-        knob_name(knob.name, *(p.recipe for p in proposals)),
-        values_tried(proposals, knob.name),
-    )
-    axes.set(xlabel=name, xscale="log" if knob.logarithmic else "linear")
+    tried = values_tried(proposals, knob.name)
+    axes.set_xlabel(knob_name(knob.name, *(p.recipe for p in proposals)))
+    axes.set_xscale("log" if knob.logarithmic else "linear")
     if knob.numeric:
         if not knob.logarithmic and all(isinstance(value, int) for value in values):
             axes.locator_params("x", integer=True)

@@ -5,6 +5,7 @@ Any other study gets a table of its guidelines.
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
@@ -446,10 +447,21 @@ def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
             t" {code('make findings')} loads the shipped studies into MLflow, and "
             t"{code('make dashboards')} runs them again."
         )
+    if outdated := [name for name, study in studies.items() if _overpromises(study)]:
+        words += (
+            t" The “How many samples” tables of {listing(outdated)} are from before 0.5.0, and "
+            t"can promise too much. {code('studyrun advise')} and this page work them out afresh."
+        )
     items = [
         t"{link(name, f'{name}/{README}')}: {budget(study)}" for name, study in studies.items()
     ]
     return Section("The studies", [words, Bullets(items)])
+
+
+def _overpromises(study: GuidelinesFile) -> bool:
+    """Whether it has sample budgets, and was last run by a release before 0.5.0."""
+    old = all(re.match(r"0\.[1-4]\.", launch["studyrun"]) for launch in study.software)
+    return old and any(guideline.confirmation.budget for guideline in study.guidelines)
 
 
 def _error(nmse: float) -> str:

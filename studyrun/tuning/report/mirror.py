@@ -66,22 +66,17 @@ class RecordMirror:
     def publish(self, findings: Findings, folder: Path) -> None:
         """Put the advice, and the report in `folder`, on the run of every regime and grid."""
         experiment, study = self._experiment, findings.header["study"]
+        lines = []
         for regime in findings.regimes:
-            ended = int(
-                1000 * max((t.outcome.recorded for t in regime.trials if t.outcome), default=0)
-            )
+            lines.append(f"{describe_cell(regime.settings)}. {regime.advice}")
+            ended = max((t.outcome.recorded for t in regime.trials if t.outcome), default=0)
             if regime.guideline:
-                _describe(experiment, regime.guideline, ended)
+                _describe(experiment, regime.guideline, int(1000 * ended))
             else:
                 tags = {DESCRIPTION: description([regime.advice])}
-                experiment.log(
-                    experiment.group_run(regime.name), regime.settings, {}, ended, tags=tags
-                )
+                experiment.log(experiment.group_run(regime.name), regime.settings, {}, 0, tags=tags)
         for name in [*self._meaning["regime"], *self._meaning["grid"]]:
             experiment.conclude(name, [folder / REPORT, folder / GUIDELINES])
-        lines = [
-            f"{describe_cell(regime.settings)}. {regime.advice}" for regime in findings.regimes
-        ]
         experiment.present(lines or [study["title"], study["description"]])
         _save_view(experiment, [knob.name for regime in findings.regimes for knob in regime.knobs])
 

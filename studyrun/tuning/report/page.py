@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -64,9 +64,8 @@ def study_page(findings: Findings) -> Page:
         lead.append(Callout("", f"{share} Their causes are listed below.", problem=True))
         causes = Counter((t.job.group, str(t.failure)) for t in failures).most_common(_MOST_CAUSES)
         rows = [[*cause, format_value(trials)] for cause, trials in causes]
-        body.append(
-            Section("Failed trials", [Table(["in", "cause", "trials"], rows, text_columns=(0, 1))])
-        )
+        table = Table(["in", "cause", "trials"], rows, text_columns=(0, 1))
+        body.append(Section("Failed trials", [table]))
     return Page(study["title"], lead, [*body, _TERMS_SECTION, provenance_section(findings)])
 
 
@@ -81,19 +80,18 @@ def published_page(study: GuidelinesFile, folder: Path) -> Page:
         body.append(Section(g.title, [*sections.guideline_blocks(g), *search]))
     if study.claims:
         body.append(Section("The paper's claims", sections.claim_blocks(study.claims)))
-    if study.grids:  # whose figures are drawn from raw estimates, which only the record has
-        paths = takewhile(Path.is_file, (folder / FIGURE.format(number) for number in count(1)))
-        figures = [
-            Picture(p.read_bytes(), f"{p.name}. Its caption is in {README}, below.") for p in paths
-        ]
-        tables = [
-            sections.rows_table(rows, folded=f"The numbers of {name}")
-            for name, rows in study.grids.items()
-        ]
-        body.append(Section("The grids", [*figures, *tables]))
+    # A grid's figures are drawn from raw estimates, which only the record has.
+    if study.grids and (figures := [*_published_figures(folder)]):
+        body.append(Section("The figures", [*figures]))
+    body += [Section(name, [sections.rows_table(rows)]) for name, rows in study.grids.items()]
     text = (folder / README).read_text("utf-8", errors="replace")
     whole = Code(text, f"{README} as it was published, with its command and hardware", "markdown")
     return Page(study.study, lead, [*body, _TERMS_SECTION, Section("Reproducing this", [whole])])
+
+
+def _published_figures(folder: Path) -> Iterator[Picture]:
+    for path in takewhile(Path.is_file, (folder / FIGURE.format(number) for number in count(1))):
+        yield Picture(path.read_bytes(), f"{path.name}. Its caption is in {README}, below.")
 
 
 def overview_section(regimes: Sequence[RegimeFindings]) -> Section:

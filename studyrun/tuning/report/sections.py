@@ -139,7 +139,7 @@ def _confirmation(guideline: Guideline) -> list[Block]:
     blocks: list[Block] = [Table(columns, rows, caption), figures.confirmation_picture(found)]
     if (coverage := chosen.accuracy.coverage) >= 0:
         blocks.append(
-            f"Its result 95% intervals held the truth in {coverage:.0%} of these replicates."
+            f"Its own 95% intervals held the truth in {coverage:.0%} of these replicates."
         )
     if chosen.accuracy.context_nmse > 0:
         blocks.append(
