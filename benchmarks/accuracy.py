@@ -33,7 +33,7 @@ def gaussian_mean(name, recipe, replicates, sizes=SIZES, **cell):
     cell |= {"task": "gaussian-mean", "noise": 0.1}
     cells = [measured(recipe, replicates, n=n, **cell) for n in sizes]
     each = dict(
-        zip(sizes, (format_number(own.nmse / own.floor_nmse) for own in cells), strict=True)
+        zip(sizes, (format_number(found.nmse / found.floor_nmse) for found in cells), strict=True)
     )
     accuracy = Accuracy.of(cells)
     row(

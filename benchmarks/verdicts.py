@@ -30,6 +30,8 @@ from studyrun.tasks import CorrelatedGaussian
 from studyrun.tasks.catalogue import CASES
 
 CLOSE = 0.1  # of the truth
+QUICK = "auto-quick"  # where the networks would only add time
+TRIES = 40
 
 
 def table(title, header, lines):
@@ -68,10 +70,10 @@ def tasks():
         (
             [
                 verdict,
-                len(own := by_verdict[verdict]),
-                sum(covers(found, truth) for found, truth in own),
-                sum(abs(found.value / truth - 1) <= CLOSE for found, truth in own),
-                sum(found.value / truth < 1 - CLOSE for found, truth in own),
+                len(pairs := by_verdict[verdict]),
+                sum(covers(found, truth) for found, truth in pairs),
+                sum(abs(found.value / truth - 1) <= CLOSE for found, truth in pairs),
+                sum(found.value / truth < 1 - CLOSE for found, truth in pairs),
             ]
             for verdict in Verdict
         ),
@@ -98,10 +100,12 @@ def null():
     }
 
     def row(name, draw):
-        found = [estimate(*draw(generator("null", name, s), 300), s) for s in range(60)]
-        whole = share(own.verdict != Verdict.INDEPENDENT for own in found)
-        largest = max(abs(own.value) for own in found)
-        return [name, alarms(name, draw, 300, 1000), whole, f"{largest:.3f}"]
+        found = [
+            estimate(*draw(generator("null", name, s), 300), s, recipe=QUICK) for s in range(TRIES)
+        ]
+        whole = share(each.verdict != Verdict.INDEPENDENT for each in found)
+        largest = max(abs(each.value) for each in found)
+        return [name, alarms(name, draw, 300, 500), whole, f"{largest:.3f}"]
 
     header = ["Independent sides", "The test's alarms", "The verdict's", "Largest estimate"]
     table("Independent sides", header, (row(*item) for item in draws.items()))
@@ -112,8 +116,8 @@ def confounded(columns, effect=lambda z: z, spread=lambda z: 1.0, labels=False):
 
     def draw(rng, rows, correlation=0.0):
         z = rng.integers(0, 4, (rows, 1)) if labels else rng.normal(size=(rows, columns))
-        cause, (own, other) = z.sum(1) / math.sqrt(columns), rng.normal(size=(2, rows))
-        pair = own, correlation * own + math.sqrt(1 - correlation**2) * other
+        cause, (first, other) = z.sum(1) / math.sqrt(columns), rng.normal(size=(2, rows))
+        pair = first, correlation * first + math.sqrt(1 - correlation**2) * other
         return (*(effect(cause) + spread(cause) * noise for noise in pair), z)
 
     return draw
@@ -141,14 +145,14 @@ def given():
     }
 
     def row(name, draw):
-        cells = [name, alarms(name, draw, 200, 300), alarms(name, draw, 2000, 100)]
+        cells = [name, alarms(name, draw, 200, 200), alarms(name, draw, 2000, 100)]
         held = []
         for correlation in (0.0, 0.6):
-            draws = (draw(generator("given", name, s), 2000, correlation) for s in range(3))
-            found = [estimate(x, y, given=z) for x, y, z in draws]
-            values = [own.value for own in found]
+            draws = (draw(generator("given", name, s), 2000, correlation) for s in range(2))
+            found = [estimate(x, y, given=z, recipe=QUICK) for x, y, z in draws]
+            values = [each.value for each in found]
             cells.append(f"{min(values):z.3f} to {max(values):z.3f}")
-            held += [covers(own, gaussian(correlation)) for own in found]
+            held += [covers(each, gaussian(correlation)) for each in found]
         return [*cells, share(held)]
 
     header = ["Z", "False alarms, 200 rows", "2,000 rows", "Truth 0", f"Truth {gaussian(0.6):.3f}"]
@@ -160,17 +164,17 @@ def dependent_rows(name, draw, **told):
     outcomes = []
     for correlation, more in ((0.0, {"independent_rows": True}), (0.0, told), (0.8, told)):
         outcomes.append(found := [])
-        for seed in range(60):
+        for seed in range(TRIES):
             x, other = draw(generator(name, seed))
             y = correlation * x + math.sqrt(1 - correlation**2) * other
             # Unchecked, the test alone raises the alarms, so the quickest recipe will do.
-            recipe = "auto-quick" if more is told else "cca"
+            recipe = QUICK if more is told else "cca"
             with suppress(UsageError):
                 found.append(estimate(x, y, seed, recipe=recipe, **more))
     unchecked, independent, linked = outcomes
     return [
         share(found.verdict != Verdict.INDEPENDENT for found in unchecked),
-        60 - len(independent),
+        TRIES - len(independent),
         share(found.verdict != Verdict.INDEPENDENT for found in independent),
         f"{np.mean([found.value for found in linked]):.2f}" if linked else "–",
         share(covers(found, gaussian(0.8)) for found in linked),

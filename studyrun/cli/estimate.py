@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -13,10 +13,6 @@ from studyrun.errors import UsageError
 from studyrun.files import strict_json
 from studyrun.reporting.console import progress, say
 
-if TYPE_CHECKING:
-    from studyrun.estimation.result import Estimate
-
-_MOST_NAMES = 10
 # The messages of `studyrun.estimate` name its arguments.
 _FLAGS = {
     "`independent_rows=True`": "--independent-rows",
@@ -101,7 +97,7 @@ def estimate(
         )
     found = replace(found, warnings=[_with_flags(warning) for warning in found.warnings])
     columns = {side: variable.names for side, variable in sides.items()}
-    facts = _facts(found, columns, f"{recipe} ({found.method}), with seed {seed}")
+    facts = found.facts(columns) | {"recipe": f"{recipe} ({found.method}), with seed {seed}"}
     if as_json:
         print(strict_json({**asdict(found), "columns": columns, "seed": seed}))
     else:
@@ -130,21 +126,3 @@ def _naming_flags() -> Iterator[None]:
         yield
     except UsageError as error:
         raise UsageError(_with_flags(str(error))) from None
-
-
-def _facts(found: Estimate, columns: dict[str, tuple[str, ...]], recipe: str) -> dict[str, str]:
-    from studyrun.estimation.independence import SHUFFLES
-    from studyrun.reporting.numbers import format_number, listing
-
-    def listed(names: tuple[str, ...]) -> str:
-        if len(names) > _MOST_NAMES:
-            names = (*names[: _MOST_NAMES // 2], f"{len(names) - _MOST_NAMES // 2:,} more")
-        return listing(list(names))
-
-    used = "" if found.rows_used == found.rows else f"{found.rows_used:,} of "
-    return {
-        **{side: listed(names) for side, names in columns.items()},
-        "rows": f"{used}{found.rows:,}",
-        "null": f"p = {format_number(found.p_value)}, from {SHUFFLES} shuffles",
-        "recipe": recipe,
-    }

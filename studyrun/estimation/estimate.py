@@ -8,7 +8,7 @@ import numpy as np
 from studyrun.errors import UsageError
 from studyrun.estimation.independence import p_value
 from studyrun.estimation.question import Question
-from studyrun.estimation.result import BITS, NATS, Estimate, Point, Verdict
+from studyrun.estimation.result import BITS, NATS, CurvePoint, Estimate, Verdict
 from studyrun.estimation.rows.checks import for_recipe, with_rows_checked
 from studyrun.estimation.variables import as_groups, as_variable
 from studyrun.estimation.verdicts import Evidence
@@ -20,7 +20,7 @@ from studyrun.seeds import generator
 from studyrun.settings import SEED
 from studyrun.tuning.advice.nearest import recipe_for
 
-CURVE_SHUFFLES = 4
+_CURVE_SHUFFLES = 4  # estimates under the null, at each size
 _CURVE_HALVINGS = 4
 
 
@@ -54,8 +54,17 @@ def estimate(
         curve: also estimates from ever fewer rows, and from shuffled ones.
         on_progress: gets the share that is done.
 
+    Returns:
+        The value, its interval, a p-value against independence, a verdict and any warnings.
+
     Raises:
         UsageError: for a mistake in the input, with its remedy.
+
+    Example:
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+        >>> found = studyrun.estimate(x, 0.8 * x + 0.6 * noise)  # the truth is 0.511 nats
+        >>> found.low < 0.511 < found.high
+        True
     """
     seed, unit = SEED.check("seed", seed), BITS if bits else NATS
     asked = Question(
@@ -76,7 +85,7 @@ def estimate(
     sizes = [len(question) >> halvings for halvings in range(1 + (_CURVE_HALVINGS if curve else 1))]
     fewest = FEWEST_ROWS * (2 if question.grouping else 1)  # groups fill the folds unevenly
     sizes = [rows for rows in sizes if rows >= fewest or rows == len(question)]
-    shuffles = CURVE_SHUFFLES if curve else 0
+    shuffles = _CURVE_SHUFFLES if curve else 0
     fit = _Fits(chosen, seed, sum(sizes) * (1 + shuffles), on_progress)
     evidence = Evidence(
         fit(question),
@@ -100,7 +109,7 @@ def estimate(
         if rows == len(question):
             nats = evidence.estimate
         value, low, high = (float(amount / unit.nats) for amount in nats)
-        points.append(Point(rows, value, low, high, nulls))
+        points.append(CurvePoint(rows, value, low, high, nulls))
     on_progress(1.0)
 
     verdicts = list(evidence.verdicts(unit))

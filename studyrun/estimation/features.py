@@ -1,4 +1,7 @@
-"""Cheap views of a variable, in which dependence of many kinds shows as plain correlation."""
+"""Cheap views of a variable, in which dependence of many kinds shows as plain correlation.
+
+Points and features are (rows, columns) throughout.
+"""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -7,9 +10,11 @@ from studyrun.estimation.variables import Rows, Variable
 from studyrun.estimators.preprocessing import half_ranks, normal_scores, standardise
 from studyrun.tasks.base import Array
 
+# All chosen by trial.
 _MOST_LABELS = 32  # of a column; the rarer ones have no indicator
 _WAVES = 64
-_CENTRES = 400
+_CENTRES = 400  # of the kernel features
+_FREQUENCIES = 0.5, 4  # the slowest wave and the quickest, in radians a standard deviation
 _ROWS_A_KNOT, _MOST_KNOTS = 20, 300  # of a fine spline
 KNOTS = np.linspace(-1.5, 1.5, 7)  # in standard deviations
 
@@ -30,7 +35,7 @@ def scores(variable: Variable) -> Array:
 def waves(points: Array, rng: np.random.Generator) -> Array:
     """Random Fourier features (Rahimi and Recht, 2007), from slow to quick."""
     directions = rng.normal(size=(points.shape[1], _WAVES)) / np.sqrt(points.shape[1])
-    phases = points @ (directions * np.geomspace(0.5, 4, _WAVES))
+    phases = points @ (directions * np.geomspace(*_FREQUENCIES, _WAVES))
     return np.hstack([np.cos(phases), np.sin(phases)])
 
 
@@ -46,11 +51,6 @@ def splines(column: Array, most: int = _MOST_KNOTS) -> Array:
     count = max(1, min(len(column) // _ROWS_A_KNOT, most, _MOST_KNOTS))
     places = (half_ranks(column[:, None])[:, 0] + 1) / (2 * len(column))
     return np.asarray(BSpline.design_matrix(places, np.arange(-3, count + 4) / count, 3).toarray())
-
-
-def is_whole(column: Array) -> bool:
-    """Whether it holds only whole numbers, which may be codes of labels."""
-    return bool((column == column.round()).all())
 
 
 def kernel_features(points: Array, rng: np.random.Generator) -> Array:

@@ -22,21 +22,20 @@ from studyrun.estimation.features import (
     basis,
     group_means,
     hinges,
-    is_whole,
     kernel_features,
     scores,
     splines,
     waves,
 )
+from studyrun.estimation.result import SHUFFLES
 from studyrun.estimation.rows.grouping import is_coded_alike
-from studyrun.estimation.variables import Rows, Variable
+from studyrun.estimation.variables import Rows, Variable, is_whole
 from studyrun.estimators.auto.local import telling_columns
 from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.preprocessing import normal_scores, row_codes
 from studyrun.tasks.base import Array
 
-SHUFFLES = 199
-MOST_ROWS = 20_000
+_MOST_ROWS = 20_000
 
 _ROWS_A_FEATURE = 10
 _ROWS_A_PREDICTOR = 2.5
@@ -45,9 +44,11 @@ _ROWS_A_STRATUM = 3  # on average. With fewer, too many rows would have none to 
 _ROWS_A_CODE = 2  # on average. Whole numbers that repeat so often may be labels
 _MOST_FINE_COLUMNS = 3
 _LEADING = 100  # a weight that puts a predictor first, where there are too few rows for all
-_NEIGHBOURS = 8
+_NEIGHBOURS = 8  # the most rows of unequal Z that swap with each other
 _FEW_VALUES = 10
-_INDICES = 2
+_INDICES = 2  # weighted sums of Z, along which curves are fitted
+# The most directions to keep of each view.
+_TRENDS, _SPREADS, _SHAPES, _PRODUCTS, _FACTORS = 48, 16, 12, 24, 12
 
 
 class _Adjustment(NamedTuple):
@@ -84,12 +85,14 @@ def p_value(
     rng: np.random.Generator,
     groups: Rows | None = None,
 ) -> float:
-    """Of the hypothesis that x and y are independent, given Z if there is one.
+    """The p-value of the hypothesis that x and y are independent, given Z if there is one.
 
-    The rows must be in random order, since only the first `MOST_ROWS` are used. `groups` holds
-    a code from 0 for each row, where rows depend on the others of their group.
+    Args:
+        x, y, given: with their rows in random order, since only the first 20,000 are used.
+        rng: of the random features and the null.
+        groups: (rows,), codes from 0, where rows depend on the others of their group.
     """
-    rows = np.arange(min(len(x), MOST_ROWS))
+    rows = np.arange(min(len(x), _MOST_ROWS))
     given = given.take(rows) if given else None
     units = rows if groups is None else row_codes(groups[rows, None])
     x_scores, y_scores = scores(x.take(rows)), scores(y.take(rows))
@@ -97,7 +100,7 @@ def p_value(
     x_scores, y_scores = adjustment.surprises(x_scores), adjustment.surprises(y_scores)
     x_views, y_views = _views(x_scores, rng), _views(y_scores, rng)
     if given:  # a dependence can change its sign with Z, and cancel over all rows
-        x_views.append((_products(x_scores, np.tanh(scores(given))), 24))
+        x_views.append((_products(x_scores, np.tanh(scores(given))), _PRODUCTS))
 
     def bases(views: list[tuple[Array, int]]) -> list[Array]:
         found = (
@@ -241,11 +244,11 @@ def _flipped(
 
 def _views(points: Array, rng: np.random.Generator) -> list[tuple[Array, int]]:
     """Each with the most directions to keep of it: trends, spreads, and other shapes."""
-    return [(points, 48), (np.abs(points), 16), (waves(points, rng), 12)]
+    return [(points, _TRENDS), (np.abs(points), _SPREADS), (waves(points, rng), _SHAPES)]
 
 
 def _products(one: Array, other: Array) -> Array:
-    one, other = basis(one, 12), basis(other, 12)
+    one, other = basis(one, _FACTORS), basis(other, _FACTORS)
     return (one[:, :, None] * other[:, None]).reshape(len(one), -1) * len(one)
 
 

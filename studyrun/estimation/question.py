@@ -16,12 +16,12 @@ from studyrun.estimators.information import Information, normal_interval, sampli
 from studyrun.estimators.preprocessing import row_codes
 from studyrun.estimators.recipe import Recipe
 
-_ROWS_COMPARED = 1000
+_ROWS_COMPARED = 1000  # two columns that order so many rows alike do not do so by chance
 
 
 @dataclass(frozen=True)
 class Question:
-    """I(x; y), or I(x; y | given)."""
+    """I(x; y), or I(x; y | given), with the grouping of any rows that depend on each other."""
 
     x: Variable
     y: Variable
@@ -33,10 +33,12 @@ class Question:
 
     @property
     def sides(self) -> dict[str, Variable]:
+        """x, y and any `given`, by their arguments' names."""
         named = {"x": self.x, "y": self.y, "given": self.given}
         return {name: side for name, side in named.items() if side is not None}
 
     def check(self) -> None:
+        """Refuses sides of unequal length, and a column that is on two of them."""
         for (name, side), (other_name, other) in combinations(self.sides.items(), 2):
             if len(side) != len(other):
                 raise UsageError(
@@ -51,6 +53,7 @@ class Question:
         return self.grouping.clusters if self.grouping else None
 
     def take(self, rows: Rows) -> Question:
+        """With only the numbered rows, in that order."""
         sides = {name: side.take(rows) for name, side in self.sides.items()}
         grouping = self.grouping.take(rows) if self.grouping else None
         return Question(sides["x"], sides["y"], sides.get("given"), grouping)
@@ -70,6 +73,7 @@ class Question:
         return replace(self, y=self.y.take(partners))
 
     def information(self, recipe: Recipe, seed: int, on_progress: Progress) -> Information:
+        """The recipe's estimate, widened for any groups and capped at each side's entropy."""
         if not (self.x.width and self.y.width):
             return Information.of_a_constant(len(self))
         found = self._estimate(recipe, seed, on_progress)
@@ -100,7 +104,7 @@ class Question:
 
 
 def difference(whole: Information, part: Information) -> Information:
-    """Of two estimates from the same rows, whose errors largely cancel row by row."""
+    """`whole` less `part`. They are from the same rows, so their errors largely cancel by row."""
     pointwise = whole.pointwise - part.pointwise
     value = whole.value - part.value
     variance = sampling_variance(pointwise) + whole.other_variance() + part.other_variance()
@@ -120,8 +124,8 @@ def difference(whole: Information, part: Information) -> Information:
 def _orders(variable: Variable) -> set[bytes]:
     """How its continuous columns order the first rows. Two that agree are one in disguise."""
     columns = variable.values[:_ROWS_COMPARED].T
-    continuous = (own for own in columns if len(np.unique(own)) == len(own))
-    return {np.argsort(sign * own).tobytes() for own in continuous for sign in (1, -1)}
+    continuous = (column for column in columns if len(np.unique(column)) == len(column))
+    return {np.argsort(sign * column).tobytes() for column in continuous for sign in (1, -1)}
 
 
 def _telling(variable: Variable) -> Variable:

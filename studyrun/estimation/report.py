@@ -12,7 +12,13 @@ from studyrun.reporting.numbers import Interval, format_number, format_span
 
 
 def render(found: Estimate, source: str, facts: Mapping[str, str]) -> str:
-    """`found` must have been estimated with `curve`."""
+    """The page, as HTML.
+
+    Args:
+        found: estimated with `curve=True`.
+        source: the file's name, for the title.
+        facts: from `Estimate.facts`.
+    """
 
     def draw(panels: list[Axes]) -> None:
         [axes], rows = panels, [point.rows for point in found.curve]

@@ -1,14 +1,21 @@
 """What `studyrun.estimate` returns."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from html import escape
 from typing import Any
 
-from studyrun.reporting.numbers import format_number
+from studyrun.reporting.numbers import format_number, listing
+
+SHUFFLES = 199  # of the test of independence, so that the smallest p-value is 0.005
+_MOST_NAMES = 10
 
 
 class Verdict(StrEnum):
+    """How far to trust an estimate, the gravest first. Each equals its text as a string."""
+
     INDEPENDENT = "not distinguishable from independence"
     AT_LEAST = "near the ceiling"
     RISING = "still rising with the sample size"
@@ -19,10 +26,13 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Unit:
+    """A unit of information."""
+
     name: str
-    nats: float
+    nats: float  # in one of this unit
 
     def amount(self, nats: float) -> str:
+        """So many nats in this unit, as text such as "0.72 bits"."""
         return f"{format_number(nats / self.nats)} {self.name}"
 
 
@@ -30,7 +40,7 @@ NATS, BITS = Unit("nats", 1.0), Unit("bits", math.log(2))
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     """The estimate from some of the rows."""
 
     rows: int
@@ -40,24 +50,44 @@ class Point:
     shuffled: list[float]  # estimates from the same rows under the null
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Estimate:
-    value: float  # it may be a little under 0, if the rows may be independent
-    low: float  # the ends of a 95% interval. Near the ceiling, `high` is infinite
+    """The mutual information in a table, and how far to trust it.
+
+    Attributes:
+        value: in `unit`. It may be a little under 0, if the sides may be independent.
+        low, high: the ends of a 95% interval. `high` is infinite if the rows set no upper limit.
+        unit: "nats" or "bits".
+        verdict: the gravest fault that a check found, or "dependent".
+        warnings: the verdict's reasons, and then notes on the rows and the recipe.
+        p_value: against independence. It is at most 0.05 exactly if `low` is above 0.
+        rows, rows_used: how many were given, and how many are left without copies.
+        method: the model that gave the value.
+        recipe: the estimator's knobs.
+        curve: the estimates that were made, by increasing rows.
+
+    Example:
+        >>> found = studyrun.estimate(x, y)
+        >>> if found.verdict == "dependent":
+        ...     print(found.value, found.low, found.high)
+    """
+
+    value: float
+    low: float
     high: float
     unit: str
     verdict: Verdict
-    warnings: list[str]  # the verdict's reasons first. Empty if there is nothing to beware of
-    p_value: float  # against independence. It is at most 0.05 exactly if `low` is above 0
+    warnings: list[str]
+    p_value: float
     rows: int
-    rows_used: int  # fewer, if some are copies of others
+    rows_used: int
     method: str
     recipe: dict[str, Any]
-    curve: list[Point]  # by increasing rows
+    curve: list[CurvePoint]
 
     @property
     def amount(self) -> str:
-        """To the digits that the interval supports."""
+        """The value and its interval as text, to the digits that the interval supports."""
         if math.isinf(self.high):
             return f"at least {format_number(max(self.low, 0.0))} {self.unit}"
         width = self.high - self.low
@@ -68,5 +98,31 @@ class Estimate:
         )
         return f"{value} {self.unit} (95% interval {low} to {high})"
 
+    def facts(self, columns: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        """What it rests on, as labelled text. `columns` has each side's names."""
+
+        def listed(names: Sequence[str]) -> str:
+            if len(names) > _MOST_NAMES:
+                names = [*names[: _MOST_NAMES // 2], f"{len(names) - _MOST_NAMES // 2:,} more"]
+            return listing(list(names))
+
+        used = "" if self.rows_used == self.rows else f"{self.rows_used:,} of "
+        return {
+            **{side: listed(names) for side, names in columns.items()},
+            "rows": f"{used}{self.rows:,}",
+            "null": f"p = {format_number(self.p_value)}, from {SHUFFLES} shuffles",
+        }
+
     def __str__(self) -> str:
         return "\n".join([f"{self.amount}: {self.verdict}", *self.warnings])
+
+    def __repr__(self) -> str:
+        return f"<Estimate: {self.amount}, {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        facts = f"p = {format_number(self.p_value)}; {self.rows_used:,} rows; {self.method}"
+        warnings = "".join(f"<li>{escape(warning)}</li>" for warning in self.warnings)
+        return (
+            f"<div><p><strong>{escape(self.amount)}</strong>: {escape(self.verdict)}</p>"
+            f"<p>{escape(facts)}</p><ul>{warnings}</ul></div>"
+        )

@@ -18,14 +18,23 @@ from studyrun.tasks.base import Observed, Pairs
 
 
 @dataclass(frozen=True)
-class Table(Observed):
+class TableTask(Observed):
+    """The task `table`: rows drawn from one half of a file.
+
+    Attributes:
+        file: any file that `studyrun estimate` reads.
+        x, y: each side's columns, as names or patterns.
+        categorical: columns whose numbers are only labels.
+        half: which of two random halves. Confirmation meets no row that the search saw.
+    """
+
     file: str = setting(TEXT)
     x: str = setting(TEXT)
     y: str = setting(TEXT)
     categorical: str = setting(TEXT, "")
     half: str = setting(one_of(["search", "confirm"]), "search")
 
-    def with_files(self, code: UserCode) -> Table:
+    def with_files(self, code: UserCode) -> TableTask:
         vars(self)["_path"] = code.find_file(self.file)  # no setting, so records hold no folder
         return self
 
@@ -70,3 +79,6 @@ def _halves(path: Path, version: int, x: str, y: str, categorical: str) -> list[
     pairs = Pairs(*(standardise(with_indicators(s.values, np.array(s.nominal))) for s in sides))
     order = generator("halves").permutation(len(pairs.x))
     return [pairs.take(rows) for rows in order[: len(order) // 2 * 2].reshape(2, -1)]
+
+
+Table = TableTask  # the name under which `studyrun.tasks` finds it

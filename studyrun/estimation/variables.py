@@ -16,12 +16,15 @@ from studyrun.tasks.base import Array
 
 Rows = NDArray[np.intp]
 
+ROWS_FOR_AN_IDENTIFIER = 20  # fewer may all differ, or count up, by chance
 _IF_EMPTY = "Fill them in, or drop those rows, as pandas' `dropna` does"
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?(id|index|key|row)|unnamed: 0)|.*[a-z]I[dD]")
 
 
 @dataclass(frozen=True)
 class Variable:
+    """One side of an estimate, as numbers."""
+
     values: Array  # (rows, columns), float64
     nominal: tuple[bool, ...]  # whether a column holds codes of unordered labels
     names: tuple[str, ...]
@@ -32,18 +35,27 @@ class Variable:
 
     @property
     def width(self) -> int:
+        """How many columns it has."""
         return len(self.names)
 
     def take(self, rows: Rows) -> Variable:
+        """With only the numbered rows, in that order."""
         return replace(self, values=self.values[rows])
 
     def beside(self, other: Variable) -> Variable:
+        """With the other's columns after its own."""
         values = np.hstack([self.values, other.values])
         return Variable(values, self.nominal + other.nominal, self.names + other.names)
 
 
 def as_variable(data: Any, side: str) -> Variable:
-    """The first axis counts the rows, and any further ones are flattened into columns."""
+    """Checked and made numeric.
+
+    Args:
+        data: (rows, ...), an array, sparse matrix, tensor or data frame. Further axes are
+            flattened into columns.
+        side: its argument's name, for messages.
+    """
     return data if isinstance(data, Variable) else checked(*_read(data, side))
 
 
@@ -52,7 +64,7 @@ def as_groups(data: Any) -> Variable:
     if isinstance(data, Variable):
         return data
     labels, row_names = _read(data, "groups")
-    _require_finite(labels, row_names, _IF_EMPTY)
+    require_finite(labels, row_names)
     return labels
 
 
@@ -92,13 +104,14 @@ def checked(variable: Variable, row_names: NDArray[Any], if_empty: str = _IF_EMP
         row_names: what the user would call the rows.
         if_empty: the remedy to name for an empty cell.
     """
-    _require_finite(variable, row_names, if_empty)
+    require_finite(variable, row_names, if_empty)
     columns = zip(variable.names, variable.nominal, variable.values.T, strict=True)
     notes = [note for column in columns for note in _identifier_notes(*column)]
     return replace(variable, notes=(*variable.notes, *notes))
 
 
-def _require_finite(variable: Variable, row_names: NDArray[Any], if_empty: str) -> None:
+def require_finite(variable: Variable, row_names: NDArray[Any], if_empty: str = _IF_EMPTY) -> None:
+    """Refuses an empty or infinite cell. The arguments are those of `checked`."""
     for name, column in zip(variable.names, variable.values.T, strict=True):
         for faults, what, remedy in (
             (np.isnan(column), "empty", if_empty),
@@ -111,12 +124,17 @@ def _require_finite(variable: Variable, row_names: NDArray[Any], if_empty: str) 
                 )
 
 
+def is_whole(column: Array) -> bool:
+    """Whether it holds only whole numbers, which may be codes of labels."""
+    return bool((column == column.round()).all())
+
+
 def check_apart(sides: Mapping[str, Variable], by_pattern: bool = False) -> None:
     """Refuses a column that is on two sides. `by_pattern` says that patterns chose them."""
     for (name, side), (other_name, other) in combinations(sides.items(), 2):
         for column in sorted(set(side.names) & set(other.names)):
-            own, others = (v.values[:, v.names.index(column)] for v in (side, other))
-            if np.array_equal(own, others, equal_nan=True):
+            first, second = (v.values[:, v.names.index(column)] for v in (side, other))
+            if np.array_equal(first, second, equal_nan=True):
                 raise UsageError(
                     f"column {column!r} is on both sides, in {name} and in {other_name}, and a "
                     f"column tells all about itself. Take it out of one"
@@ -126,7 +144,7 @@ def check_apart(sides: Mapping[str, Variable], by_pattern: bool = False) -> None
 
 def _identifier_notes(name: str, nominal: bool, column: Array) -> list[str]:
     rows = len(column)
-    if rows < 20 or (column != column.round()).any():  # so few may all differ by chance
+    if rows < ROWS_FOR_AN_IDENTIFIER or not is_whole(column):
         return []
     different = len(np.unique(column))
     if nominal and different > rows / 2:

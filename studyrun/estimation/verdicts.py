@@ -9,11 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
-from studyrun.estimation.independence import SHUFFLES
 from studyrun.estimation.question import difference
-from studyrun.estimation.result import Unit, Verdict
+from studyrun.estimation.result import SHUFFLES, Unit, Verdict
 from studyrun.estimation.variables import Rows
-from studyrun.estimators.information import Information, normal_interval
+from studyrun.estimators.information import Z_95, Information
 from studyrun.reporting.numbers import format_number
 
 LEVEL = 0.05
@@ -21,15 +20,17 @@ LEVEL = 0.05
 # LEVEL / 50 = 0.1% to the test's false alarms.
 _DISCOUNT = 50
 _SMALLEST_P = 1 / (1 + SHUFFLES)
+# These four are conventions, chosen by trial.
 _NOTABLE_RISE = 0.03  # of the value, from half of the rows to all
-_WIDEST_REACH = 0.25  # of the value
+_WIDEST_HALF_WIDTH = 0.25  # of the value
 _NARROW = 0.05  # nats: an interval this narrow measures a weak dependence well
 _ROWS_A_COLUMN = 10
-_Z = normal_interval(0, 1)[1]
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """An estimate, the test of its rows, and the further estimates that check it."""
+
     found: Information
     test_p_value: float
     columns: int
@@ -48,6 +49,7 @@ class Evidence:
 
     @property
     def dependent(self) -> bool:
+        """Whether independence is rejected at the 5% level."""
         return self.p_value <= LEVEL
 
     @property
@@ -75,7 +77,7 @@ class Evidence:
         elif low <= 0:
             # The correlation that would just give this p-value carries about z²/2M nats.
             z, rows = NormalDist().inv_cdf(1 - self.p_value / 2), len(self.found.pointwise)
-            least, low = (z**2 - 1) / (2 * rows), max(z - _Z, 0.01) ** 2 / (2 * rows)
+            least, low = (z**2 - 1) / (2 * rows), max(z - Z_95, 0.01) ** 2 / (2 * rows)
             value = max(value, least)
         # An estimate under the least that is possible is short by at least the difference.
         high += max(0.0, least - self.found.value)
@@ -107,7 +109,9 @@ class Evidence:
                 f"Too few rows: {rows:,} for {self.columns:,} columns, so the estimate can be far "
                 f"off either way. Use fewer columns, or {_ROWS_A_COLUMN * self.columns:,} rows.",
             )
-        elif self.dependent and not self.found.at_ceiling and low < (1 - _WIDEST_REACH) * value:
+        elif (
+            self.dependent and not self.found.at_ceiling and low < (1 - _WIDEST_HALF_WIDTH) * value
+        ):
             if high - low >= _NARROW:
                 yield Verdict.TOO_FEW_ROWS, self._imprecise(rows)
             elif not rising:
@@ -129,7 +133,7 @@ class Evidence:
 
     def _chance_above(self, null_value: float) -> float:
         """Of so high an estimate by luck. The null's is taken to be as uncertain as this one."""
-        error = math.sqrt(2) * (self.found.value - self.found.low) / _Z
+        error = math.sqrt(2) * (self.found.value - self.found.low) / Z_95
         return NormalDist().cdf((null_value - self.found.value) / max(error, 1e-12))
 
     def _like_the_null(self, unit: Unit) -> str:
@@ -164,8 +168,8 @@ class Evidence:
         value, low = self.found.value, self.found.low
         if low <= 0:
             return f"Too few rows: {self._by_the_test_alone()}"
-        needed = rows * ((value - low) / (_WIDEST_REACH * value)) ** 2
+        needed = rows * ((value - low) / (_WIDEST_HALF_WIDTH * value)) ** 2
         return (
             "Too few rows: they show a dependence, but hardly its size. "
-            f"About {format_number(needed)} would give it to within {_WIDEST_REACH:.0%}."
+            f"About {format_number(needed)} would give it to within {_WIDEST_HALF_WIDTH:.0%}."
         )

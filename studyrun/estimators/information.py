@@ -18,6 +18,12 @@ _MOST_SINGLETONS = 0.05
 
 @dataclass(frozen=True)
 class Information:
+    """What every estimator returns: a value, its 95% interval, and each row's share of it.
+
+    Example:
+        >>> Information.of_rows(np.array([0.2, 0.6, 0.4]), "my method").value  # 0.4
+    """
+
     value: float  # raw: it may be a little under 0
     low: float  # the ends of a 95% interval. At the ceiling, `high` is infinite
     high: float
@@ -33,13 +39,17 @@ class Information:
 
     @classmethod
     def of_rows(cls, pointwise: Array, method: str) -> "Information":
-        """With an interval for the rows' luck alone, and none for the method's bias."""
+        """The mean of `pointwise`, (rows,), by the named method.
+
+        Its interval allows for the rows' luck alone, and not for the method's bias.
+        """
         value = float(pointwise.mean())
         low, high = normal_interval(value, sampling_variance(pointwise))
         return cls(value, low, high, pointwise, method)
 
     @classmethod
     def of_a_constant(cls, rows: int) -> "Information":
+        """Exactly 0, for so many rows in which one side never varies."""
         return cls(0.0, 0.0, 0.0, np.zeros(rows), "a constant side")
 
     @classmethod
@@ -113,7 +123,13 @@ class Information:
 def sampling_variance(
     pointwise: Array, ddof: int = 0, groups: NDArray[np.integer] | None = None
 ) -> float:
-    """Of the mean of independent rows or, with `groups`, of rows in independent groups."""
+    """The variance of the mean of `pointwise`.
+
+    Args:
+        pointwise: (rows,).
+        ddof: as NumPy's. It is not used with `groups`.
+        groups: (rows,), codes from 0, if only rows of different groups are independent.
+    """
     if groups is None:
         return float(pointwise.var(ddof=ddof)) / len(pointwise)
     sums = np.bincount(groups, pointwise - pointwise.mean())

@@ -11,10 +11,10 @@ from scipy import stats
 from studyrun.errors import UsageError
 from studyrun.estimators.auto import folds as folds_module
 from studyrun.estimators.auto import mixtures
-from studyrun.estimators.auto.contest import Contest
 from studyrun.estimators.auto.elliptical import _Student
 from studyrun.estimators.auto.folds import Candidate, Folds, contrasts
 from studyrun.estimators.auto.screening import screened
+from studyrun.estimators.auto.selection import ModelSelection
 from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.estimator import Sample
 from studyrun.estimators.recipe import RECIPES
@@ -73,9 +73,11 @@ def test_the_choice_among_candidates_adds_nothing_to_independent_pairs():
 
 def test_a_folds_winner_does_not_depend_on_that_folds_scores():
     names = "simple", "lucky"
-    contest = Contest(Folds(3, 300), 1, 10, [Candidate(n, None, None, [], None) for n in names])
-    contest.bounds = [torch.zeros(3, 100), torch.tensor([[1.0], [-0.1], [-0.1]]).expand(3, 100)]
-    assert [contest.winner(fold).name for fold in range(3)] == ["simple", "lucky", "lucky"]
+    selection = ModelSelection(
+        Folds(3, 300), 1, 10, [Candidate(n, None, None, [], None) for n in names]
+    )
+    selection.bounds = [torch.zeros(3, 100), torch.tensor([[1.0], [-0.1], [-0.1]]).expand(3, 100)]
+    assert [selection.winner(fold).name for fold in range(3)] == ["simple", "lucky", "lucky"]
 
 
 def test_the_gaussian_formula_is_not_trusted_where_it_overshoots():

@@ -257,6 +257,13 @@ def test_the_callers_torch_settings_change_nothing(mode, recipe):
             torch.set_default_dtype(torch.float32)
 
 
+def test_a_notebook_shows_it_briefly_and_escaped(plain):
+    found = replace(plain, warnings=["In '<script>', rows depend"])
+    assert repr(found) == f"<Estimate: {found.amount}, dependent>"
+    assert found.amount in found._repr_html_()
+    assert "&lt;script&gt;" in found._repr_html_()
+
+
 def test_progress_rises_to_the_end():
     shares = []
     found = studyrun.estimate(X, Y, recipe="cca", curve=True, on_progress=shares.append)

@@ -11,11 +11,16 @@ from studyrun.errors import UsageError, located
 from studyrun.estimation.reading.cells import encode
 from studyrun.estimation.reading.patterns import Patterns, named, select, split
 from studyrun.estimation.reading.tables import read_table
-from studyrun.estimation.variables import Rows, Variable, check_apart, checked
+from studyrun.estimation.variables import (
+    ROWS_FOR_AN_IDENTIFIER,
+    Rows,
+    Variable,
+    check_apart,
+    checked,
+)
 
 _IF_EMPTY = "Fill them in, or drop those rows (--drop-incomplete)"
 _IF_LABELS = "mark the column --categorical"
-_ROWS_FOR_A_COUNTER = 20  # fewer may count up by chance
 
 
 def read_variables(
@@ -82,7 +87,7 @@ def _complete_rows(variables: list[Variable], row_names: Rows) -> tuple[list[Var
 
 def _refuse_counters(side: pd.DataFrame, by_name: Collection[str]) -> None:
     """A count of the rows is a time axis to one who names it, and an accident under a wildcard."""
-    if len(side) < _ROWS_FOR_A_COUNTER:
+    if len(side) < ROWS_FOR_AN_IDENTIFIER:
         return
     for name, column in side.select_dtypes("number", exclude="timedelta").items():
         if name not in by_name and (np.diff(column.to_numpy(float, na_value=np.nan)) == 1).all():

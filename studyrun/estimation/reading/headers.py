@@ -13,6 +13,8 @@ _NUMBER_LIKE = r"[-+−]?(?:[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?|inf|nan)"
 
 
 class Header(NamedTuple):
+    """A table's column names, and where its data start."""
+
     names: list[str]  # a column that has none goes by its position, from 1
     rows_above: int  # of the data, the header among them
     found: bool  # whether a row holds the names

@@ -19,6 +19,7 @@ def tidy(cells: pd.Series) -> pd.Series:
 
 
 def is_missing(text: pd.Series) -> pd.Series:
+    """Whether each cell is empty, or says so, as `NA` does."""
     return text.str.lower().isin(_MISSING)
 
 

@@ -11,9 +11,11 @@ from studyrun.estimation.variables import Rows, Variable
 from studyrun.estimators.preprocessing import half_ranks, normal_scores, row_codes
 from studyrun.tasks.base import Array
 
+# All chosen by trial.
 _FEW_VALUES = 50
 _PERIODS_TRIED = 50
 _IN_ORDER = 0.99  # the rank correlation with the row numbers
+_ONE_WAY = 0.95  # of a sorted column's steps
 _ROWS_A_CELL = 2
 _MOST_LEVELS_OF_SORTING = 6
 _LONG_RUN = 20  # rows, on average
@@ -34,6 +36,7 @@ class Arrangement:
 
     @classmethod
     def of(cls, sides: list[Variable]) -> Arrangement:
+        """Finds the keys among the columns of x, y and any Z, which `sides` holds in that order."""
         rows = len(sides[0])
         columns = {
             (index, place): column
@@ -168,5 +171,5 @@ def _is_sorted(column: Array) -> bool:
     changes = np.count_nonzero(steps)
     if changes < min(_FEW_VALUES, len(column) / 5):
         return False
-    one_way = max((steps > 0).sum(), (steps < 0).sum()) >= 0.95 * changes
+    one_way = max((steps > 0).sum(), (steps < 0).sum()) >= _ONE_WAY * changes
     return bool(one_way and not np.allclose(steps, steps[0], rtol=1e-3, atol=0))

@@ -23,6 +23,7 @@ def with_rows_checked(
     """The question with its dependent rows grouped, and what to tell the user.
 
     Groups that the user names allow for any dependence within them, copies and series too.
+    `groups` and `independent_rows` are the arguments of `studyrun.estimate`.
     """
     if groups is not None:
         if len(groups) != len(question):

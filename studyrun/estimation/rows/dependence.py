@@ -30,6 +30,7 @@ from studyrun.estimation.variables import Rows, Variable
 from studyrun.estimators.preprocessing import half_ranks, normal_scores, row_codes
 from studyrun.tasks.base import Array
 
+# All chosen by trial, but for _REMAINING.
 _SIGMAS = 4.0  # high, since every column is tried
 # What may remain of Σ ρx(lag)·ρy(lag). A correlation's variance is then at most 10% too large.
 _REMAINING = 0.05
@@ -44,6 +45,8 @@ _NEARLY_THE_HIGHEST = 0.7  # of the peaks. The first such is the period, and the
 
 @dataclass(frozen=True)
 class RowDependence:
+    """How rows depend on each other. The defaults describe independent rows."""
+
     stride: int = 1  # rows this far apart are nearly independent
     remembering: tuple[str, ...] = ()  # of each side that has one, the column that does so longest
     drifting: tuple[str, ...] = ()  # a column of each side, if both drift
@@ -213,6 +216,7 @@ def _is_nearer(series: Array, lag: int, or_alternates: bool) -> bool:
     rows = len(series)
     here = series[:-lag]
     excess = ((series[lag:] - here) ** 2 - (series[1 : 1 - lag] - here) ** 2) / 2
+    # The most that a smooth trend over all rows gives at this lag. Chosen by trial.
     of_a_trend = 0.5 * lag / rows + 30 * (lag / rows) ** 2
     # Neighbouring terms share rows, and partly cancel: this error errs on the large side.
     error = float(excess.std()) / math.sqrt(rows)

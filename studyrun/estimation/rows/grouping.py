@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from studyrun.errors import UsageError
-from studyrun.estimation.features import is_whole
-from studyrun.estimation.variables import Rows, Variable
+from studyrun.estimation.variables import Rows, Variable, is_whole
 from studyrun.estimators.preprocessing import row_codes
 from studyrun.tasks.base import Array
 
 FEWEST_GROUPS = 8  # with fewer, each fold would hold one, and the null has too few sign patterns
 
+# Chosen by trial, on the series of benchmarks/verdicts.py.
 _FEWEST_BLOCKS, _MOST_BLOCKS = 12, 64
 _STRIDES_A_BLOCK = 4  # so that few rows lie within a stride of another block
 _BLOCKS_A_RUN = 4
@@ -26,11 +26,13 @@ class Grouping:
     spaced: Rows  # 1 for each row of a subset in which no row depends on another
 
     def take(self, rows: Rows) -> Grouping:
+        """Of the numbered rows, with its codes from 0 again."""
         folds = None if self.folds is None else row_codes(self.folds[rows, None])
         return Grouping(row_codes(self.clusters[rows, None]), folds, self.spaced[rows])
 
     @property
     def count(self) -> int:
+        """How many groups the null and the interval rest on."""
         return int(self.clusters.max()) + 1
 
 

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from studyrun.estimation.features import is_whole
-from studyrun.estimation.variables import Rows, Variable
+from studyrun.estimation.variables import Rows, Variable, is_whole
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
 from studyrun.estimators.preprocessing import row_codes
 from studyrun.tasks.base import Array
 
+# All chosen by trial.
 _FEWEST_REPEATED = 5  # different rows. Fewer may be atoms, such as a row of zeros
-_CHANCE_SHARE = 0.1
-_OFF_THE_GRID = 5
+_CHANCE_SHARE = 0.1  # of the repeated rows, that one side may also repeat alone
+_OFF_THE_GRID = 5  # a fine column's usual gap is over so many times its smallest
 _ROWS_A_CODE = 4  # with fewer, whole numbers that key the rows may be a copied time axis
 _CELLS_A_KEY = 4  # labels that fill less of their grid can differ in each row by chance
 # Joins and resampling seldom copy most rows this often, as a lookup's popular entries recur.
@@ -21,6 +21,8 @@ _LARGE_SET, _SHARE_IN_LARGE_SETS = 8, 0.75
 
 
 class Repeats(NamedTuple):
+    """Rows that recur exactly, and the likelier reason."""
+
     distinct: Rows  # the first of each set of equal rows
     are_copies: bool  # False if they are more likely separate draws from a lookup table
 

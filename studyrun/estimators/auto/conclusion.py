@@ -5,25 +5,33 @@ from statistics import fmean, mode
 
 import torch
 
-from studyrun.estimators.auto.contest import Contest
 from studyrun.estimators.auto.elliptical import STUDENT
-from studyrun.estimators.auto.readers import Reader
-from studyrun.estimators.information import NEAR_CEILING, Information, normal_interval
+from studyrun.estimators.auto.negatives import NegativeSampler
+from studyrun.estimators.auto.selection import ModelSelection
+from studyrun.estimators.information import NEAR_CEILING, Z_95, Information, normal_interval
 
 # Standard errors, in units of what was added to the held-out bound. That step may be wrong either
 # way. Above it lies also what the critic cannot express, which grows with what it has to learn.
+# Both were chosen by trial, on the searched cases of the catalogue.
 _DOUBT_BELOW, _DOUBT_ABOVE = 0.5, 1.5
 
 
-def conclude(contest: Contest, reader: Reader) -> Information:
-    folds = contest.folds
-    winners = [contest.winner(fold) for fold in range(folds.count)]
-    formulas = {name: reader.formula(own) for name, own in {w.name: w for w in winners}.items()}
+def conclude(selection: ModelSelection, sampler: NegativeSampler) -> Information:
+    """The estimate in which each fold's rows are scored by the winner of the other folds.
+
+    Args:
+        selection: the fitted candidates.
+        sampler: where each row's negatives come from.
+    """
+    folds = selection.folds
+    winners = [selection.winner(fold) for fold in range(folds.count)]
+    distinct = {winner.name: winner for winner in winners}
+    formulas = {name: sampler.formula(winner) for name, winner in distinct.items()}
     pointwise, bounds = torch.zeros(2, folds.rows, dtype=torch.float64)
     corrections, overfits, ceilings = [], [], []
     for fold, winner in enumerate(winners):
         rows = folds.held_out(fold)
-        held_out = reader.read(winner, fold, rows)
+        held_out = sampler.score(winner, fold, rows)
         bounds[rows] = held_out.bounds
         ceilings.append(held_out.ceiling)
         if formula := formulas[winner.name]:
@@ -31,7 +39,7 @@ def conclude(contest: Contest, reader: Reader) -> Information:
             overfits.append(formula.overfit)
             continue
         # A critic's misfit takes about as much from new rows as it adds to those that it learned.
-        learned = reader.read(winner, fold - 1, folds.held_out(fold, folds.fitted)).estimates
+        learned = sampler.score(winner, fold - 1, folds.held_out(fold, folds.fitted)).estimates
         gap = float((learned - held_out.estimates[: len(learned)]).mean())
         pointwise[rows] = held_out.estimates + gap / 2
         corrections.append(float((pointwise[rows] - held_out.bounds).mean()))
@@ -44,10 +52,10 @@ def conclude(contest: Contest, reader: Reader) -> Information:
     high = _upper_limit(value, noise + (_DOUBT_ABOVE * added) ** 2, folds.rows)
     if not all(formulas.values()):
         # A critic shrinks to nothing a correlation that chance alone could give.
-        high += sum(map(math.sqrt, contest.columns)) ** 2 / (2 * folds.fitted)
-    if sum(contest.columns) >= folds.rows:  # any amount could hide in so many columns
+        high += sum(map(math.sqrt, selection.columns)) ** 2 / (2 * folds.fitted)
+    if sum(selection.columns) >= folds.rows:  # any amount could hide in so many columns
         high = math.inf
-    if contest.least > high:  # there is structure that no candidate fitted, of unknown size
+    if selection.least > high:  # there is structure that no candidate fitted, of unknown size
         high = math.inf
     at_ceiling = bound > ceiling - NEAR_CEILING
     if at_ceiling:
@@ -63,9 +71,9 @@ def conclude(contest: Contest, reader: Reader) -> Information:
         mode(winner.name for winner in winners),
         ceiling,
         at_ceiling,
-        contest.log_evidence,
-        contest.scores,
-        parametric=all(formulas[own.name] or own.name.startswith(STUDENT) for own in winners),
+        selection.log_evidence,
+        selection.scores,
+        parametric=all(formula or name.startswith(STUDENT) for name, formula in formulas.items()),
     )
 
 
@@ -74,5 +82,5 @@ def _upper_limit(value: float, variance: float, rows: int) -> float:
 
     Near independence Var(PMI) is twice the information, so a low estimate has a low variance too.
     """
-    shift = normal_interval(0, 1 / rows)[1] ** 2
-    return value + shift + math.hypot(shift, normal_interval(0, variance)[1])
+    shift = Z_95**2 / rows
+    return value + shift + math.hypot(shift, Z_95 * math.sqrt(variance))

@@ -35,6 +35,7 @@ _RIDGE = 1e-6
 _MOST_CENTRES = 1024  # of the mixture that stands for the targets' marginal density
 _MARGINAL_PAIRS = 300_000_000
 _SLOW_WAVES = 6  # of a column's ranks. Mixtures and networks follow what is as smooth as these
+_DEGREE = 4
 _SCORING_STEPS = 2
 _LARGEST_SQUARE = 9  # in variances, so that one outlier cannot set a stretch's spread
 _MOST_SURFACE_ROWS = 2000
@@ -121,12 +122,14 @@ def _scatter(errors: Array) -> Array:
 
 
 def _fine_columns(source: Side, targets: Array) -> list[int]:
-    """The columns along which the targets' means vary, beyond a line and a few slow waves."""
+    """The columns along which the targets' means vary, beyond a polynomial and a few slow waves."""
 
     def is_fine(column: int) -> bool:
         places = source.ranks[: len(targets), column, None] / (2 * len(source.ranks))
         waves = np.cos(np.pi * places * np.arange(_SLOW_WAVES + 1))
-        rest = _residuals(np.c_[waves, source.scores[: len(targets), column].numpy()], targets)
+        # Waves in the ranks cannot follow the tails, where a heavy-tailed spread grows fastest.
+        tails = source.scores[: len(targets), column, None].numpy() ** np.arange(1, _DEGREE + 1)
+        rest = _residuals(np.c_[waves, tails], targets)
         return bool(telling_columns(source.only([column]), normal_scores(rest)))
 
     return list(filter(is_fine, telling_columns(source, targets)[:_MOST_BENT]))

@@ -17,18 +17,23 @@ from studyrun.estimators.preprocessing import normal_scores
 from studyrun.tasks.base import Array
 
 STUDENT = "Student copula"
+# All chosen by trial.
 _FREEDOMS = (20, 10, 6.5, 4.5, 3.3, 2.5, 1.9, 1.4, 1.0, 0.7)
-_REWEIGHTINGS = 6
+_REWEIGHTINGS = 6  # steps of EM for the scatter matrix
 _SIMULATED_ROWS = 20_000  # in all, to measure what ranking loses
 _FEWEST_SIMULATIONS = 2
+_MOST_IDEAL_ROWS = 100_000  # of a true Gaussian, to measure what negatives take
 
 
-class Formula(NamedTuple):
-    pointwise: Tensor
+class ClosedForm(NamedTuple):
+    """An estimate by formula, on all rows."""
+
+    pointwise: Tensor  # (rows,)
     overfit: float  # the bias that was taken off
 
 
 def gaussian(x: Side, y: Side, view: str, folds: Folds) -> Candidate:
+    """One Gaussian of both sides in that view, by canonical correlations (Hotelling, 1936)."""
     u, v = x.view(view), y.view(view)
     fits = (Canonical.of(u[rows], v[rows]) for rows in folds.training())
     critics = [partial(gaussian_scores, fit, fit.shrunk) for fit in fits]
@@ -37,13 +42,16 @@ def gaussian(x: Side, y: Side, view: str, folds: Folds) -> Candidate:
 
 
 def gaussian_scores(fit: Canonical, correlations: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """(ys, xs): the PMI of every pair, under a Gaussian with those canonical correlations."""
     used = int(correlations.count_nonzero())
     fit = fit._replace(x_axes=fit.x_axes[:, :used], y_axes=fit.y_axes[:, :used])
     g, h = gaussian_factors(*fit.variates(x, y), correlations[:used].atanh())
     return h @ g.mT
 
 
-def gaussian_formula(candidate: Candidate, size: int, rng: np.random.Generator) -> Formula | None:
+def gaussian_formula(
+    candidate: Candidate, size: int, rng: np.random.Generator
+) -> ClosedForm | None:
     """The Gaussian formula on all rows, less its known bias. None where it would be infinite.
 
     Alone the formula is no bound, and can be far too high. So it loses whatever a contrast with
@@ -56,14 +64,14 @@ def gaussian_formula(candidate: Candidate, size: int, rng: np.random.Generator) 
     critic, rows = partial(gaussian_scores, fit, fit.correlations), torch.arange(len(u))
     pointwise = contrasts(critic, u, v, rows, size, 1).midpoint
 
-    angles, count = fit.correlations.atanh(), min(max(len(u), size), 5 * _SIMULATED_ROWS)
+    angles, count = fit.correlations.atanh(), min(max(len(u), size), _MOST_IDEAL_ROWS)
     first, noise = torch.from_numpy(rng.standard_normal((2, count, len(angles))))
     g, h = gaussian_factors(first, angles.tanh() * first + noise / angles.cosh(), angles)
     ideal = contrasts(lambda x, y: y @ x.mT, g, h, torch.arange(count), min(size, len(u)), 1)
     lost = float((ideal.joint - ideal.midpoint).mean())
     if candidate.gaussian_of == "ranks":
         lost += _lost_to_ranking(u, v, fit, rng)
-    return Formula(pointwise + lost - fit.overfit, fit.overfit)
+    return ClosedForm(pointwise + lost - fit.overfit, fit.overfit)
 
 
 def _lost_to_ranking(u: Tensor, v: Tensor, fit: Canonical, rng: np.random.Generator) -> float:
@@ -86,7 +94,10 @@ def _lost_to_ranking(u: Tensor, v: Tensor, fit: Canonical, rng: np.random.Genera
 
 
 def students(x: Side, y: Side, folds: Folds) -> Iterator[Candidate]:
-    """With ever heavier tails. A shared scale makes the sides dependent with no correlation."""
+    """Student copulas (Demarta and McNeil, 2005) with ever heavier tails.
+
+    A shared scale makes the sides dependent with no correlation.
+    """
     training = folds.training()
     for freedom in _FREEDOMS:
         u, v = (side.quantiles(partial(_student_quantile, freedom)) for side in (x, y))
@@ -129,5 +140,5 @@ class _Student:
         of_x, of_y = self._freedom + of_x[..., None, :], of_y[..., None]
         # The Gaussian PMI holds the part of the joint radius that the two sides' radii do not.
         radius = (h @ g.mT).sub_(self._angles.cosh().log().sum()).mul_(-2).add_(of_x).add_(of_y)
-        own, total = ((self._freedom + count) / 2 for count in self._columns)
-        return radius.clamp_(min=self._freedom).log_().mul_(-total).add_(own * of_x.log())
+        of_x_alone, total = ((self._freedom + count) / 2 for count in self._columns)
+        return radius.clamp_(min=self._freedom).log_().mul_(-total).add_(of_x_alone * of_x.log())

@@ -20,6 +20,7 @@ from studyrun.tasks.cell import Cell
 if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
 
+# Both chosen by trial.
 FEWEST_ROWS = 50
 _ROWS_A_FOLD = 10
 _WITH_NETWORKS = {"skip": lambda skip: skip is None}

@@ -21,12 +21,15 @@ from studyrun.estimators.training.readouts import OWN_WEIGHTS, contrast
 Critic = Callable[[Tensor, Tensor], Tensor]
 
 # Candidates learn from at most this many rows. Any others only add to the held-out rows.
+# Chosen by trial, for speed.
 MOST_FITTED_ROWS = 25_000
 VALUES_A_BLOCK = 2**20
 
 
 @dataclass(frozen=True)
 class Folds:
+    """A split of `rows` rows into `count` folds, for cross-fitting."""
+
     count: int
     rows: int
     groups: NDArray[np.integer] | None = None  # each row's, if rows are not independent
@@ -65,6 +68,7 @@ class Folds:
         return self.fitted // max(self.count, 3)
 
     def held_out(self, fold: int, rows: int | None = None) -> Tensor:
+        """The numbers of the rows in a fold: all, or those among the first `rows`."""
         if self.homes is not None:
             return torch.from_numpy(np.flatnonzero(self.homes[:rows] == fold % self.count))
         return torch.arange(fold % self.count, rows or self.rows, self.count)
@@ -77,6 +81,8 @@ class Folds:
 
 @dataclass(frozen=True)
 class Candidate:
+    """One model of the dependence, fitted once for each fold."""
+
     name: str
     x: Tensor  # the columns that its critics read, for all rows
     y: Tensor
@@ -114,7 +120,9 @@ def blend(members: Sequence[Candidate]) -> Candidate:
 
 
 class Contrasts(NamedTuple):
-    joint: Tensor
+    """Each row's score beside those of its negatives."""
+
+    joint: Tensor  # (rows,), the critic T of each true pair
     log_sum: Tensor  # of e^T over each row's negatives
     negatives: int
     # Every critic allows this chance that a row's y has nothing to do with its x. Otherwise one
@@ -123,20 +131,22 @@ class Contrasts(NamedTuple):
 
     @classmethod
     def of(cls, blocks: Iterable[tuple[Tensor, Tensor]], negatives: int, rows: int) -> "Contrasts":
-        """From each block's own scores, and its others', which may hold −∞ for the row itself."""
+        """From each block's scores of its pairs, (rows,), and of its negatives, (rows, any)."""
         joint, log_sum = [], []
-        for own, others in blocks:
-            joint.append(own.to(torch.float64, copy=True))
+        for positives, others in blocks:
+            joint.append(positives.to(torch.float64, copy=True))
             # Taken off first, since a huge score would swallow the logarithm of a count.
-            log_sum.append((others - own[:, None]).logsumexp(1) + joint[-1])
+            log_sum.append((others - positives[:, None]).logsumexp(1) + joint[-1])
         return cls(torch.cat(joint), torch.cat(log_sum), negatives, 1 / rows)
 
     @property
     def bound(self) -> Tensor:
+        """(rows,): the InfoNCE terms, whose mean is a lower bound."""
         return self._terms(OWN_WEIGHTS["infonce"])
 
     @property
     def midpoint(self) -> Tensor:
+        """(rows,): terms with less bias than the bound, which may exceed the truth."""
         return self._terms(OWN_WEIGHTS["midpoint"])
 
     def _terms(self, own_weight: float) -> Tensor:
@@ -156,7 +166,15 @@ def contrasts(
     """Each of `rows` against `size` values of x: its block's, and then the rows' after it.
 
     No other row may serve: a critic treats the x that it learned from unlike a new one.
-    Rows of its own group are like a row itself, so they get the weight that `midpoint` gives it.
+
+    Args:
+        critic: scores every y against every x.
+        x, y: (all rows, columns).
+        rows: the numbers of the rows to score.
+        size: one more than each row's negatives.
+        cost: of scoring a pair, in inner products.
+        groups: (all rows,). Rows of a row's group are like the row itself, so they get the weight
+            that `midpoint` gives it.
     """
     size, twice = min(size, len(rows)), rows.repeat(2)
     step = min(size, max(16, VALUES_A_BLOCK // (size * cost)))
@@ -164,13 +182,13 @@ def contrasts(
     def block(start: int) -> tuple[Tensor, Tensor]:
         x_rows, y_rows = twice[start : start + size], rows[start : start + step]
         scores = critic(x[x_rows], y[y_rows])
-        own = scores.diagonal().clone()
+        positives = scores.diagonal().clone()
         if groups is not None:
             together = torch.from_numpy(groups[y_rows.numpy(), None] == groups[x_rows.numpy()])
             weights = torch.where(together, OWN_WEIGHTS["midpoint"], 1.0)
             total = weights.sum(1, keepdim=True) - OWN_WEIGHTS["midpoint"]
             scores += (weights * (size - 1) / total).log()
         scores.diagonal().fill_(-torch.inf)
-        return own, scores
+        return positives, scores
 
     return Contrasts.of(map(block, range(0, len(rows), step)), size - 1, len(y))

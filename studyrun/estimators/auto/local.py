@@ -1,6 +1,6 @@
 """Cheap tests for structure that is too fine for smooth candidates: many cycles, steps or codes.
 
-Each compares the means of some targets between bins of one column, by analysis of variance.
+Most compare the means of some targets between bins of one column, by analysis of variance.
 """
 
 import math
@@ -15,14 +15,15 @@ from studyrun.estimators.auto.sides import MOST_LEVELS, Side
 from studyrun.estimators.preprocessing import normal_scores
 from studyrun.tasks.base import Array
 
-MOST_PAIRS = 20_000  # of a column and a target
+# All chosen by trial.
+_MOST_PAIRS = 20_000  # of a column and a target
 _FALSE_ALARMS = 1e-4  # so rare that using every row here flatters no held-out score
 _BINS = (4, 16, 64, 256, 1024)
 _ROWS_A_BIN = 4
 _MOST_INDICATORS = 16
 # Where neighbouring values differ by this share of what all values do, their order means little.
 _ROUGH_SHARE = 0.25
-MOST_NEAR_COLUMNS = 8  # in more, a row's nearest neighbour is hardly near
+_MOST_NEAR_COLUMNS = 8  # in more, a row's nearest neighbour is hardly near
 _MOST_NEAR_ROWS = 5000
 _NEAR_SIGMAS = 4
 
@@ -33,11 +34,11 @@ def telling_columns(side: Side, targets: Array) -> list[int]:
     """The columns in whose bins the targets' means clearly differ, the clearest first.
 
     Args:
-        side: the columns to cut into bins. Only its first `rows` rows are read.
+        side: the columns to cut into bins. Only as many rows as `targets` has are read.
         targets: (rows, targets), with light tails.
     """
     rows, columns = len(targets), len(side.distinct)
-    if columns * targets.shape[1] > MOST_PAIRS:
+    if columns * targets.shape[1] > _MOST_PAIRS:
         return []
     clearest = {}
     for column in range(columns):
@@ -62,7 +63,7 @@ def shown_by_neighbours(source: Side, target: Side, rows: int) -> float:
     variance that the source explains (as in Azadkia and Chatterjee, 2021). A normal score then
     holds at least −½ log(1 − R²). The first `rows` rows are read, and must be independent.
     """
-    if not all(0 < side.continuous.sum() <= MOST_NEAR_COLUMNS for side in (source, target)):
+    if not all(0 < side.continuous.sum() <= _MOST_NEAR_COLUMNS for side in (source, target)):
         return 0.0
     rows = min(rows, _MOST_NEAR_ROWS)
     points = source.ranks[:rows, source.continuous]
@@ -83,7 +84,7 @@ def with_codes_as_labels(side: Side, other: Side, rows: int) -> Side:
     That is how a label encoder leaves labels. A column of few values is read both ways already.
     """
     coded = np.flatnonzero(side.repeats & ~side.nominal & (side.distinct > MOST_LEVELS))
-    if not 0 < len(coded) * len(other.distinct) <= MOST_PAIRS:
+    if not 0 < len(coded) * len(other.distinct) <= _MOST_PAIRS:
         return side
     targets = np.hstack([other.scores[:rows].numpy(), common_indicators(other, rows)])
     threshold = -special.ndtri(_FALSE_ALARMS / (len(coded) * targets.shape[1]))
@@ -130,6 +131,6 @@ def _unexplained(targets: Array, explained: Array) -> Array:
 
 
 def _sigmas(ratio: Array, between: int, within: int) -> Array:
-    """An F statistic as a normal score, by Paulson's cube root, which never underflows."""
+    """An F statistic as a normal score, by cube roots (Paulson, 1942). It never underflows."""
     root, above, below = np.cbrt(ratio), 2 / (9 * between), 2 / (9 * within)
     return np.asarray(((1 - below) * root - (1 - above)) / np.sqrt(above + below * root**2))

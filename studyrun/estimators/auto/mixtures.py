@@ -18,6 +18,7 @@ from torch import Tensor
 from studyrun.estimators.auto.folds import Candidate, Folds
 from studyrun.estimators.auto.sides import Side
 
+# All chosen by trial.
 MOST_CONTINUOUS = 24  # past this, full covariances cost more than they find
 _MOST_LEVELS = 1024
 _ROWS_A_COMPONENT = 20
@@ -39,7 +40,11 @@ class _Mixture:
 def mixtures(
     x: Side, y: Side, view: str, folds: Folds, most: int, rng: np.random.Generator
 ) -> Iterator[Candidate]:
-    """With 2, 4, 8, … components."""
+    """With 2, 4, 8, … and at most `most` components, of the sides in that view.
+
+    Each is fitted by EM (Dempster, Laird and Rubin, 1977), from a start by k-means++ (Arthur and
+    Vassilvitskii, 2007).
+    """
     u, v = (torch.cat([s.view(view, s.continuous), s.labels], 1) for s in (x, y))
     counts = [int(side.continuous.sum()) for side in (x, y)]
     if sum(counts) > MOST_CONTINUOUS or sum(x.levels + y.levels) > _MOST_LEVELS:
@@ -103,7 +108,7 @@ def _fit(
         if abs(likelihood - before) < _SETTLED:
             break
     fitted = zip(log_weights.squeeze(-1), means, covariances, log_chances, strict=True)
-    return [_Mixture(*own) for own in fitted]
+    return [_Mixture(*parameters) for parameters in fitted]
 
 
 def _inverse(covariances: Tensor) -> tuple[Tensor, Tensor]:

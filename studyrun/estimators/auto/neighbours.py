@@ -1,6 +1,7 @@
 """The candidate for labels along one measurement: the labels of the nearest training rows.
 
-It follows sharp edges, such as those of a measurement cut into classes.
+It follows sharp edges, such as those of a measurement cut into classes. It is a kernel
+regression of their indicators (Nadaraya, 1964; Watson, 1964), in the measurement's ranks.
 """
 
 from collections.abc import Iterator
@@ -15,8 +16,9 @@ from studyrun.estimators.auto.local import Codes, common_indicators, telling_col
 from studyrun.estimators.auto.sides import Side
 from studyrun.tasks.base import Array
 
+# All chosen by trial.
 _MOST_CELLS = 5_000_000  # of a fold's table: training rows by labels
-_REACHES = (0.5, 1, 2, 4, 8, 16, 32, 64, 128)  # in rows: a neighbour's weight falls by e over this
+_BANDWIDTHS = (0.5, 1, 2, 4, 8, 16, 32, 64, 128)  # in rows: a weight falls by e over this
 _STRENGTHS = np.logspace(-3, 2, 11)  # of the pull towards the labels' overall shares, in rows
 
 
@@ -48,30 +50,30 @@ def neighbours(x: Side, y: Side, folds: Folds) -> Iterator[Candidate]:
 def _log_ratios(labels: Codes, count: int) -> Array:
     """(rows + 1, labels): log p(label | gap) / p(label), in each gap between the ordered rows.
 
-    The reach and the strength are those that predict each left-out row best.
+    The bandwidth and the strength are those that predict each left-out row best.
     """
     rows = np.arange(len(labels))
     shares = (np.bincount(labels, minlength=count) + 0.5) / (len(labels) + count / 2)
-    best = -np.inf, _REACHES[0], 1.0
-    for reach in _REACHES:
-        before, after = _weighted_counts(labels, count, reach)
+    best = -np.inf, _BANDWIDTHS[0], 1.0
+    for bandwidth in _BANDWIDTHS:
+        before, after = _weighted_counts(labels, count, bandwidth)
         alike = before[rows, labels] + after[rows + 1, labels]
         total = before[:-1].sum(1) + after[1:].sum(1)
         chances = (alike + _STRENGTHS[:, None] * shares[labels]) / (total + _STRENGTHS[:, None])
         fit = np.log(chances).sum(1)
-        best = max(best, (float(fit.max()), reach, float(_STRENGTHS[fit.argmax()])))
-    _, reach, strength = best
-    counts = np.add(*_weighted_counts(labels, count, reach))
+        best = max(best, (float(fit.max()), bandwidth, float(_STRENGTHS[fit.argmax()])))
+    _, bandwidth, strength = best
+    counts = np.add(*_weighted_counts(labels, count, bandwidth))
     return np.asarray(np.log((counts / shares + strength) / (counts.sum(1)[:, None] + strength)))
 
 
-def _weighted_counts(labels: Codes, count: int, reach: float) -> tuple[Array, Array]:
+def _weighted_counts(labels: Codes, count: int, bandwidth: float) -> tuple[Array, Array]:
     """Each (rows + 1, labels): of the rows before each gap, and of those after it."""
     from scipy.signal import lfilter  # slow to import, and seldom needed
 
     indicators = np.eye(count)[labels]
     forwards, backwards = (
-        lfilter([1.0], [1.0, -np.exp(-1 / reach)], np.pad(rows, ((1, 0), (0, 0))), axis=0)
+        lfilter([1.0], [1.0, -np.exp(-1 / bandwidth)], np.pad(rows, ((1, 0), (0, 0))), axis=0)
         for rows in (indicators, indicators[::-1])
     )
     return forwards, backwards[::-1]

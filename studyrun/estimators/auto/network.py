@@ -21,7 +21,8 @@ from studyrun.tasks.given import Given
 if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
 
-_STOP_SHARE = 0.125
+# All chosen by trial.
+_STOP_SHARE = 0.125  # of the training rows, kept back for early stopping
 _FEWEST_STEPS = 8  # an epoch
 _USUAL_ROWS = 1500  # past these, the batch grows as their square root
 
@@ -29,6 +30,16 @@ _USUAL_ROWS = 1500  # past these, the batch grows as their square root
 def network(
     x: Side, y: Side, view: str, activation: str, folds: Folds, knobs: Recipe, seed: int
 ) -> Candidate:
+    """A network for each fold, trained by InfoNCE (van den Oord et al., 2018).
+
+    Args:
+        x, y: the sides.
+        view: "raw" or "ranks".
+        activation: of the hidden layers.
+        folds: which rows each network learns from.
+        knobs: a recipe whose method is `auto`, which sets the network's size and training.
+        seed: of the initial weights and the batches.
+    """
     u, v = _inputs(x, view), _inputs(y, view)
     pairs, training = Pairs(u.numpy(), v.numpy()), folds.training().numpy()
     stopping = max(2, round(_STOP_SHARE * training.shape[1]))

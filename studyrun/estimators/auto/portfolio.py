@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from studyrun.errors import require
 from studyrun.estimators.auto.conclusion import conclude
-from studyrun.estimators.auto.contest import hold_contest
 from studyrun.estimators.auto.folds import Folds
 from studyrun.estimators.auto.local import with_codes_as_labels
-from studyrun.estimators.auto.readers import OtherMasks, OtherRows
+from studyrun.estimators.auto.negatives import OtherMasks, OtherRows
+from studyrun.estimators.auto.selection import select_model
 from studyrun.estimators.auto.sides import Flags, Side
 from studyrun.estimators.auto.table import as_lookup
 from studyrun.estimators.information import Information
@@ -25,7 +25,7 @@ from studyrun.tasks.base import Array
 if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
 
-_FEWEST_A_FOLD = 6
+_FEWEST_A_FOLD = 6  # rows, where groups fill the folds unevenly. Chosen by trial
 
 
 @torch_defaults()
@@ -49,6 +49,10 @@ def auto(
         groups: (rows,), codes from 0. The rows of a group stay in one fold. The interval is still
             that of independent rows, until `Information.clustered` widens it.
         on_progress: gets the share that is done.
+
+    Example:
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000, 1))
+        >>> found = auto(x, x + noise, knobs=RECIPES["auto-quick"])  # the truth is 0.35
     """
     _require_rows(len(x), knobs)
     of_x, of_y = Side.of(x, nominal[0]), Side.of(y, nominal[1])
@@ -66,8 +70,8 @@ def auto(
     if groups is None:  # or any value that one group holds would look like a label
         of_x = with_codes_as_labels(of_x, of_y, folds.fitted)
         of_y = with_codes_as_labels(of_y, of_x, folds.fitted)
-    contest = hold_contest(of_x, of_y, folds, knobs, seed, on_progress)
-    found = conclude(contest, OtherRows(contest, seed))
+    selection = select_model(of_x, of_y, folds, knobs, seed, on_progress)
+    found = conclude(selection, OtherRows(selection, seed))
     if groups is None:
         found = as_lookup(as_lookup(found, of_x, of_y), of_y, of_x)
     return _as_given(found, order)
@@ -77,10 +81,15 @@ def auto(
 def auto_selection(
     selected: Array, ghost: Array, w: Array, seed: int = 0, *, knobs: Recipe
 ) -> Information:
-    """I(W; R | S±), from W and a fresh supersample in each row, as (rows, points, features).
+    """I(W; R | S±), from W and a fresh supersample in each row.
 
     W depends on the mask only through the points that it selects, so the best critic is that of
     I(S; W). Only the negatives differ: they are the same supersample under other masks.
+
+    Args:
+        selected, ghost: (rows, points, features), the points that trained W and those left out.
+        w: (rows, weights).
+        seed, knobs: as for `auto`.
     """
     rows, points, features = selected.shape
     _require_rows(rows, knobs)
@@ -90,8 +99,8 @@ def auto_selection(
         return Information.of_a_constant(rows)
     order = _shuffled(of_x, of_w, seed)
     of_x, of_w = of_x.reordered(np.r_[order, rows + order]), of_w.reordered(order)
-    contest = hold_contest(of_x, of_w, Folds(knobs.folds, rows), knobs, seed)
-    return _as_given(conclude(contest, OtherMasks(contest, points, features, seed)), order)
+    selection = select_model(of_x, of_w, Folds(knobs.folds, rows), knobs, seed)
+    return _as_given(conclude(selection, OtherMasks(selection, points, features, seed)), order)
 
 
 def _require_rows(rows: int, knobs: Recipe) -> None:

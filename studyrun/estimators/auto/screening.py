@@ -10,6 +10,7 @@ from torch import Tensor
 from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.canonical import Canonical
 
+# All chosen by trial.
 _WAVES = 6  # cosines of a column's ranks
 _FALSE_ALARMS = 1e-4  # so rare that using every row here flatters no held-out score
 _SIGMAS = 3
@@ -17,7 +18,10 @@ _MOST_PAIRS = 300_000
 
 
 def screened(x: Side, y: Side, rows: int) -> tuple[Side, Side] | None:
-    """None if that is all of the columns, or none of them, or if the others matter together."""
+    """Both sides with only the columns that show a dependence in the first `rows` rows.
+
+    None if that is all of the columns, or none of them, or if the others matter together.
+    """
     pairs = len(x.levels) * len(y.levels)
     if not 1 < pairs <= _MOST_PAIRS:
         return None

@@ -14,6 +14,7 @@ from studyrun.estimators.preprocessing import half_ranks, rank_levels, row_codes
 from studyrun.tasks.base import Array
 
 VIEWS = ("ranks", "raw")
+# All chosen by trial.
 MOST_LEVELS = 64  # a column with at most this many values, often repeated, is also read as labels
 _ROWS_A_LEVEL = 5
 _MOST_NOMINAL_LEVELS = 512  # of a nominal column: the rarer labels are pooled
@@ -23,6 +24,8 @@ Flags = NDArray[np.bool]
 
 @dataclass(frozen=True)
 class Side:
+    """X or Y: its values, with their ranks and what kind each column is."""
+
     values: Array  # (rows, columns)
     ranks: NDArray[np.integer]  # doubled, as `half_ranks` gives them
     distinct: NDArray[np.integer]  # how many different values each column has
@@ -45,6 +48,7 @@ class Side:
         return whole.only([*kept.values()])
 
     def only(self, columns: list[int]) -> "Side":
+        """With only the columns at those places."""
         if columns == list(range(len(self.distinct))):
             return self
         values, ranks = self.values[:, columns], self.ranks[:, columns]
@@ -58,9 +62,12 @@ class Side:
 
     @cached_property
     def levels(self) -> list[int]:
-        """Of each column. 0 if it is continuous."""
+        """How many labels each column has, or 0 if it is continuous."""
         labelled = self.nominal | (self._repeating & (self.distinct <= MOST_LEVELS))
-        return [int(count) for count in labelled * self.distinct.clip(max=_MOST_NOMINAL_LEVELS)]
+        return [
+            int(count)
+            for count in np.where(labelled, self.distinct.clip(max=_MOST_NOMINAL_LEVELS), 0)
+        ]
 
     @property
     def _repeating(self) -> Flags:
@@ -73,17 +80,21 @@ class Side:
 
     @property
     def continuous(self) -> Flags:
+        """(columns,): whether each is read only as a measurement."""
         return np.array([not count for count in self.levels], bool)
 
     @cached_property
     def raw(self) -> Tensor:
+        """(rows, columns), standardised."""
         return torch.from_numpy(standardise(self.values))
 
     @cached_property
     def scores(self) -> Tensor:
+        """(rows, columns), as normal scores."""
         return self.quantiles(special.ndtri)
 
     def quantiles(self, quantile: Callable[[Array], Array]) -> Tensor:
+        """(rows, columns): the ranks, put through a distribution's quantile function."""
         return torch.from_numpy(quantile(rank_levels(len(self.ranks)))[self.ranks])
 
     @cached_property
@@ -95,12 +106,12 @@ class Side:
     def labels(self) -> Tensor:
         """Codes from 0 for the columns that have levels, the commonest first."""
         codes = np.empty((len(self.values), np.count_nonzero(self.levels)), np.int64)
-        for own, index in zip(codes.T, np.flatnonzero(self.levels), strict=True):
+        for column, index in zip(codes.T, np.flatnonzero(self.levels), strict=True):
             _, inverse, counts = np.unique(
                 self.ranks[:, index], return_inverse=True, return_counts=True
             )
             places = np.argsort(np.argsort(-counts, kind="stable"))
-            own[:] = np.minimum(places[inverse], self.levels[index] - 1)
+            column[:] = np.minimum(places[inverse], self.levels[index] - 1)
         return torch.from_numpy(codes)
 
     def view(self, name: str, columns: Flags | None = None) -> Tensor:

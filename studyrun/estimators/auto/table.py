@@ -12,19 +12,23 @@ from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.information import Information
 from studyrun.estimators.preprocessing import row_codes
 
+# All chosen by trial.
 _MOST_CELLS = 4_000_000
-_STRENGTHS = np.logspace(-2, 6, 33)
+_STRENGTHS = np.logspace(-2, 6, 33)  # of the pull towards independence, in rows
 _SINGLES_A_PAIR = 3  # with more keys seen once for each seen twice, some rows are no lookup
 
 
 def table(x: Side, y: Side, folds: Folds) -> Candidate | None:
-    """None with ghosts in x, whose columns could not be masked once they were merged."""
+    """The smoothed counts of each pair of labels. None if there are no labels, or too many.
+
+    None also with ghosts in x, whose columns could not be masked once they were merged.
+    """
     u, v = x.patterns, y.patterns
     shape = int(v.max()) + 1, int(u.max()) + 1
     if len(u) != len(v) or min(shape) == 1 or shape[0] * shape[1] > _MOST_CELLS:
         return None
     tables = (_log_ratios(u[rows], v[rows], shape) for rows in folds.training())
-    critics = [partial(_look_up, own) for own in tables]
+    critics = [partial(_look_up, log_ratios) for log_ratios in tables]
     return Candidate("table", u[:, None], v[:, None], critics, x.origins[:1])
 
 

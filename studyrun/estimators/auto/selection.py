@@ -27,22 +27,25 @@ from studyrun.seeds import generator
 if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
 
-_FEWEST_VALUES, _MOST_VALUES = 200, 2000
+# All chosen by trial. A held-out y meets this many values of x, and so many for each e^I.
+_FEWEST_VALUES, _MOST_VALUES, _VALUES_A_LEVEL = 200, 2000, 20
 _MOST_STUDENT_COLUMNS = 256
 _SLACK = 0.001  # nats: a ladder may be flat for its first rungs, and rise later
 
 
 @dataclass
-class Contest:
+class ModelSelection:
+    """Candidates in order of simplicity, scored by InfoNCE (van den Oord et al., 2018)."""
+
     folds: Folds
-    margin: float
+    margin: float  # the standard errors by which a later candidate must beat a simpler one
     size: int  # the values of x that each held-out y is contrasted with
     candidates: list[Candidate] = field(default_factory=list)
     bounds: list[Tensor] = field(default_factory=list)  # each (folds, rows): InfoNCE, held out
     least: float = 0.0  # nats that nearest neighbours show, whether or not a candidate does
 
-    def enter(self, candidate: Candidate | None, note: str = "") -> float:
-        """Returns its held-out bound."""
+    def add(self, candidate: Candidate | None, note: str = "") -> float:
+        """Scores a candidate, with `note` after its name. Returns its held-out bound, in nats."""
         if candidate is None:
             return -math.inf
         x, y, folds = candidate.x, candidate.y, self.folds
@@ -58,13 +61,20 @@ class Contest:
         self.bounds.append(stacked)
         return float(stacked.mean())
 
-    def climb(
+    def add_while_improving(
         self, ladder: Iterable[Candidate], start: float, setbacks: int, note: str = ""
     ) -> float:
-        """Enters ever more flexible candidates until `setbacks` in a row fall behind."""
+        """Adds ever more flexible candidates, and returns the best bound.
+
+        Args:
+            ladder: the candidates. Each is fitted only when its turn comes.
+            start: the bound to beat.
+            setbacks: stop once so many in a row fall behind the best.
+            note: put after each name.
+        """
         best, behind = start, 0
         for candidate in ladder:
-            score = self.enter(candidate, note)
+            score = self.add(candidate, note)
             best, behind = max(best, score), 0 if score > best - _SLACK else behind + 1
             if behind == setbacks:
                 break
@@ -78,7 +88,10 @@ class Contest:
         return list(best.values())
 
     def choice(self, without: int | None = None) -> int:
-        """The simplest leader that the best does not beat by `margin` standard errors."""
+        """The simplest leader that the best does not beat by `margin` standard errors.
+
+        This is the one-standard-error rule (Breiman et al., 1984), on all folds but `without`.
+        """
         leaders = self.leaders(without)
         bounds, groups = self._bounds(without)[leaders].numpy(), self.folds.groups
         if groups is not None:
@@ -102,11 +115,16 @@ class Contest:
 
     @property
     def columns(self) -> tuple[int, int]:
+        """How many columns x and y have."""
         return self.candidates[0].x.shape[1], self.candidates[0].y.shape[1]
 
     @property
     def scores(self) -> dict[str, float]:
-        return {c.name: float(b.mean()) for c, b in zip(self.candidates, self.bounds, strict=True)}
+        """Each candidate's held-out bound in nats, by name."""
+        return {
+            candidate.name: float(bounds.mean())
+            for candidate, bounds in zip(self.candidates, self.bounds, strict=True)
+        }
 
     @property
     def log_evidence(self) -> float:
@@ -120,7 +138,7 @@ class Contest:
         return float(sums.logsumexp(0)) - math.log(len(sums))
 
 
-class Columns(NamedTuple):
+class _Columns(NamedTuple):
     """All of the columns, or those that screening kept."""
 
     x: Side
@@ -128,66 +146,79 @@ class Columns(NamedTuple):
     note: str = ""
 
 
-def hold_contest(
+def select_model(
     x: Side,
     y: Side,
     folds: Folds,
     knobs: Recipe,
     seed: int,
     on_progress: Callable[[float], object] = lambda share_done: None,
-) -> Contest:
-    pilot = Contest(folds, knobs.margin, _FEWEST_VALUES).enter(gaussian(x, y, VIEWS[0], folds))
-    # With too few negatives for the information, every good candidate would tie at the ceiling.
-    size = min(max(_FEWEST_VALUES, round(20 * math.exp(pilot))), _MOST_VALUES)
-    contest = Contest(folds, knobs.margin, size)
-    choices = [Columns(x, y)]
-    if few := screened(x, y, folds.fitted):
-        choices.append(Columns(*few, ", screened"))
+) -> ModelSelection:
+    """Fits and scores each candidate that may suit the data.
 
-    starts = [_simple(contest, columns) for columns in choices]
-    simple = len(contest.candidates)
+    Args:
+        x, y: the sides, with their rows in the order that `folds` needs.
+        folds: which rows each critic learns from.
+        knobs: a recipe whose method is `auto`.
+        seed: of the mixtures' and the networks' starting points.
+        on_progress: gets the share that is done.
+    """
+    pilot = ModelSelection(folds, knobs.margin, _FEWEST_VALUES).add(gaussian(x, y, VIEWS[0], folds))
+    # With too few negatives for the information, every good candidate would tie at the ceiling.
+    size = min(max(_FEWEST_VALUES, round(_VALUES_A_LEVEL * math.exp(pilot))), _MOST_VALUES)
+    selection = ModelSelection(folds, knobs.margin, size)
+    choices = [_Columns(x, y)]
+    if few := screened(x, y, folds.fitted):
+        choices.append(_Columns(*few, ", screened"))
+
+    starts = [_simple(selection, columns) for columns in choices]
+    simple = len(selection.candidates)
     on_progress(0.1)
     reached = [
-        _flexible(contest, columns, start, knobs, seed)
+        _flexible(selection, columns, start, knobs, seed)
         for columns, start in zip(choices, starts, strict=True)
     ]
     if len(x.values) == len(y.values):  # these cannot score an x whose points are masked
         for candidate in chain(curves(x, y, folds), neighbours(x, y, folds)):
-            contest.enter(candidate)
+            selection.add(candidate)
         for source, target in ((x, y), (y, x)) if folds.groups is None else ():
             shown = shown_by_neighbours(source, target, folds.fitted)
-            contest.least = max(contest.least, shown)
-            if shown > max(0.0, *contest.scores.values()):
-                contest.enter(surface(source, target, x, folds))
+            selection.least = max(selection.least, shown)
+            if shown > max(0.0, *selection.scores.values()):
+                selection.add(surface(source, target, x, folds))
     on_progress(0.6)
     # More effort only where the simple candidates have been shown to miss something.
-    if contest.choice() >= simple and not knobs.skip:
-        (_, view), (x, y, note) = max(zip(reached, choices, strict=True), key=lambda own: own[0])
-        contest.enter(network(x, y, view, "relu", folds, knobs, seed), note)
-        leaders = [contest.candidates[index] for index in contest.leaders()]
-        contest.climb((blend(leaders[:count]) for count in (2, 3)), -math.inf, setbacks=1)
+    if selection.choice() >= simple and not knobs.skip:
+        (_, view), (x, y, note) = max(zip(reached, choices, strict=True), key=lambda pair: pair[0])
+        selection.add(network(x, y, view, "relu", folds, knobs, seed), note)
+        leaders = [selection.candidates[index] for index in selection.leaders()]
+        selection.add_while_improving(
+            (blend(leaders[:count]) for count in (2, 3)), -math.inf, setbacks=1
+        )
     on_progress(0.9)
-    return contest
+    return selection
 
 
-def _simple(contest: Contest, columns: Columns) -> dict[str, float]:
+def _simple(selection: ModelSelection, columns: _Columns) -> dict[str, float]:
     """Returns the Gaussian's score on each view."""
-    (x, y, note), folds = columns, contest.folds
-    scores = {view: contest.enter(gaussian(x, y, view, folds), note) for view in VIEWS}
-    contest.enter(table(x, y, folds), note)
+    (x, y, note), folds = columns, selection.folds
+    scores = {view: selection.add(gaussian(x, y, view, folds), note) for view in VIEWS}
+    selection.add(table(x, y, folds), note)
     if len(x.levels + y.levels) <= _MOST_STUDENT_COLUMNS:
-        contest.climb(students(x, y, folds), scores[VIEWS[0]], setbacks=1, note=note)
+        selection.add_while_improving(
+            students(x, y, folds), scores[VIEWS[0]], setbacks=1, note=note
+        )
     return scores
 
 
 def _flexible(
-    contest: Contest, columns: Columns, start: dict[str, float], knobs: Recipe, seed: int
+    selection: ModelSelection, columns: _Columns, start: dict[str, float], knobs: Recipe, seed: int
 ) -> tuple[float, str]:
     """Mixtures, then a network on the view that suited them: the best score, and the other view."""
-    (x, y, note), folds, reached = columns, contest.folds, dict(start)
+    (x, y, note), folds, reached = columns, selection.folds, dict(start)
     for view in VIEWS if x.continuous.any() or y.continuous.any() else VIEWS[:1]:
         ladder = mixtures(x, y, view, folds, knobs.components, generator(seed, "mixtures"))
-        reached[view] = contest.climb(ladder, reached[view], setbacks=2, note=note)
+        reached[view] = selection.add_while_improving(ladder, reached[view], setbacks=2, note=note)
     view, other = sorted(reached, key=lambda view: -reached[view])
     candidate = None if knobs.skip else network(x, y, view, "silu", folds, knobs, seed)
-    return max(contest.enter(candidate, note), reached[view]), other
+    return max(selection.add(candidate, note), reached[view]), other
