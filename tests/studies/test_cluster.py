@@ -136,7 +136,7 @@ def test_the_jobs_refusals_come_back_with_their_status(cluster, tmp_path):
     assert "no node has that" in studyrun(tmp_path, "submit", study, status=2).stdout
     local = {"MLFLOW_TRACKING_URI": "sqlite:///mine.db"}
     refused = studyrun(tmp_path, "submit", study, "--set", "seed=1", status=2, env=local)
-    assert "start afresh with another --remote-out" in refused.stdout
+    assert "another name or --remote-out" in refused.stdout
     assert "left behind" not in refused.stderr  # this head is this machine
     wrong = {"RAY_AUTH_TOKEN": "wrong"}
     assert "wants its token" in studyrun(tmp_path, "submit", study, status=2, env=wrong).stderr
