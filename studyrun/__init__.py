@@ -11,15 +11,22 @@ _HOMES = {
     "StudyResult": "tuning.result",
     "measure": "tuning.measure",
     "Measured": "tuning.measure",
+    "advise": "tuning.advice.advice",
+    "Advice": "tuning.advice.advice",
     "estimate": "estimation.estimate",
     "Estimate": "estimation.result",
     "bounds": "gap_bounds.run",
+    "BoundsResult": "gap_bounds.result",
+    "BoundsSweep": "gap_bounds.result",
     "Estimator": "estimators.estimator",
     "Knob": "estimators.knobs",
     "Recipe": "estimators.recipe",
     "UsageError": "errors",
 }
 __all__ = [
+    "Advice",
+    "BoundsResult",
+    "BoundsSweep",
     "Estimate",
     "Estimator",
     "Knob",
@@ -27,6 +34,7 @@ __all__ = [
     "Recipe",
     "StudyResult",
     "UsageError",
+    "advise",
     "bounds",
     "estimate",
     "measure",
@@ -40,7 +48,9 @@ if TYPE_CHECKING:
     from studyrun.estimators.estimator import Estimator
     from studyrun.estimators.knobs import Knob
     from studyrun.estimators.recipe import Recipe
+    from studyrun.gap_bounds.result import BoundsResult, BoundsSweep
     from studyrun.gap_bounds.run import bounds
+    from studyrun.tuning.advice.advice import Advice, advise
     from studyrun.tuning.measure import Measured, measure
     from studyrun.tuning.result import StudyResult
     from studyrun.tuning.run import run

@@ -24,7 +24,7 @@ from studyrun.cli import (
     submit,
     ui,
 )
-from studyrun.errors import UsageError
+from studyrun.errors import UsageError, called_from
 from studyrun.reporting.console import say
 
 _DISK_FULL = ("ENOSPC", "EDQUOT", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
@@ -56,7 +56,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal without Greek still gets its result
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="studyrun")
+        with called_from("command line"):
+            app(prog_name="studyrun")
     except UsageError as error:
         say(f"error: {error}")
         sys.exit(2)

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from studyrun.outputs import prepare_folder, require_replaceable
+from studyrun.outputs import require_replaceable
 from studyrun.reporting.console import say
 from studyrun.reporting.tracking import Tracking
-from studyrun.runtime.folders import locked
-from studyrun.runtime.jobs import lasting, out_option
+from studyrun.runtime.folders import locked, results_folder
+from studyrun.runtime.session import python_call
 from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.folder import VIEWS, require_record
 from studyrun.tuning.plan.study import Study
@@ -23,6 +23,7 @@ from studyrun.tuning.search.scheduler import Scheduler, retry_failures
 from studyrun.tuning.trial import Trial
 
 
+@python_call()
 def run(
     study: str | Path | Mapping[str, Any] | Study,
     out: str | Path = "results",
@@ -57,14 +58,11 @@ def run(
     """
     plan = study if isinstance(study, Study) else load_study(study)
     plan = plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
-    out = lasting(Path(out))
-    folder = out / plan.name
-    prepare_folder(folder, VIEWS, out_option())
-    with locked(folder), plan.code.importable():
+    with results_folder(out, plan.name, VIEWS) as folder, plan.code.importable():
         record = Record.of(plan, folder)
         if retry_failed:
             retry_failures(record)
-        scheduler, tracking = Scheduler(plan, record), Tracking.of(out)
+        scheduler, tracking = Scheduler(plan, record), Tracking.of(folder.parent)
         mirror, progress = LiveMirror(tracking, record, say), ProgressTable(scheduler)
 
         def finished(trial: Trial, workers: int) -> None:
