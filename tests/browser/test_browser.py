@@ -112,7 +112,9 @@ def test_trials_are_sorted_by_error_and_two_can_be_compared(page, links, shoot):
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_published_findings_can_be_browsed(page, links, shoot, name):
     visit(page, links[name]["report"])
-    expect(page.frame_locator("iframe").get_by_text("Reproducing this")).to_be_attached()
+    expect(
+        page.frame_locator("iframe").get_by_role("heading", name="Reproducing this")
+    ).to_be_attached()
     shoot(f"mlflow {name}")
 
 
