@@ -20,7 +20,7 @@ MARKERS = "os^DvP"
 INK, GREY = "#222222", "#8a8a8a"
 PAGE_INCHES = 9.6
 _LONGEST_BAR = 100  # as a factor, on a log scale. A longer one would flatten all the others
-_MOST_DRAWN_MARKS = 100  # past this, an image of them is smaller than their SVG
+_MOST_DRAWN_MARKS = 500  # more are drawn as one image, since each takes about 100 bytes of SVG
 _ARROWS = {"x": "34", "y": "12"}  # Matplotlib's thin arrows towards less, and towards more
 
 _STYLE: dict[Any, Any] = {
