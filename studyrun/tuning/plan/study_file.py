@@ -38,9 +38,9 @@ from studyrun.tuning.plan.study import (
     Resources,
     Study,
 )
+from studyrun.tuning.report.kinds import REPORTS
 
 MAX_CELLS = 20_000
-REPORTS = ("standard", "paper", "staircase")
 
 _KEYS = [
     *("title", "description", "report", "seed", "objectives", "files"),
