@@ -74,14 +74,14 @@ def on_one_core():
 
 
 def precision():
-    columns = "cell", "float32: mean (sd)", "mixed: mean (sd)", "paired difference (95%)"
-    heading("Mixed precision against float32, on the same 40 replicates at M = 1,000", *columns)
+    columns = "cell", "float32: mean (sd)", "bfloat16: mean (sd)", "paired difference (95%)"
+    heading("bfloat16 against float32, on the same 40 replicates at M = 1,000", *columns)
     for own in ("mi", 20, 0.1), ("ismi", 20, 0.1), ("cmi", 5, 0.1), ("mi", 2, 0.005), ("mi", 5, 0):
         full, mixed = (
             np.array(
                 measure(cell(1000, *own), PAPER.replace(precision=p), 40, device="cpu").estimates
             )
-            for p in ("float32", "mixed")
+            for p in ("float32", "bfloat16")
         )
         row(
             "{} at N = {}, σ_ε = {}".format(own[0].upper(), *own[1:]),
