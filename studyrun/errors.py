@@ -12,6 +12,10 @@ _caller: ContextVar[str | None] = ContextVar("caller", default=None)
 class UsageError(ValueError):
     """A mistake that the user can mend. The command line prints it with no traceback."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows in place of studyrun's own frames."""
+        return [f"UsageError: {self}"]
+
 
 def require(holds: bool, field: str, rule: str, value: object) -> None:
     """Unless `holds`, raise a `UsageError` that reads "`field` must be `rule`, got `value`"."""

@@ -1,8 +1,9 @@
 """A knob: one setting of an estimator, a variant or a critic, which a study can search."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal
 
@@ -89,6 +90,19 @@ def knobs_of(part: Any) -> Sequence[Knob]:
     if not (isinstance(knobs, Sequence) and all(isinstance(knob, Knob) for knob in knobs)):
         raise UsageError(f"knobs must be a list like [Knob('beta', 0.5)], got {knobs!r:.80}")
     return knobs
+
+
+def check_declared(names: Iterable[str], known: Collection[str]) -> None:
+    """Raise `UsageError` for the first of `names` that is no `known` knob, with the remedy."""
+    for name in names:
+        if name not in known:
+            close = get_close_matches(name.lower(), list(known), n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise UsageError(
+                f"unknown key {name!r}.{hint} Declare a knob of your own as a keyword "
+                f"of your function, or with knobs=[Knob({name!r}, default)] on your variant or "
+                f"critic. Known: {', '.join(known)}"
+            )
 
 
 def with_shipped_parts(knobs: Iterable[Knob]) -> Iterator[Knob]:

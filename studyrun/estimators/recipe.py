@@ -10,12 +10,12 @@ from studyrun.estimators.baselines import GaussianFormula, Ksg
 from studyrun.estimators.estimator import Estimator, Layout, Progress, Sample
 from studyrun.estimators.function import as_estimator
 from studyrun.estimators.information import Information
-from studyrun.estimators.knobs import Knob, knobs_of, with_shipped_parts
+from studyrun.estimators.knobs import Knob, check_declared, knobs_of, with_shipped_parts
 from studyrun.estimators.training.estimator import Neural
 from studyrun.estimators.training.knobs import CONTEXTS
 from studyrun.estimators.variants import VARIANTS, Variant
 from studyrun.registry import Registry, UserCode
-from studyrun.settings import TEXT, check_keys, read_toml
+from studyrun.settings import TEXT, read_toml
 from studyrun.tasks import Task
 from studyrun.tasks.cell import Cell
 from studyrun.tasks.given import Given
@@ -57,7 +57,7 @@ class Recipe:
         self._parts: dict[str, Any] = {}
         self._causes: dict[str, str] = {}  # for each knob without effect, the knob that makes it so
         self._values = dict(self._resolved([METHOD]))
-        check_keys(knobs, {**self._declared, **KNOBS})
+        check_declared(knobs, {**self._declared, **KNOBS})
         for name in knobs.keys() - self._values.keys():
             self._checked(self._declared.get(name) or KNOBS[name])
         # A copy of a shipped recipe starts afresh, or all its copies would share their objects.
@@ -134,7 +134,7 @@ class Recipe:
 
         `also_known` has further names that a misspelt key may have been meant as.
         """
-        check_keys(changes, [*also_known, *self._declared_after(changes) | KNOBS])
+        check_declared(changes, [*also_known, *self._declared_after(changes) | KNOBS])
         changed = self.replace(**changes)
         for knob, value in changes.items():
             if knob not in changed._values:

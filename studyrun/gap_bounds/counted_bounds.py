@@ -17,7 +17,7 @@ import numpy as np
 from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound
 from studyrun.generalization import contingency
 from studyrun.generalization.contingency import ContingencyTable, Strata
-from studyrun.generalization.forms import Form, authors_plug_in, supersample_forms
+from studyrun.generalization.inequalities import Form, authors_plug_in, supersample_forms
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits
 from studyrun.reporting.intervals import LEVEL, jackknife_half_width

@@ -16,7 +16,7 @@ from studyrun.estimators.information import Information
 from studyrun.gap_bounds.counted_bounds import LOSS_DIFFERENCE
 from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound
 from studyrun.generalization import critics
-from studyrun.generalization.forms import BoundTerms, Form, marginal_forms, supersample_forms
+from studyrun.generalization.inequalities import BoundTerms, Form, marginal_forms, supersample_forms
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits, Mask, selected_and_ghost
 from studyrun.reporting.intervals import mean_interval

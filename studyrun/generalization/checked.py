@@ -59,7 +59,7 @@ def floats(values: Any) -> Array:
     return np.array(values, dtype=float)
 
 
-def one_a_point(
+def per_point_values(
     name: str, function: Callable[..., Any], model: Any, points: Points, n: int
 ) -> Array:
     """`function(model, points)` on a supersample's 2n points, checked and shaped (n, 2)."""

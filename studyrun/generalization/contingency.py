@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-from studyrun.generalization.forms import BoundTerms
+from studyrun.generalization.inequalities import BoundTerms
 from studyrun.generalization.supersamples import Fits, Mask
 from studyrun.tasks.base import Array
 

@@ -154,12 +154,12 @@ def run_fit(learner: Learner, design: Design, number: int) -> SupersampleFit:
         training = take(points, 2 * np.arange(n) + ~mask)
         model = checked.call("fit", learner.fit, training, _seeded(design.seed, n, "fit", number))
 
-        losses = checked.one_a_point("loss", learner.loss, model, points, n)
+        losses = checked.per_point_values("loss", learner.loss, model, points, n)
         checked.require_range(losses, learner.loss_range)
         predictions: Array = np.empty(0)
         weights: Array = np.empty(0)
         if learner.predict:
-            predictions = checked.one_a_point("predict", learner.predict, model, points, n)
+            predictions = checked.per_point_values("predict", learner.predict, model, points, n)
         if learner.weights:
             returned = checked.call("weights", learner.weights, model)
             weights = checked.numbers("weights", returned).ravel()

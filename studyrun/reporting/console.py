@@ -19,7 +19,7 @@ def progress(doing: str) -> Iterator[Callable[[float], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    console, said = Console(stderr=True), time.monotonic()
+    console, said = Console(stderr=True, force_jupyter=False), time.monotonic()
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         job = bar.add_task(doing, total=1)
 

@@ -15,7 +15,7 @@ from sklearn.metrics import mutual_info_score
 from studyrun.gap_bounds.quoting import distribution_free_limit, skew_corrected_limit
 from studyrun.generalization import Learner, contingency
 from studyrun.generalization.contingency import Rounding, Strata
-from studyrun.generalization.forms import SECOND_MOMENT, authors_plug_in, binary_kl, kl_gap
+from studyrun.generalization.inequalities import SECOND_MOMENT, authors_plug_in, binary_kl, kl_gap
 from studyrun.generalization.shipped import Logistic, Ridge
 from studyrun.generalization.supersamples import (
     Design,

@@ -6,7 +6,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from studyrun.errors import located, require
-from studyrun.estimators.knobs import Knob, knobs_of
+from studyrun.estimators.knobs import Knob, check_declared, knobs_of
 from studyrun.estimators.recipe import KNOBS, METHOD, Recipe
 from studyrun.estimators.training.protocols import HONEST_PROTOCOLS
 from studyrun.registry import UserCode
@@ -52,7 +52,7 @@ class Space:
         code = code or UserCode()
         declared = list(_declared([METHOD], table, code))
         known = list(dict.fromkeys([*KNOBS, *(knob.name for knob in declared)]))
-        check_keys(table, known)
+        check_declared(table, known)
         # Those that decide which others have an effect are drawn first.
         deciding = _deciding(declared)
         knobs = {}

@@ -25,7 +25,7 @@ class ProgressTable:
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._console = Console(stderr=True)
+        self._console = Console(stderr=True, force_jupyter=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._updated = -math.inf
 
