@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from html import escape
 from typing import Any
 
+from studyrun.reporting.html_page import html_fragment
 from studyrun.reporting.numbers import format_number, listing
 
 SHUFFLES = 199  # of the test of independence, so that the smallest p-value is 0.005
@@ -121,8 +121,4 @@ class Estimate:
 
     def _repr_html_(self) -> str:
         facts = f"p = {format_number(self.p_value)}; {self.rows_used:,} rows; {self.method}"
-        warnings = "".join(f"<li>{escape(warning)}</li>" for warning in self.warnings)
-        return (
-            f"<div><p><strong>{escape(self.amount)}</strong>: {escape(self.verdict)}</p>"
-            f"<p>{escape(facts)}</p><ul>{warnings}</ul></div>"
-        )
+        return html_fragment([f"{self.amount}: {self.verdict}", facts, *self.warnings])

@@ -335,7 +335,7 @@ def test_groups_come_last_as_labels_and_may_be_on_a_side(saved):
 @pytest.mark.parametrize("gap", ["", "NA"])
 def test_a_row_with_no_group_is_refused_or_dropped(saved, gap):
     path = saved(TABLE.assign(person=[7, gap, *[8] * 58]).to_csv(index=False))
-    with pytest.raises(UsageError, match=r"'person' names the groups, but is empty .* row 3"):
+    with pytest.raises(UsageError, match=r"'person' is empty .* row 3"):
         read_variables(path, "height", "member", groups="person")
     found = read_variables(path, "height", "member", groups="person", drop_incomplete=True)
     assert list(map(len, found)) == [59] * 3

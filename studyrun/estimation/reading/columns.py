@@ -17,6 +17,7 @@ from studyrun.estimation.variables import (
     Variable,
     check_apart,
     checked,
+    require_finite,
 )
 
 _IF_EMPTY = "Fill them in, or drop those rows (--drop-incomplete)"
@@ -68,7 +69,7 @@ def read_variables(
             variables[place] = checked(variables[place], row_names, if_empty=_IF_EMPTY)
             _refuse_counters(table[select(names, side)], named(names, side))
         if grouping:
-            _refuse_empty_groups(variables[-1], row_names)
+            require_finite(variables[-1], row_names, _IF_EMPTY)
         return variables
 
 
@@ -94,13 +95,4 @@ def _refuse_counters(side: pd.DataFrame, by_name: Collection[str]) -> None:
             raise UsageError(
                 f"column {name!r} looks like an identifier: it counts the rows. Leave it out, "
                 f"as in '*,!{name}', or name it to use it as a time axis"
-            )
-
-
-def _refuse_empty_groups(groups: Variable, row_names: Rows) -> None:
-    for name, empty in zip(groups.names, np.isnan(groups.values).T, strict=True):
-        if empty.any():
-            raise UsageError(
-                f"column {name!r} names the groups, but is empty in {empty.sum():,} of "
-                f"{len(empty):,} rows, first in row {row_names[empty.argmax()]}. {_IF_EMPTY}"
             )
