@@ -9,11 +9,11 @@ from studyrun.outputs import require_replaceable, written_by_studyrun
 
 
 def check_writable(path: Path, option: str, suffix: str) -> None:
-    """Refuse a path that cannot take an output, before the work.
+    """Raise `UsageError` if an output cannot be saved at `path`. Call it before any long work.
 
     Args:
-        path: What the user gave.
-        option: The flag that they gave it to.
+        path: The output file that the user named.
+        option: The command-line flag that named it, for the error message.
         suffix: What the name must end in, such as `.html`.
     """
     fits = path.suffix.lower() == suffix and not path.is_dir()
@@ -24,7 +24,11 @@ def check_writable(path: Path, option: str, suffix: str) -> None:
 
 
 def unused(path: Path, text: str) -> Path:
-    """The path, or the first numbered one like it, where writing this text loses nothing."""
+    """Return a path at which `text` can be saved without overwriting anything different.
+
+    It tries `path`, then numbered names such as `recipe-2.toml`. A file that studyrun wrote with
+    the same text counts as free.
+    """
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
     return next(
         candidate

@@ -36,12 +36,12 @@ _NEVER_SENT = ("address", "out", "remote_out")
 
 
 def study_folder(out: Path, study: str) -> Path:
-    """Where a study's record is, given its name or its file."""
+    """Return a study's folder under `out`, given the study's name or the path of its file."""
     return out / (Path(study).name if (out / Path(study).name).is_dir() else Path(study).stem)
 
 
 def assignments(texts: Iterable[str] | None) -> dict[str, Any]:
-    """The keys and values of each `--set KEY=VALUE`. Values with commas between give a list.
+    """Parse `--set KEY=VALUE` options into a dict. Comma-separated values become a list.
 
     Example:
         >>> assignments(["follow-ups=false", "kernel=rbf", "noise=1,0.1", "layers=(32, 32)"])
@@ -57,7 +57,7 @@ def assignments(texts: Iterable[str] | None) -> dict[str, Any]:
 
 
 def values(text: str) -> list[Any]:
-    """One or more values with commas between. Each is TOML, a Python literal, or else a word."""
+    """Parse comma-separated values. Each is read as TOML, a Python literal, or else a string."""
     with contextlib.suppress(UsageError):
         return parse_toml(f"values = [{text}]")["values"] or [text]
     with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
@@ -68,7 +68,10 @@ def values(text: str) -> list[Any]:
 
 
 def job_flags(context: typer.Context, *staying: str) -> list[str]:
-    """A command's options as flags again, for its job. Those `staying` are for this machine."""
+    """Turn a command's parsed options back into flags, to run the command on a cluster.
+
+    `--address`, `--out`, `--remote-out` and the parameters named in `staying` are left out.
+    """
     flags = []
     for option in context.command.params:
         given = context.params[option.name or ""]
@@ -94,12 +97,12 @@ def printing_to_stderr() -> Iterator[None]:
 
 
 def out_flag(out: Path) -> str:
-    """` --out DIR`, for a command that a message suggests. It is empty for the default folder."""
+    """Return ` --out DIR` to append to a suggested command, or "" for the default folder."""
     return "" if out == DEFAULT_OUT else f" --out {shlex.quote(str(out))}"
 
 
 def ui_command(out: Path) -> str:
-    """The command that shows the results in `out` in MLflow, by make if make started this one."""
+    """Return the command that opens `out` in MLflow: `make ui` under make, else `studyrun ui`."""
     if "MAKELEVEL" in os.environ:
         return f"make ui{out_flag(out).replace('--out ', 'OUT=')}"
     return f"studyrun ui{out_flag(out)}"

@@ -1,1 +1,1 @@
-"""Numbers as text, figures, pages and MLflow. It knows none of the three jobs."""
+"""Shared output code: number formatting, figures, report pages and MLflow logging."""

@@ -21,7 +21,7 @@ type Text = str | Template
 
 @dataclass(frozen=True)
 class Span:
-    """Words with a style. A link's `target` is its address."""
+    """A piece of text that is bold, code or a link. A link's `target` is its address."""
 
     text: Text
     style: Literal["strong", "code", "link"]
@@ -29,22 +29,22 @@ class Span:
 
 
 def strong(text: Text) -> Span:
-    """The words in bold."""
+    """Mark text as bold."""
     return Span(text, "strong")
 
 
 def code(text: str) -> Span:
-    """The words as a name or a command."""
+    """Mark text as inline code, such as a name or a command."""
     return Span(text, "code")
 
 
 def link(text: Text, target: str) -> Span:
-    """The words as a link to `target`, a path relative to the page."""
+    """Make text a link to `target`, a path relative to the page."""
     return Span(text, "link", target)
 
 
 def pieces(text: Text) -> Iterator[str | Span]:
-    """A text's plain and styled parts, in order."""
+    """Split a string or t-string into its plain strings and styled `Span`s, in order."""
     for part in [text] if isinstance(text, str) else text:
         value, spec = (part, "") if isinstance(part, str) else (part.value, part.format_spec)
         yield value if isinstance(value, Span) else format(value, spec)
@@ -52,15 +52,15 @@ def pieces(text: Text) -> Iterator[str | Span]:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text.
+    """A table on a page, with its cells already formatted as text.
 
     Attributes:
-        columns: Their names. With none, each row is a label and what it says.
+        columns: The column headings. If empty, each row is a (label, text) pair.
         rows: One text for each column.
         caption: What stands under the table.
-        text_columns: The places of those that hold words. The others hold numbers.
-        stressed: The place of a column to set in bold.
-        folded: If given, the table is hidden behind this line.
+        text_columns: The indices of the columns that hold words. The others hold numbers.
+        stressed: The index of a column to set in bold.
+        folded: If given, the table is collapsed, and this is the line to click to open it.
     """
 
     columns: list[str]
@@ -72,7 +72,7 @@ class Table:
 
 
 def labelled(rows: Sequence[tuple[str, str]]) -> Table:
-    """A table of labels, each with what it says."""
+    """Build a two-column table with no headings from (label, text) pairs."""
     return Table([], [list(row) for row in rows], text_columns=(0, 1))
 
 
@@ -86,7 +86,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Code:
-    """A file's text in some `language`, hidden behind the line `folded`."""
+    """A collapsed block of source code in `language`. `folded` is the line that opens it."""
 
     text: str
     folded: str
@@ -102,14 +102,14 @@ class Heading:
 
 @dataclass(frozen=True)
 class Bullets:
-    """A list with no order."""
+    """A bulleted list."""
 
     items: Sequence[Text]
 
 
 @dataclass(frozen=True)
 class Callout:
-    """A conclusion that stands out, with the `notes` that qualify it. A `problem` is marked."""
+    """A highlighted conclusion, with `notes` as bullets. `problem` styles it as a warning."""
 
     title: str
     text: str
@@ -122,7 +122,7 @@ Block = str | Template | Heading | Bullets | Callout | Table | Picture | Code
 
 @dataclass(frozen=True)
 class Section:
-    """Blocks under a title. A text among them is a paragraph."""
+    """A titled section of a page. Each plain text among its `blocks` is a paragraph."""
 
     title: str
     blocks: list[Block] = field(default_factory=list)
@@ -130,7 +130,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    """A title, the blocks that `lead` the page, and its sections."""
+    """A whole report: a title, the opening blocks (`lead`), and then its sections."""
 
     title: str
     lead: Sequence[Block]

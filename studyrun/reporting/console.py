@@ -9,13 +9,16 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 def say(text: str) -> None:
-    """Progress and errors go to standard error, leaving standard output for results."""
+    """Print a progress or error message to standard error. Standard output is for results."""
     print(text, file=sys.stderr, flush=True)
 
 
 @contextmanager
 def progress(doing: str) -> Iterator[Callable[[float], None]]:
-    """A bar on a terminal, and a line now and then in a log."""
+    """Show the progress of a job labelled `doing`. Yields a function to call with the share done.
+
+    A terminal gets a progress bar. A log gets a line at most every 10 seconds.
+    """
     from rich.console import Console
     from rich.progress import Progress
 

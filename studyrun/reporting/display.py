@@ -15,11 +15,11 @@ _WIDEST_LINE = 100
 
 
 class Displayed(ABC):
-    """A result whose `summary` is its `repr`, and its HTML in a notebook."""
+    """Base class for a result that shows its `summary` as text, or as HTML in a notebook."""
 
     @abstractmethod
     def summary(self) -> Summary:
-        """What a reader sees of it."""
+        """Return the paragraphs, callouts and tables that are shown for this result."""
 
     def __repr__(self) -> str:
         return as_text(self.summary())
@@ -29,7 +29,7 @@ class Displayed(ABC):
 
 
 def as_text(summary: Summary) -> str:
-    """The blocks as lines that fit the terminal."""
+    """Render a result's summary as plain text, wrapped to the terminal's width."""
     return "\n".join(line for block in summary for line in _lines(block)).strip("\n")
 
 

@@ -1,4 +1,4 @@
-"""The one way to draw a figure."""
+"""Matplotlib helpers that give every figure in a report the same style."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -85,7 +85,7 @@ def figure(
 
 
 def series(index: int) -> dict[str, Any]:
-    """The colour and marker of the series at this place, as keywords for `plot`."""
+    """Return the colour and marker of a figure's `index`-th curve, as keywords for `plot`."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 

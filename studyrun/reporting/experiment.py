@@ -34,7 +34,7 @@ _SAVED_VIEW_TAG = f"mlflow.sharedViewState.{_SAVED_VIEW}"
 
 
 class TrialRun(NamedTuple):
-    """What MLflow shows of one trial."""
+    """The name, parameters, metrics and tags to log as one trial's MLflow run."""
 
     name: str
     parameters: Mapping[str, Any]
@@ -44,12 +44,14 @@ class TrialRun(NamedTuple):
 
 
 class Experiment:
-    """The one way to write to MLflow. It opens a record's experiment, or creates it.
+    """A writer for the MLflow experiment that mirrors one record (a study's stored results).
+
+    It opens the experiment, or creates it. A group is a parent run, such as a regime's.
 
     Args:
         tracking: Where MLflow is.
-        name: The experiment's. It gets a number if another record's experiment has that name.
-        record_id: Tells this record from any other.
+        name: The experiment's name. A number is appended if another record has taken it.
+        record_id: The record's unique id, with which the experiment is tagged.
     """
 
     def __init__(self, tracking: Tracking, name: str, record_id: str) -> None:
@@ -82,7 +84,7 @@ class Experiment:
         return trial in self._mirrored
 
     def add(self, trial: int, group: str, run: TrialRun, began: int, ended: int) -> None:
-        """Write a numbered trial's run under its group's. Times are Unix milliseconds."""
+        """Log trial number `trial` as a run nested under `group`. Times are Unix milliseconds."""
         tags = {**run.tags, _TRIAL_TAG: str(trial), _PARENT_TAG: self.group_run(group)}
         run_id = self._begun.get(trial) or self._create_run(run.name, tags, began)
         self.log(run_id, {**run.parameters, "group": group}, run.metrics, ended, tags=tags)
@@ -90,7 +92,7 @@ class Experiment:
         self._mirrored.add(trial)
 
     def conclude(self, group: str, views: Iterable[Path]) -> None:
-        """End a group's run, with the files `views` as its artifacts."""
+        """Mark a group's run as finished, and upload the files `views` as its artifacts."""
         run_id = self.group_run(group)
         for view in views:
             self._client.log_artifact(run_id, str(view))
@@ -102,9 +104,9 @@ class Experiment:
         self._client.set_experiment_tag(self._id, DESCRIPTION, description(paragraphs))
 
     def save_view(self, metrics: Sequence[str], parameters: Iterable[str]) -> None:
-        """Have `links` open the runs with these columns, sorted by the first metric.
+        """Save a view of the runs table with these columns, sorted by the first metric.
 
-        MLflow's default view shows no metric. Sorting undoes the nesting.
+        `links` opens this view, since MLflow's default shows no metric. Sorting undoes the nesting.
         """
         columns = [f"metrics.`{name}`" for name in metrics]
         columns += [f"params.`{name}`" for name in parameters]
@@ -120,7 +122,7 @@ class Experiment:
         step: int = 0,
         tags: Mapping[str, str] | None = None,
     ) -> None:
-        """Add to a run. `time` is in Unix milliseconds. Only finite metrics are kept."""
+        """Log parameters, finite metrics and tags to a run. `time` is in Unix milliseconds."""
         # MLflow would store an infinity as 1.8e308.
         finite = {key: value for key, value in metrics.items() if math.isfinite(value)}
         self._client.log_batch(
@@ -160,7 +162,7 @@ class Links(NamedTuple):
 
 
 def links(tracking: Tracking, record_id: str | None = None) -> list[Links]:
-    """Those of the record `record_id`, or of all records, the newest first."""
+    """Return the MLflow UI links of one record's experiment, or of all, newest first."""
     try:
         client = tracking.client()
         ours = client.search_experiments(filter_string=f"tags.`{_RECORD_TAG}` LIKE '%'")
@@ -170,7 +172,7 @@ def links(tracking: Tracking, record_id: str | None = None) -> list[Links]:
 
 
 def mirrored_records(tracking: Tracking) -> set[str]:
-    """The records that have an experiment, even one that the user has deleted."""
+    """Return the ids of the records that have an MLflow experiment, even a deleted one."""
     ours = tracking.client().search_experiments(
         entities.ViewType.ALL, filter_string=f"tags.`{_RECORD_TAG}` LIKE '%'"
     )
@@ -197,7 +199,10 @@ def _runs(client: MlflowClient, experiment: str, where: str = "") -> Iterator[Ru
 
 
 def description(paragraphs: Iterable[str]) -> str:
-    """As Markdown that fits in a tag. It keeps whole paragraphs, and says how many it left out."""
+    """Join plain-text paragraphs into Markdown that fits MLflow's limit on a description.
+
+    Paragraphs that do not fit are left out, and a last line says how many.
+    """
     texts = [
         textwrap.shorten(text, _LONGEST_DESCRIPTION, placeholder=" …", break_on_hyphens=False)
         for text in map(escaped, paragraphs)

@@ -39,7 +39,7 @@ _DOCUMENT = """<!doctype html>
 
 
 def as_html(page: Page) -> str:
-    """The whole document, with its style and its figures in it."""
+    """Render a page as a complete HTML document, with its CSS and figures embedded."""
     body = [html_fragment(page.lead)]
     for number, section in enumerate(page.sections, 1):
         content = f"<h2>{escape(section.title)}</h2>\n{html_fragment(section.blocks)}"
@@ -49,12 +49,12 @@ def as_html(page: Page) -> str:
 
 
 def render_page(title: str, intro: str, sections: Sequence[Section]) -> str:
-    """`as_html` of a page that leads with one conclusion, `intro`, unless that is empty."""
+    """Render sections as an HTML document that opens with `intro`, if any, highlighted."""
     return as_html(Page(title, [Callout("", intro)] if intro else [], sections))
 
 
 def html_fragment(blocks: Iterable[Block]) -> str:
-    """Blocks with no document around them, as a notebook takes them."""
+    """Render blocks as HTML with no surrounding document, such as for a notebook."""
     return "\n".join(map(_block, blocks))
 
 

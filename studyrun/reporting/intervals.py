@@ -1,4 +1,4 @@
-"""The 95% intervals that any job may report."""
+"""95% confidence intervals: Student's t for a mean, and the jackknife for other statistics."""
 
 import math
 from collections.abc import Iterable

@@ -23,11 +23,12 @@ README = "README.md"
 
 
 def markdown_files(page: Page, command: str, figure_name: str) -> dict[str, bytes]:
-    """The contents of a page's figures and of its README.md, by file name.
+    """Render a page as README.md and SVG figures. Returns each file's content by its name.
 
     Args:
         page: What to write.
-        command: The one that writes it. The page bears it as a mark, and so may be replaced later.
+        command: The studyrun subcommand that writes the page. It goes in a comment, which marks
+            the file as safe to overwrite later.
         figure_name: Such as `figure-{}.svg`, where the braces stand for the figure's number.
     """
     files: dict[str, bytes] = {}
@@ -44,7 +45,7 @@ def markdown_files(page: Page, command: str, figure_name: str) -> dict[str, byte
 
 
 def escaped(text: Text) -> str:
-    """Text as one line of Markdown that shows it unchanged."""
+    """Convert text to one line of Markdown, escaping the characters that Markdown would style."""
     return " ".join("".join(map(_piece, pieces(text))).split())
 
 

@@ -1,4 +1,4 @@
-"""The mlflow.db beside the studies, made fit for the MLflow that is installed.
+"""Keeping the local mlflow.db compatible with the installed version of MLflow.
 
 MLflow would migrate it in place, and a kill halfway through that is beyond repair. So every change
 is made to a draft, and the file that the draft replaces is kept.

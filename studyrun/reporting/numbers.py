@@ -1,4 +1,4 @@
-"""Numbers and lists as a reader meets them."""
+"""Formatting numbers, intervals, durations and lists for reports and messages."""
 
 import math
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Interval:
 
 
 def format_number(value: float, digits: int = 2) -> str:
-    """A measured number, rounded to significant `digits`, in plain notation wherever that is short.
+    """Format a measured number to `digits` significant digits, with no exponent if that is short.
 
     Example:
         >>> format_number(12345.6), format_number(-0.01234, 3)
@@ -44,18 +44,18 @@ def format_number(value: float, digits: int = 2) -> str:
 
 
 def format_span(interval: Interval, digits: int = 2) -> str:
-    """An interval's ends, as in "0.044 to 0.088"."""
+    """Format an interval's two ends, as in "0.044 to 0.088"."""
     return f"{format_number(interval.low, digits)} to {format_number(interval.high, digits)}"
 
 
 def with_interval(interval: Interval, digits: int = 2) -> str:
-    """As in "0.061 (0.044 to 0.088)", or the value alone if its ends are unknown."""
+    """Format a value with its interval, as in "0.061 (0.044 to 0.088)", or alone if it has none."""
     value = format_number(interval.value, digits)
     return value if math.isnan(interval.low) else f"{value} ({format_span(interval, digits)})"
 
 
 def format_value(value: Any) -> str:
-    """An exact value, such as a setting: 10000 becomes "10,000", and True "true"."""
+    """Format an exact value, such as a setting: 10000 becomes "10,000", and True "true"."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -64,17 +64,17 @@ def format_value(value: Any) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """As in "40 s", "12 min" or "2.5 h"."""
+    """Format a duration in a suitable unit, as in "40 s", "12 min" or "2.5 h"."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def counted(count: int, noun: str) -> str:
-    """As in "1 trial" or "1,200 trials"."""
+    """Format a count with its noun, singular or plural, as in "1 trial" or "1,200 trials"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listing(items: list[str]) -> str:
-    """As in "a, b and c"."""
+    """Join items into an English list, as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -52,13 +52,16 @@ class Tracking:
 
     @classmethod
     def of(cls, out: Path) -> Tracking:
-        """For the folder `out`. It turns MLflow's telemetry off, unless the user has set it."""
+        """Set up tracking for the results folder `out`, honouring MLFLOW_TRACKING_URI.
+
+        It also sets defaults in `os.environ`, such as no MLflow telemetry. The user's values win.
+        """
         os.environ.update({**_OFFLINE, **_CLIENT_DEFAULTS, **os.environ})
         return cls(out.absolute(), configured_uri())
 
     @property
     def database(self) -> Path:
-        """The file that is used unless MLflow is `elsewhere`."""
+        """The local SQLite file, which is used unless the user has set a tracking URI."""
         return self.out / "mlflow.db"
 
     @property
@@ -80,17 +83,20 @@ class Tracking:
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
 
     def cause(self, error: Exception) -> str:
-        """The gist of an error from MLflow, whose messages quote the address, password and all."""
+        """Return the first line of an MLflow error, with the URI's credentials removed."""
         credentials = urlsplit(self.uri).netloc.rpartition("@")[0]
         text = str(error).strip().partition("\n")[0]
         return (text.replace(f"{credentials}@", "") if credentials else text)[:300]
 
     def artifact_location(self, record_id: str) -> str | None:
-        """A service chooses for itself. A bare database would choose the current directory."""
+        """Return the URI at which to store a record's artifacts, or None to let a server choose.
+
+        Without a server, MLflow's default would be the current directory.
+        """
         return None if is_service(self.uri) else (self.out / _ARTIFACTS / record_id).as_uri()
 
     def client(self) -> MlflowClient:
-        """A client, once the local database, if that is used, is fit for it."""
+        """Return an MLflow client, after creating or migrating the local database if need be."""
         from mlflow import MlflowClient
 
         # Whatever they would log with a traceback is also raised, and then reported in a line.
@@ -118,7 +124,10 @@ class Tracking:
 
     @contextmanager
     def serving(self, port: int) -> Iterator[subprocess.Popen[bytes]]:
-        """On loopback alone: MLflow has no login, and its assistant can run commands."""
+        """Run an MLflow server on 127.0.0.1 while the context lasts, and yield its process.
+
+        It listens only on loopback, since MLflow has no login and its assistant can run commands.
+        """
         command = [
             *(sys.executable, "-m", "mlflow", "server", "--backend-store-uri", self.uri),
             *("--default-artifact-root", (self.out / _ARTIFACTS).as_uri(), "--no-serve-artifacts"),

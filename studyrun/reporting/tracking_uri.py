@@ -1,4 +1,4 @@
-"""What MLFLOW_TRACKING_URI stands for, from its text alone."""
+"""Reading and classifying MLFLOW_TRACKING_URI, without connecting to it."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _BARE_SERVICES = ("databricks", "databricks-uc", "uc")  # which would otherwise 
 
 
 def configured_uri() -> str | None:
-    """The user's URI, if any, in a form that holds in any working directory."""
+    """Return MLFLOW_TRACKING_URI, or None if unset. A relative SQLite path is made absolute."""
     uri = os.environ.get(VARIABLE)
     if uri and (relative := re.fullmatch(r"sqlite:///([^/].*)", uri)):
         return f"{sqlite_url(Path.cwd())}/{relative[1]}"
@@ -23,12 +23,12 @@ def configured_uri() -> str | None:
 
 
 def is_service(uri: str) -> bool:
-    """Whether it is an MLflow server or a hosted one, such as Databricks, and no bare store."""
+    """Whether a URI names an MLflow server or hosted service, rather than a file or database."""
     return _scheme(uri) not in _FILE_SCHEMES + _DATABASE_SERVER_SCHEMES
 
 
 def names_this_machine(uri: str) -> bool:
-    """Whether it is a file or a loopback address, and so means something else on another host."""
+    """Whether a URI is a file or a loopback address, which another host could not share."""
     if _scheme(uri) in _FILE_SCHEMES:
         return True
     host = urlsplit(uri).hostname

@@ -25,7 +25,7 @@ class Measured(Measurement):
     recipe: dict[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
-        """What `studyrun measure --json` prints."""
+        """Return the measurement as the dict that `studyrun measure --json` prints."""
         return {
             "cell": self.cell,
             "recipe": self.recipe,

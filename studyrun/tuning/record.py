@@ -41,9 +41,9 @@ class Record:
     """A study's trials and their outcomes, in Optuna's database.
 
     Attributes:
-        header: What it says of the study as a whole.
-        trials: All of them, in the order in which they were made.
-        storage: Optuna's own view of it.
+        header: The study's metadata, such as its id, settings and software versions.
+        trials: All the trials, in the order in which they were made.
+        storage: The Optuna storage that holds them.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -81,22 +81,25 @@ class Record:
         return record
 
     def note(self, key: str, value: Any) -> None:
-        """Set a key of the header."""
+        """Store `value` under `key` in the study's metadata, `header`."""
         if self.header.get(key) != value:
             self.storage.set_study_user_attr(self._series_ids[_HEADER], key, value)
             self.header[key] = value
 
     def series(self, name: str) -> list[Trial]:
-        """The trials in one Optuna study, such as a regime's search."""
+        """Return the trials of the Optuna study with this name, such as `REGIME/search`."""
         return self._by_series.get(name, [])
 
     def standing(self) -> list[Trial]:
-        """All trials but the failed ones that were tried again."""
+        """Return all the trials except the failed ones that a retry has replaced."""
         replaced = {trial.job.retries for trial in self.trials}
         return [trial for trial in self.trials if trial.id not in replaced]
 
     def add(self, job: Job, like: Trial | None = None) -> Trial:
-        """A trial of a fixed recipe. With `like`, the sampler sees that trial's parameters."""
+        """Record a new trial whose recipe is already chosen, and return it.
+
+        With `like`, it copies that trial's Optuna parameters, so that the sampler learns from it.
+        """
         series_id = self._series_id(job.series)
         twin = self.storage.get_trial(like.id) if like else None
         template = create_trial(
@@ -109,7 +112,7 @@ class Record:
         return self._index(self.storage.get_trial(trial_id))
 
     def adopt(self, number: int, job: Job) -> Trial:
-        """Give its job to the trial that the sampler has just created."""
+        """Attach `job` to the sampler's new Optuna trial `number`, and return that trial."""
         series_id = self._series_id(job.series)
         trial_id = self.storage.get_trial_id_from_study_id_trial_number(series_id, number)
         self.storage.set_trial_user_attr(trial_id, "job", asdict(job))
@@ -130,7 +133,7 @@ class Record:
         self.storage.set_trial_state_values(trial.id, TrialState.COMPLETE, values)
 
     def objectives(self, series: str) -> list[str]:
-        """What the trials of a series minimise. Only a search can have a second objective."""
+        """Return the names of what an Optuna study minimises. Only a search can have two."""
         return list(self.header["meaning"]["objectives"][: 2 if series.endswith("/search") else 1])
 
     def _series_id(self, name: str) -> int:
@@ -203,7 +206,7 @@ def _comparable(meaning: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_header(folder: Path) -> dict[str, Any]:
-    """What a record says of its study as a whole. It reads none of the trials."""
+    """Read a study's metadata from the record in `folder`, without loading any trials."""
     require_record(folder)
     query = """
         SELECT key, value_json FROM study_user_attributes JOIN studies USING (study_id)

@@ -36,7 +36,7 @@ class StudyResult(Displayed):
 
     @property
     def guidelines(self) -> list[Guideline | BoundGuideline]:
-        """One for each regime that was confirmed, in the study's order."""
+        """The guideline of each regime that was confirmed, in the study's order."""
         return self.findings.guidelines
 
     @cached_property
@@ -46,7 +46,7 @@ class StudyResult(Displayed):
 
     @property
     def report(self) -> Path:
-        """The HTML report."""
+        """The path of the HTML report."""
         return self.folder / REPORT
 
     def summary(self) -> Summary:

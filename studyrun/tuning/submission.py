@@ -11,7 +11,7 @@ from studyrun.tuning.plan.study import Study
 
 
 def submission(study: Study, flags: Sequence[str]) -> Submission:
-    """`studyrun run` with these flags, on a study from a file, with the files that it names."""
+    """Package a study and its files as a cluster job that calls `studyrun run` with `flags`."""
     assert study.path
     for name in study.files:
         inside = not Path(name).is_absolute() and ".." not in Path(name).parts

@@ -41,7 +41,7 @@ class Job:
 
     @property
     def series(self) -> str:
-        """The name of the Optuna study that holds it."""
+        """The name of the Optuna study that stores this job's trial, such as `REGIME/search`."""
         # In the search's own study, a good baseline would crowd out what the sampler learns from.
         apart = self.stage == "search" and not self.proposed
         return f"{self.group}/{'baselines' if apart else self.seed_stage}"
@@ -60,7 +60,7 @@ class Job:
 
     @property
     def work(self) -> int:
-        """Samples to fit on, to which time is roughly proportional."""
+        """The total samples over all cells and replicates. Run time grows roughly with it."""
         return self.replicates * sum(int(cell["samples"]) for cell in self.cells)
 
 
@@ -80,7 +80,7 @@ class Outcome:
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> Outcome:
-        """As a record stores it."""
+        """Rebuild an outcome from the dict that the record stores."""
         measurements = [Measurement.from_table(cell) for cell in table["measurements"]]
         return cls(**{**table, "measurements": measurements})
 
@@ -106,29 +106,33 @@ class Trial:
 
     @property
     def dropped(self) -> bool:
-        """Whether it lost its race, and so has only its first replicates."""
+        """Whether it was stopped early for trailing the best recipe, and so lacks replicates."""
         return self.succeeded and len(self.measurements[0].estimates) < self.job.replicates
 
     @property
     def far_behind(self) -> bool:
-        """Whether it was dropped with clearly more error than the incumbent."""
+        """Whether it was stopped early with over `CLEAR_FACTOR` times the best recipe's error."""
         if not (self.dropped and self.job.rival):
             return False
         return log_ratio(self.measurements, self.job.rival) > math.log(CLEAR_FACTOR)
 
     @property
     def cost(self) -> float:
-        """Seconds an estimate."""
+        """The seconds that one estimate took, averaged over the cells."""
         return fmean(cell.seconds_an_estimate for cell in self.measurements)
 
     @property
     def measurements(self) -> list[Measurement]:
-        """One for each cell, or none."""
+        """The trial's measurement on each cell. Empty if it is unfinished or gave no result."""
         return self.outcome.measurements if self.outcome else []
 
     @property
     def objective(self) -> float:
-        """Infinite for a failure, so that the sampler learns to avoid it, and with no nMSE."""
+        """The score that the search minimises: the mean over cells of log nMSE.
+
+        On a table of data it is minus the lower bound. It is infinite for a trial with no score,
+        so that the sampler learns to avoid failures.
+        """
         value = objective(self.measurements) if self.succeeded else math.inf
         if self.dropped and (incumbent := self.job.rival):
             # The incumbent's score times their ratio, in which the first replicates' luck cancels.
@@ -140,6 +144,9 @@ class Trial:
 
 
 def finalists_in_order(confirmation: Sequence[Trial], searched: int) -> list[Trial]:
-    """Best first, by their first `searched` cells alone: those that the search saw."""
+    """Return a confirmation's successful trials, best first, leaving out the baselines.
+
+    They are ranked on their first `searched` cells alone, which are those that the search saw.
+    """
     finalists = [t for t in confirmation if t.succeeded and t.job.label not in COMPARISONS]
     return sorted(finalists, key=lambda trial: objective(trial.measurements[:searched]))

@@ -1,4 +1,4 @@
-"""Recipes and cells as a reader meets them. Nothing here loads a user's code."""
+"""Names and descriptions of recipes, knobs and cells for reports. No user's code is loaded."""
 
 import math
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -21,7 +21,10 @@ _MOST_KNOBS = 8
 
 
 def shipped_knobs(recipe: Mapping[str, Any]) -> dict[str, Knob]:
-    """The knobs that a recipe's shipped parts declare. Any other is a user's, whatever its name."""
+    """Return the knobs that a recipe's built-in estimator, variant and critic declare, by name.
+
+    Any other key of the recipe is a user's own knob, even if a built-in one has the same name.
+    """
 
     def declared(knobs: Iterable[Knob]) -> Iterator[Knob]:
         for knob in knobs:
@@ -33,24 +36,34 @@ def shipped_knobs(recipe: Mapping[str, Any]) -> dict[str, Knob]:
 
 
 def shipped_part(recipe: Mapping[str, Any], name: str) -> Any:
-    """What a recipe's `variant` or `critic` names. None if that is a user's, or it has none."""
+    """Return a recipe's built-in variant or critic. `name` is "variant" or "critic".
+
+    It is None if the recipe uses a user's own, or names none.
+    """
     knob = shipped_knobs(recipe).get(name)
     return knob.parts.get(recipe.get(name, "")) if knob and knob.parts else None
 
 
 def objects_in(recipe: Mapping[str, Any]) -> dict[str, str]:
-    """For each knob whose part was passed from Python as an object, that object's name."""
+    """Find which of a recipe's method, variant and critic were passed as Python objects.
+
+    Returns:
+        The name of each such object, by its knob.
+    """
     parts = {name: recipe.get(name, "") for name, k in shipped_knobs(recipe).items() if k.parts}
     return {knob: part_name(part) for knob, part in parts.items() if part != part_name(part)}
 
 
 def part_name(recorded: str) -> str:
-    """A part's name without the prefix that marks an object in the record."""
+    """Return a recorded name for display, without the prefix that marks a Python object."""
     return recorded.removeprefix(f"{OBJECT}:")
 
 
 def knob_name(knob: str, *recipes: Mapping[str, Any]) -> str:
-    """A shipped knob's symbol or words. One that is a user's in any of `recipes` stays as it is."""
+    """Return a knob's display name, such as "τ" for `clip` or "batch size" for `batch_size`.
+
+    If any of `recipes` has a user's own knob of that name, the name is returned unchanged.
+    """
     if any(knob in recipe and knob not in shipped_knobs(recipe) for recipe in recipes):
         return knob
     return _KNOB_SYMBOLS.get(knob, knob.replace("_", " "))
@@ -62,7 +75,7 @@ def side_by_side(
     settings: Mapping[str, Any],
     all_knobs: Container[str],
 ) -> dict[str, Any]:
-    """One flat row of studyrun's `fixed` fields, a recipe's `knobs` and a task's `settings`.
+    """Merge studyrun's `fixed` fields, a recipe's `knobs` and a task's `settings` into one dict.
 
     A knob that is named like a fixed field gets the prefix `knob_`. A setting that is named like
     one, or like any of `all_knobs`, gets the prefix `task_`.
@@ -78,23 +91,23 @@ def side_by_side(
 
 
 def setting_name(key: str) -> str:
-    """A task's setting by its symbol, if it has one."""
+    """Return a task setting's symbol, such as "M" for `samples`, or its key if it has none."""
     return _SETTING_SYMBOLS.get(key, key)
 
 
 def variant_title(name: str) -> str:
-    """A shipped variant's title. A user's goes by its name."""
+    """Return a variant's display name, such as "SMILE". A user's own variant keeps its name."""
     return VARIANTS[name].title if name in VARIANTS else part_name(name)
 
 
 def estimator_title(recipe: Mapping[str, Any]) -> str:
-    """A shipped estimator's title. A user's goes by its name."""
+    """Return the display name of a recipe's estimator. A user's own estimator keeps its name."""
     name = recipe.get(METHOD.name, METHOD.default)
     return ESTIMATORS[name].title if name in ESTIMATORS else part_name(name)
 
 
 def recipe_title(recipe: Mapping[str, Any]) -> str:
-    """Its variant's title or, if it has none, its estimator's."""
+    """Return a recipe's short display name: its variant's if it has one, else its estimator's."""
     has_variant = "variant" in recipe.keys() & shipped_knobs(recipe)
     return variant_title(recipe["variant"]) if has_variant else estimator_title(recipe)
 
@@ -102,7 +115,7 @@ def recipe_title(recipe: Mapping[str, Any]) -> str:
 def describe_recipe(
     recipe: Mapping[str, Any], samples: int | None = None, whole: bool = False
 ) -> str:
-    """A recipe in a phrase: its title, its main knobs, a user's, and those that were changed.
+    """Describe a recipe in a phrase: its name, then its main, user-defined and changed knobs.
 
     Args:
         recipe: Its knobs and their values.
@@ -136,7 +149,7 @@ def describe_recipe(
 
 
 def describe_score(trial: Trial) -> str:
-    """A proposal's score in the search."""
+    """Describe a trial's score, as "nMSE 0.061" or, with no truth, as "a bound of 1.20 nats"."""
     if math.isnan(trial.measurements[0].truth.value):
         return f"a bound of {format_number(-trial.objective, 3)} nats"
     return f"nMSE {format_number(math.exp(trial.objective))}"
@@ -154,7 +167,7 @@ def describe_cell(cell: Mapping[str, Any]) -> str:
 
 
 def describe_settings(settings: Mapping[str, Any]) -> str:
-    """For example "N = 5, σ_ε = 0.1 and 0.3". A setting may have a list of values."""
+    """Format task settings, as in "N = 5, σ_ε = 0.1 and 0.3". A value may be a list."""
 
     def values(given: Any) -> str:
         return listing(

@@ -50,7 +50,10 @@ class Region:
     high: float = math.inf
 
     def judge(self, found: Interval) -> ClaimVerdict:
-        """A claim holds if the whole interval lies inside, and fails if none of it does."""
+        """Judge a claim by its statistic's confidence interval, `found`.
+
+        It holds if the interval lies inside the region, fails if outside, and else is undecided.
+        """
         if self.low < found.low and found.high < self.high:
             return "holds"
         return "fails" if found.high < self.low or self.high < found.low else "undecided"
@@ -63,12 +66,18 @@ class Region:
 
 
 class RatioIn(Region):
-    """The region of a ratio. The statistic gives its logarithm, whose interval is symmetric."""
+    """A `Region` for a ratio. The claim's statistic returns the log of the ratio.
+
+    The interval is computed on the log scale, and exponentiated before it is judged.
+    """
 
 
 @dataclass(frozen=True)
 class Claim:
-    """One of the paper's claims. As a decorator of a `Prepare`, it adds itself to `CLAIMS`.
+    """One of the paper's claims, with the test that decides it.
+
+    Use it to decorate a function that takes the grid and returns the claim's statistic. That
+    registers both in `CLAIMS`.
 
     Attributes:
         grid: The name of the grid that tests it.
@@ -91,7 +100,7 @@ CLAIMS: dict[Claim, Prepare] = {}
 
 
 def judged(grids: Sequence[GridFindings]) -> list[JudgedClaim]:
-    """Every claim's verdict. One that the grids cannot measure is undecided."""
+    """Test every claim on a study's grids. A claim that they cannot measure is undecided."""
     find, verdicts = grids_by_name(grids), []
     for claim, prepare in CLAIMS.items():
         statistic, region = claim.measured_by, claim.region

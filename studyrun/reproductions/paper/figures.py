@@ -24,7 +24,7 @@ _BARS = "Bars are 95% intervals."
 
 
 def ceiling_picture(grid: PaperGrid) -> Picture:
-    """Figure 1: the estimate of an infinite MI against M."""
+    """Draw Figure 1: the mean estimate of an infinite MI against the sample budget M."""
 
     def draw(panels: list[Axes]) -> None:
         [axes] = panels
@@ -38,7 +38,10 @@ def ceiling_picture(grid: PaperGrid) -> Picture:
 
 
 def error_picture(grid: PaperGrid, curves: dict[str, tuple[str, int]]) -> Picture:
-    """Figures 2 and 3: bias² and variance against M. `curves` maps a name to a recipe and N."""
+    """Draw Figure 2 or 3: bias² and variance against the sample budget M, for MI and ISMI.
+
+    `curves` maps each legend entry to a recipe's label and a training-set size N.
+    """
 
     def draw(panels: list[Axes]) -> None:
         for column, quantity in enumerate(("mi", "ismi")):
@@ -71,7 +74,7 @@ def _variance(grid: PaperGrid, cell: GridKey) -> Interval:
 
 
 def contexts_picture(grids: Sequence[PaperGrid]) -> Picture:
-    """Figure 4: the estimate of CMI against N for each M₀, with a panel for each grid."""
+    """Draw Figure 4: estimated CMI against N for each number of supersamples M₀, a panel a grid."""
 
     def draw(panels: list[Axes]) -> None:
         for axes, grid in zip(panels, grids, strict=True):
@@ -97,7 +100,10 @@ GapFormula = Callable[[GaussianMean, ArrayLike], Array]
 
 
 def bounds_picture(errors: PaperGrid, contexts: PaperGrid) -> Picture:
-    """The bounds on the gap, from the grids of Figure 2 (`errors`) and Figure 4 (`contexts`)."""
+    """Plot the generalization bounds from estimated and true information against the true gap.
+
+    `errors` is Figure 2's grid, for MI and ISMI. `contexts` is Figure 4's noisy grid, for CMI.
+    """
     small = min(errors.budgets, key=lambda m: abs(math.log(m / 100)))
 
     def by_budget(quantity: str) -> dict[str, list[Measurement]]:

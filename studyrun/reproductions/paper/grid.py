@@ -36,9 +36,13 @@ class GridKey(NamedTuple):
 
 
 class CellFits(NamedTuple):
-    """A recipe's fits on a cell, each (replicates,). `estimates` are raw, in nats.
+    """The results of one recipe's replicates on one cell, as arrays of shape (replicates,).
 
-    `errors` are relative to the truth, with divergence capped as everywhere.
+    Attributes:
+        estimates: The raw estimates, in nats.
+        errors: (estimate − truth) / truth, capped where a fit diverged.
+        underfit: 1 where the estimate is under half the truth, else 0.
+        epochs: How long each fit trained.
     """
 
     estimates: Array
@@ -52,7 +56,7 @@ Statistic = Callable[["PaperGrid"], float]
 
 @dataclass(frozen=True)
 class PaperGrid:
-    """A finished grid of the Gaussian mean: its measurements, and their `replicates` as arrays."""
+    """The results of a finished grid on the Gaussian-mean task, by recipe, quantity, N and M."""
 
     cells: dict[GridKey, Measurement]
     replicates: dict[GridKey, CellFits]
@@ -60,7 +64,12 @@ class PaperGrid:
 
     @classmethod
     def of(cls, grid: GridFindings | None) -> PaperGrid:
-        """Raises `NotMeasuredError` unless the grid is finished, and is like the paper's."""
+        """Index a grid's results for testing the paper's claims.
+
+        Raises:
+            NotMeasuredError: If the grid is absent or unfinished, is not of the Gaussian mean at
+                one σ and σ_ε, or has too few replicates.
+        """
         if grid is None or len(grid.results) < grid.planned:
             raise NotMeasuredError("its grid is absent or unfinished")
         one_each = all(len(grid.axes.get(key, [])) == 1 for key in ("noise", "sigma"))
@@ -79,21 +88,21 @@ class PaperGrid:
 
     @property
     def labels(self) -> list[str]:
-        """Those of its recipes, in order."""
+        """The labels of the grid's recipes, in order."""
         return list(dict.fromkeys(where.label for where in self.cells))
 
     @property
     def sizes(self) -> list[int]:
-        """The values of N."""
+        """The grid's training-set sizes N, in ascending order."""
         return sorted({where.n for where in self.cells})
 
     @property
     def budgets(self) -> list[int]:
-        """The values of M."""
+        """The grid's sample budgets M, in ascending order."""
         return sorted({where.samples for where in self.cells})
 
     def at(self, label: str, quantity: str, n: int, samples: int) -> CellFits:
-        """A recipe's replicates on one cell."""
+        """Return the fits of the recipe `label` on one cell, or raise `NotMeasuredError`."""
         where = GridKey(label, quantity, n, samples)
         if where not in self.replicates:
             raise NotMeasuredError(f"its grid has no {label} on {quantity} at N = {n}")
@@ -101,7 +110,7 @@ class PaperGrid:
         return self.replicates[where]
 
     def interval(self, statistic: Statistic) -> Interval:
-        """A statistic's jackknife interval (Tukey, 1958).
+        """Evaluate a statistic on this grid, with its 95% jackknife interval (Tukey, 1958).
 
         Recipes on a cell share its data, so they lose a replicate together.
         """
@@ -141,7 +150,7 @@ def grids_by_name(grids: Sequence[GridFindings]) -> Callable[[str], PaperGrid]:
 
 
 def mean(values: Iterable[float | np.floating]) -> float:
-    """Raises `NotMeasuredError` if there are no values."""
+    """Return the arithmetic mean of the values, or raise `NotMeasuredError` if there are none."""
     listed = list(map(float, values))
     if not listed:
         raise NotMeasuredError("its grid has no cell in the range that it concerns")
@@ -149,7 +158,7 @@ def mean(values: Iterable[float | np.floating]) -> float:
 
 
 def slope(x: Sequence[float] | Array, y: Sequence[float] | Array) -> float:
-    """Of the least-squares line through the points (x, y)."""
+    """Return the slope of the least-squares line through the points (x, y)."""
     if len(x) < 2:
         raise NotMeasuredError("its grid has fewer than two points in the range that it concerns")
     centred = np.array(x) - np.mean(x)
@@ -157,32 +166,42 @@ def slope(x: Sequence[float] | Array, y: Sequence[float] | Array) -> float:
 
 
 def relative_mean(cell: CellFits) -> float:
-    """The mean estimate over the truth."""
+    """Return the mean estimate divided by the truth."""
     return 1 + float(cell.errors.mean())
 
 
 def nmse(cell: CellFits) -> float:
-    """The mean squared error, over truth²."""
+    """Return the normalised MSE: the estimates' mean squared error divided by truth²."""
     return float(sum(bias2_and_variance(cell.errors)))
 
 
 def variance(cell: CellFits) -> float:
-    """The variance over truth², with Bessel's correction."""
+    """Return the estimates' sample variance (with Bessel's correction), divided by truth²."""
     return float(bias2_and_variance(cell.errors)[1]) * len(cell.errors) / (len(cell.errors) - 1)
 
 
 def debiased_bias2(cell: CellFits) -> float:
-    """Bias² over truth², less the variance / K in it, which would fall as 1/M by itself."""
+    """Return an unbiased estimate of bias² / truth².
+
+    The squared mean error of K replicates includes variance / K, which falls as 1/M even if the
+    bias does not. So that term is subtracted, and the result can be negative.
+    """
     return float(bias2_and_variance(cell.errors)[0]) - variance(cell) / len(cell.errors)
 
 
 def underfitting(grid: PaperGrid, curves: Iterable[Curve]) -> list[Curve]:
-    """The curves whose underfit region reaches into the grid."""
+    """Keep the curves, each a (recipe label, N), on which MI visibly underfits at some M.
+
+    That is where at least a quarter of the estimates are under half the truth.
+    """
     return [curve for curve in curves if max(_shares(grid, curve)) >= _VISIBLE_UNDERFIT]
 
 
 def log_critical_budgets(grid: PaperGrid, curves: Sequence[Curve]) -> Array:
-    """(curves,): log M_crit of each, by `log_critical_samples`."""
+    """Return log M_crit for each curve, with shape (curves,).
+
+    M_crit is the sample budget at which half of the MI estimates are under half the truth.
+    """
     if not curves:
         raise NotMeasuredError("no underfit region lies in its grid")
     shares = tuple(_shares(grid, curve) for curve in curves)
@@ -190,7 +209,7 @@ def log_critical_budgets(grid: PaperGrid, curves: Sequence[Curve]) -> Array:
 
 
 def critical_budgets(grid: PaperGrid, label: str) -> dict[int, float]:
-    """M_crit at each N that has one."""
+    """Return M_crit by N for the recipe `label`. An N at which it hardly underfits is left out."""
     curves = underfitting(grid, [(label, n) for n in grid.sizes])
     budgets = np.exp(log_critical_budgets(grid, curves)).tolist()
     return {n: budget for (_, n), budget in zip(curves, budgets, strict=True)}

@@ -22,7 +22,7 @@ from studyrun.tuning.report.sections import claim_blocks, grid_table
 
 
 def paper_sections(grids: Sequence[GridFindings]) -> list[Section]:
-    """The verdicts, each figure or why it cannot be drawn, and the numbers."""
+    """Build the report's sections: verdicts on the claims, the figures, and tables of results."""
     find = grids_by_name(grids)
 
     def section(title: str, content: Callable[..., list[Block]], *names: str) -> Section:

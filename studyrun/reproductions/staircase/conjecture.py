@@ -33,7 +33,10 @@ TOLERANCE = 1e-9  # nats. The optimiser cannot resolve a smaller gain
 
 @dataclass(frozen=True)
 class ConjectureTest:
-    """I_α's exact value at the `conjectured` critic and at the `best` one, beside the true MI."""
+    """One test of the conjecture: I_α at the `conjectured` critic and at the `best` one found.
+
+    Both are exact expectations in nats, as is `truth`, the true MI. `samples` is K.
+    """
 
     distribution: str
     samples: int
@@ -49,7 +52,7 @@ class ConjectureTest:
 
 
 def comparisons() -> list[ConjectureTest]:
-    """`compare` for every distribution, K and α."""
+    """Test the conjecture for every combination of `DISTRIBUTIONS`, `SAMPLES` and `ALPHAS`."""
     return [compare(*case) for case in product(DISTRIBUTIONS, SAMPLES, ALPHAS)]
 
 
@@ -74,7 +77,9 @@ def compare(distribution: str, samples: int, alpha: float) -> ConjectureTest:
 
 
 def expected_readout(recipe: Recipe, joint: Array, critic: Tensor, negatives: int) -> Tensor:
-    """The exact expectation of a read-out that is a mean over rows, as a scalar.
+    """Compute the exact expectation of a variant's MI estimate on a discrete distribution.
+
+    The estimate (its read-out) must be a mean over rows. The result is a differentiable scalar.
 
     Args:
         recipe: Its variant gives the read-out.

@@ -33,7 +33,7 @@ class Stair(NamedTuple):
 
 
 def staircase_sections(grids: Sequence[GridFindings]) -> list[Section]:
-    """Each grid's traces and errors, then the test of the conjecture on I_α."""
+    """Build the report's sections: each grid's traces and errors, then the I_α conjecture."""
     return [*map(_grid_section, grids), _conjecture_section()]
 
 

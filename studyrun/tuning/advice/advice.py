@@ -50,8 +50,8 @@ class Advice(Displayed):
     Attributes:
         recipe: The knobs to use, as `estimate` and `measure` take them.
         relative_error: The typical root-mean-square error, as a share of the truth.
-        study, regime: Where it was measured.
-        replicates: For each cell.
+        study, regime: The names of the study and the regime that measured it.
+        replicates: How many independent estimates were made on each cell.
         evidence: The error on each cell, of which `relative_error` is the geometric mean.
         budgets: The M that reaches each of a few errors, over the whole regime.
         guideline: The regime's advice, in words.
@@ -72,7 +72,7 @@ class Advice(Displayed):
 
     @property
     def needs_a_task(self) -> bool:
-        """Whether the recipe is known to need more than rows, and so cannot run on a table."""
+        """Whether the recipe needs more from a task than samples, and so cannot run on a table."""
         parts = {k: self.recipe[k] for k in ("variant", "critic") if shipped_part(self.recipe, k)}
         recipe = Recipe(**parts)
         return bool(recipe.estimator.needs(recipe))

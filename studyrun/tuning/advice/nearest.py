@@ -26,7 +26,7 @@ _COUNT = whole(1, 10**12)
 
 @dataclass(frozen=True)
 class Situation(Settings):
-    """What a user asks about: the arguments of `advise`. What is None is left open."""
+    """The problem that a user wants advice on: the arguments of `advise`. None means not given."""
 
     samples: int = setting(_COUNT)
     n: int | None = setting(_COUNT.or_exactly(None), None)
@@ -36,13 +36,13 @@ class Situation(Settings):
 
     @property
     def sizes(self) -> dict[str, int]:
-        """Those of M, N and the dimension that are given."""
+        """The values of `samples`, `n` and `dimension` that the user gave, by name."""
         return {key: size for key in _SIZES if (size := getattr(self, key))}
 
 
 @dataclass(frozen=True)
 class Precedent:
-    """A `study`'s guideline, with its recommended recipe's `nmse` on some of its `cells`."""
+    """A study's guideline as a candidate for advice, with its recipe's `nmse` on some `cells`."""
 
     study: str
     guideline: Guideline
@@ -51,26 +51,30 @@ class Precedent:
 
     @cached_property
     def sizes(self) -> dict[str, list[int]]:
-        """The values of M, N and the dimension among its cells, in order."""
+        """The sorted values of `samples`, `n` and `dimension` among its cells, by name."""
         cells = [{**result.cell, "dimension": dimension_of(result.cell)} for result in self.cells]
         return {key: sorted({cell[key] for cell in cells if cell.get(key)}) for key in _SIZES}
 
     @property
     def at_each_budget(self) -> list[Precedent]:
-        """Itself, then the same recipe at each M at which it was run."""
+        """This precedent, then a copy with the results at each sample budget M that was run."""
         levels = self.guideline.budget.levels if self.guideline.budget else []
         return [self, *(replace(self, nmse=level.nmse, cells=level.cells) for level in levels)]
 
     def distance(self, situation: Situation) -> float:
-        """The sum of the log ratios between the situation's sizes and its own nearest ones."""
+        """Return how far a situation is from these cells: Σ |log ratio| over M, N and dimension.
+
+        Each size that the user gave is compared with the nearest one among the cells.
+        """
         return sum(_apart(size, self.sizes[key]) for key, size in situation.sizes.items())
 
 
 @dataclass(frozen=True)
 class Nearest:
-    """The `precedent` nearest to a situation, and sentences on how the two differ.
+    """The guideline nearest to a user's situation, with warnings on how the two differ.
 
     Attributes:
+        precedent: The guideline, with its results at the nearest M and N.
         outside: How the situation lies beyond all that was studied.
         between: How it differs from this precedent, within what was studied.
     """
@@ -81,7 +85,10 @@ class Nearest:
 
 
 def nearest(studies: Sequence[GuidelinesFile], situation: Situation) -> Nearest:
-    """The guideline nearest by the ratios of M, N and the dimension. Of equals, the first."""
+    """Find the guideline whose M, N and dimension are nearest to a situation's, on a log scale.
+
+    Only guidelines of the regime or quantity asked for are considered. A tie goes to the first.
+    """
     related = _related(studies, situation)
     best = _narrowed(min(related, key=lambda other: other.distance(situation)), situation)
     outside, between = [], []
@@ -100,13 +107,13 @@ def nearest(studies: Sequence[GuidelinesFile], situation: Situation) -> Nearest:
 def recipe_for(
     recipe: object, regime: str | None, rows: int, dimension: int
 ) -> tuple[Recipe, list[str]]:
-    """The recipe that a user names for an estimate, and what they should know of the choice.
+    """Load the recipe that a user named for an estimate. Returns it with any notes for the user.
 
     Args:
         recipe: Whatever `load_recipe` takes, or a study's guidelines.json or its folder.
         regime: Which of that study's guidelines. By default, the nearest to the data.
-        rows: Of the data.
-        dimension: The columns of their wider side.
+        rows: The number of rows in the user's data.
+        dimension: The number of columns in X or in Y, whichever has more.
     """
     if not isinstance(recipe, str | Path) or not _names_findings(recipe):
         require(regime is None, "regime", "left out, unless the recipe is guidelines.json", regime)
@@ -127,7 +134,10 @@ def recipe_for(
 
 
 def dimension_of(cell: Mapping[str, Any]) -> int | None:
-    """Of a learner's data point, or else of the wider side. A user's task is never loaded."""
+    """Return a cell's dimension: that of a learner's data point, or else of the wider of X and Y.
+
+    It is None for a user's own task with no `dimension` setting, since its code is never loaded.
+    """
     if isinstance(dimension := cell.get("dimension"), int):
         return dimension
     if cell.get("task") not in TASKS:

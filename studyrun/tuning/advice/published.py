@@ -16,7 +16,7 @@ def findings_in(folder: Path) -> dict[str, Path]:
 
 
 def shipped_findings() -> dict[str, Path]:
-    """`findings_in` the folder that is installed with studyrun."""
+    """The guidelines.json of each study whose findings come with studyrun, by the study's name."""
     return findings_in(Path(str(files("studyrun.dashboards"))))
 
 

@@ -16,17 +16,19 @@ from studyrun.tuning.analysis.stored import OrNan, StoredInterval
 
 @dataclass(frozen=True)
 class Accuracy:
-    """A recipe's errors, each over truth². Over several cells they are geometric means.
+    """A recipe's error statistics. Squared errors are divided by truth².
+
+    Over several cells, the nMSE and its floors are geometric means.
 
     Attributes:
         nmse: The mean squared error.
         bias2, variance: Its two parts, which add up to it.
         floor_nmse: Var(PMI)/M, the least that a general estimator can have as M grows.
         context_nmse: What drawing only M₀ supersamples adds to the floor.
-        underfit_share: Of the estimates, those under half the truth.
-        diverged_share: Those that are not finite, or are far from the truth.
-        seconds_an_estimate: The time that fitting took.
-        coverage: Of the method's own 95% intervals. NaN if it gives none.
+        underfit_share: The share of the estimates that are under half the truth.
+        diverged_share: The share that are not finite, or are far from the truth.
+        seconds_an_estimate: The mean time to fit one estimate.
+        coverage: The share of the method's own 95% intervals that hold the truth. NaN if none.
     """
 
     nmse: OrNan
@@ -41,7 +43,7 @@ class Accuracy:
 
     @classmethod
     def of(cls, cells: Sequence[Measurement]) -> Accuracy:
-        """From a recipe's measurements on one or more cells."""
+        """Compute the statistics from a recipe's measurements on one or more cells."""
         bias2, variance = bias2_and_variance(relative_errors(cells))
         nmses = bias2 + variance
         nmse = geometric_mean(nmses)
@@ -69,7 +71,7 @@ class CellResult:
         cell: The task, its settings and `samples`.
         truth, truth_standard_error: In nats.
         rows, contexts: How many of each were drawn for an estimate.
-        mean: Of the raw estimates, in nats.
+        mean: The mean of the raw estimates in nats, with its 95% interval.
         accuracy: Their errors.
     """
 
@@ -83,7 +85,7 @@ class CellResult:
 
     @classmethod
     def of(cls, cell: Measurement) -> CellResult:
-        """From a recipe's replicates on the cell."""
+        """Summarise a recipe's replicates on one cell."""
         with np.errstate(all="ignore"):
             mean = mean_interval(np.array(cell.estimates))
         return cls(
@@ -98,16 +100,16 @@ class CellResult:
 
 
 def bias2_and_variance(errors: Array) -> tuple[Array, Array]:
-    """The two parts of the mean square of errors, over their last axis: (…, replicates) → (…)."""
+    """Split the mean squared error into bias² and variance: (…, replicates) → two of shape (…)."""
     return errors.mean(-1) ** 2, errors.var(-1)
 
 
 def relative_errors(cells: Sequence[Measurement]) -> Array:
-    """(cells, replicates): each estimate's error over its truth."""
+    """Stack the cells' relative errors, (estimate − truth) / truth, as (cells, replicates)."""
     return np.array([cell.relative_errors for cell in cells])
 
 
 def geometric_mean(values: Array | Sequence[float]) -> float:
-    """Of values that are not negative. It is 0 if one of them is."""
+    """Return the geometric mean of non-negative values. It is 0 if any of them is."""
     with np.errstate(divide="ignore"):
         return float(np.exp(np.log(values).mean()))

@@ -34,18 +34,21 @@ class BudgetLevel:
 
     @property
     def biased(self) -> bool:
-        """Whether the mean estimate is shown to miss most of the truths."""
+        """Whether, in most cells, the truth lies outside the mean estimate's 95% interval."""
         missed = sum(c.truth < c.mean.low or c.mean.high < c.truth for c in self.cells)
         return 2 * missed > len(self.cells)
 
 
 @dataclass(frozen=True)
 class SampleCount:
-    """A sample budget M, and how it is known.
+    """An estimate of the sample budget M that some goal needs, with a `basis` that qualifies it.
 
-    `at most` is the smallest budget that was run, and `about` lies between two. `perhaps` is past
-    the largest, and `at least` is all that can be said there if the error was not seen to fall.
-    `never` is for an error under what the recipe's fixed M₀ allows.
+    The basis is one of:
+        at most: The goal was already met at the smallest M that was run.
+        about: M is interpolated between two budgets that were run.
+        perhaps: M is extrapolated past the largest.
+        at least: The goal was not met at the largest M, and no extrapolation could be made.
+        never: The recipe's fixed number of supersamples, M₀, rules the goal out at any M.
     """
 
     samples: OrInfinite
@@ -61,7 +64,10 @@ class SampleCount:
 
 @dataclass(frozen=True)
 class WantedError:
-    """The M that is `needed` for a relative `error`, and the M that even the floor needs."""
+    """The sample budget that is `needed` to reach a target relative RMSE, `error`.
+
+    `at_the_floor` is the M that an ideal estimator, whose MSE is Var(PMI)/M, would need.
+    """
 
     error: float
     needed: SampleCount
@@ -77,7 +83,7 @@ class SampleBudget:
         wanted: The M for each of `WANTED_ERRORS`.
         critical: M_crit, at which half of the estimates are under half the truth.
         hopeless_under: The M under which even the floor is worse than answering 0.
-        ceiling: The most that it can show at the regime's M, in nats.
+        ceiling: The largest estimate that the recipe can certify at the regime's M, in nats.
     """
 
     levels: list[BudgetLevel]
@@ -90,7 +96,12 @@ class SampleBudget:
     def of(
         cls, confirmed: Sequence[Measurement], others: Sequence[Sequence[Measurement]]
     ) -> SampleBudget:
-        """From the winner's cells at the regime's M, and the same cells at each other M."""
+        """Work out the winner's sample needs from its measurements at several budgets.
+
+        Args:
+            confirmed: Its measurement on each cell at the regime's own M.
+            others: For each other M, its measurements on the same cells.
+        """
         levels = sorted(map(_level, [confirmed, *others]), key=lambda level: level.samples)
         shares = [level.accuracy.underfit_share for level in levels]
         critical = _crossing(
@@ -106,7 +117,7 @@ class SampleBudget:
 
 
 def samples_for_errors(levels: Sequence[BudgetLevel]) -> list[WantedError]:
-    """The M that each of `WANTED_ERRORS` takes, from two or more levels in order of M."""
+    """Estimate the M that each of `WANTED_ERRORS` needs, from two or more levels sorted by M."""
     floor = _floor_at_one_sample(levels)
     return [
         WantedError(error, _needed(levels, error**2), floor / error**2) for error in WANTED_ERRORS
@@ -115,7 +126,7 @@ def samples_for_errors(levels: Sequence[BudgetLevel]) -> list[WantedError]:
 
 @lru_cache(maxsize=1024)  # a jackknife asks for the same few shares again and again
 def log_critical_samples(budgets: tuple[int, ...], shares: tuple[tuple[float, ...], ...]) -> Array:
-    """log M_crit of Viana et al.: where half of the estimates are under half the truth.
+    """Estimate log M_crit (Viana et al.): the M where half the estimates are under half the truth.
 
     It comes from a logistic regression on log M, with one slope for all the curves.
 

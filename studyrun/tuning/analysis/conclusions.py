@@ -18,7 +18,7 @@ _NOTABLE_UNDERFIT = 0.1  # above this share of underfitted replicates, a reader 
 
 
 def advice(found: Confirmation, samples: int | None) -> str:
-    """The one sentence that says what to use at M = `samples`, and how well it did."""
+    """Write the sentence that says which recipe to use at M = `samples`, and how well it did."""
     finalist, chosen = found.finalist, found.recommended
     searched = describe_recipe(finalist.recipe, samples)
     facts = [f"nMSE {format_number(chosen.nmse.value)} (95% interval {format_span(chosen.nmse)})"]
@@ -54,7 +54,7 @@ def advice(found: Confirmation, samples: int | None) -> str:
 
 
 def in_short(chosen: Confirmed, samples: int | None) -> str:
-    """What to use at M = `samples`, for a table that has no room for caveats."""
+    """Describe the recommended recipe in a phrase for a table, or say to get more samples."""
     if reason := why_more_samples(chosen):
         return f"more samples: {reason}"
     words = describe_recipe(chosen.recipe, samples)
@@ -69,7 +69,7 @@ def why_more_samples(best: Confirmed) -> str | None:
 
 
 def get_more_samples(recipe: str, score: str) -> str:
-    """The advice where no recipe should be used. Both arguments are words on the best one."""
+    """Write the advice to get more samples, given phrases for the best `recipe` and its `score`."""
     return f"Get more samples before choosing a recipe: the best here, {recipe}, has {score}."
 
 
@@ -125,7 +125,7 @@ def caveats(found: Confirmation) -> Iterator[str]:
 
 
 def budget_advice(budget: SampleBudget) -> str:
-    """A paragraph on the budgets at which the winner fails, and on the most that it can show."""
+    """Write a paragraph on the sample budgets at which the winner fails, and on its ceiling."""
     parts = [f"M_crit, where half of the estimates are under half the truth, is {budget.critical}."]
     if budget.hopeless_under >= 2:
         parts.append(

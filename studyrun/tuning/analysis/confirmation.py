@@ -53,18 +53,18 @@ class Confirmed:
 
     @property
     def times_floor(self) -> Interval:
-        """Its nMSE over the floor's."""
+        """The recipe's nMSE divided by the floor, the least that a general estimator can have."""
         return self.nmse / self.accuracy.floor_nmse
 
     @property
     def hopeless(self) -> bool:
-        """Whether, at some truth, even the floor is worse than answering 0."""
+        """Whether on some cell even an ideal estimator would do no better than answering 0."""
         return any(cell.accuracy.floor_nmse >= 1 for cell in self.cells)
 
 
 @dataclass(frozen=True)
 class PlainBaseline:
-    """A baseline with no critic, and its nMSE over that of the best searched recipe."""
+    """The result of a non-neural baseline, and its nMSE divided by the best searched recipe's."""
 
     result: Confirmed
     ratio_to_finalist: StoredInterval
@@ -89,8 +89,8 @@ class Confirmation:
     """The recipes that ran again after a search, all on the same fresh data.
 
     Attributes:
-        proposals: How many the search had made.
-        replicates: For each cell.
+        proposals: How many recipes the search had tried.
+        replicates: How many independent estimates each recipe made on each cell.
         finalist, runners_up: The best searched recipe, and the other finalists.
         paper, honest_paper: MINE as Viana et al. ran it, and the same under the honest protocol.
         plain: KSG and the Gaussian formula.
@@ -109,19 +109,25 @@ class Confirmation:
     budget: SampleBudget | None = None
 
     def judge(self, ratio: Interval) -> Ranking:
-        """What the interval of one recipe's nMSE over another's shows of the first."""
+        """Say whether recipe A is better or worse than B, from the interval of nMSE(A) / nMSE(B).
+
+        They are "not distinguishable" if the interval holds 1, or the replicates are too few.
+        """
         if self.replicates < FEWEST_REPLICATES or ratio.low <= 1 <= ratio.high:
             return "not distinguishable"
         return "better" if ratio.high < 1 else "worse"
 
     @property
     def verdict(self) -> Ranking:
-        """The finalist against the paper recipe."""
+        """How the best searched recipe compares with the paper's recipe."""
         return self.judge(self.finalist.ratio_to_paper)
 
     @property
     def recommended(self) -> Confirmed:
-        """The finalist, unless a baseline is shown to beat it. A tie goes to the honest one."""
+        """The recipe to recommend: the best searched one, unless a baseline is shown to beat it.
+
+        If `honest_paper` beats it, that is chosen, unless `paper` is shown to be better still.
+        """
         beaten = self.judge(self.finalist.ratio_to_honest_paper) == "worse"
         if beaten and self.judge(self.honest_paper.ratio_to_paper) != "worse":
             return self.honest_paper
@@ -129,7 +135,7 @@ class Confirmation:
 
     @property
     def constant_nmse(self) -> float:
-        """What a recipe would score that ignored the data and gave the search's middle truth."""
+        """The nMSE of ignoring the data and answering the geometric mean of the search's truths."""
         constant = geometric_mean([cell.truth for r in self.confirmed for cell in r.seen_cells])
         return geometric_mean([(constant / cell.truth - 1) ** 2 for cell in self.paper.cells])
 
@@ -140,7 +146,7 @@ class Confirmation:
 
     @property
     def compared(self) -> list[Confirmed]:
-        """`confirmed`, then the plain baselines."""
+        """Every recipe that ran: the finalists, the neural baselines, then the non-neural ones."""
         return [*self.confirmed, *(baseline.result for baseline in self.plain)]
 
 
@@ -149,10 +155,10 @@ class NoGuidelineError(Exception):
 
 
 def confirm(trials: Sequence[Trial], searched: Mapping[str, list[Any]]) -> Confirmation:
-    """A regime's latest finished confirmation. Raises `NoGuidelineError` if it has none.
+    """Analyse a regime's latest finished confirmation. Raises `NoGuidelineError` if it has none.
 
     Args:
-        trials: All the regime's.
+        trials: All the regime's trials, of every stage.
         searched: The values of each task setting that its search saw.
     """
     results = latest_confirmation(trials, BASELINES)
@@ -241,7 +247,10 @@ def _steps(path: Sequence[Trial], searched: Mapping[str, list[Any]]) -> list[Pat
 def split_cells(
     trial: Trial, searched: Mapping[str, list[Any]]
 ) -> tuple[list[Measurement], list[Measurement]]:
-    """A trial's cells that the search saw, and the others."""
+    """Split a trial's measurements into (cells that the search saw, cells that it did not).
+
+    `searched` has the values of each task setting that the search saw.
+    """
     seen, unseen = [], []
     for cell in trial.measurements:
         if all(cell.cell[key] in values for key, values in searched.items()):
@@ -252,7 +261,11 @@ def split_cells(
 
 
 def latest_confirmation(trials: Sequence[Trial], baselines: Sequence[str]) -> dict[str, Trial]:
-    """The trials that succeeded in the latest confirmation with all its `baselines`, by label."""
+    """Return the successful trials of a regime's latest finished confirmation, by recipe label.
+
+    Raises:
+        NoGuidelineError: If none has finished, or one of its `baselines` or every finalist failed.
+    """
     for after in sorted({trial.job.after for trial in trials} - {0}, reverse=True):
         by_label = {
             t.job.label: t for t in trials if (t.job.after, t.job.stage) == (after, "confirmation")

@@ -30,14 +30,14 @@ ClaimVerdict = Literal["holds", "fails", "undecided"]
 
 @dataclass(frozen=True, repr=False)
 class Recommendation(Displayed):
-    """What every guideline has, whether or not its task has a truth.
+    """Base class of guidelines: the recipe recommended for one regime, with advice in words.
 
     Attributes:
-        regime: Its name.
+        regime: The regime's name.
         settings: The task, and the settings that all the regime's cells share.
         advice: One sentence that says what to use.
         caveats: What to know before following it.
-        verdict: The best searched recipe against the paper's.
+        verdict: How the best searched recipe compares with the paper's.
         recipe: The recommended recipe's knobs and their values.
     """
 
@@ -73,7 +73,7 @@ class Guideline(Recommendation):
     Attributes:
         searched, unseen: The task settings at which it was searched, and confirmed.
         nmse: The recommended recipe's mean squared error over truth², with a 95% interval.
-        times_floor: That over the least which a general estimator can have.
+        times_floor: `nmse` divided by the least that a general estimator can have.
         confirmation: Every recipe that ran again on fresh seeds.
         knobs: What the search shows of each knob.
         proposals, front: All the recipes that it tried, and those that no cheaper one beats.
@@ -105,7 +105,7 @@ class Guideline(Recommendation):
 
     @property
     def budget(self) -> SampleBudget | None:
-        """The recommended recipe at other M. Only the search's winner is run there."""
+        """The recommended recipe's errors at other sample budgets. None if not measured."""
         return self.confirmation.budget if self.recommended is self.best_searched else None
 
     def summary(self) -> Summary:
@@ -173,11 +173,11 @@ class GuidelinesFile:
     Attributes:
         study, seed: Its name and its seed.
         software: The versions of the main packages, for each different launch.
-        failed_trials: How many.
-        guidelines, lower_bounds: Of the regimes with a truth, and of those on a table.
+        failed_trials: How many trials failed.
+        guidelines, lower_bounds: The guidelines of regimes with a truth, and of those on a table.
         without_guideline: For each other regime, why it has none.
-        grids: The rows of each.
-        claims: Those that a reproduction has tested.
+        grids: Each grid's results, by its name.
+        claims: The published claims that the study tested, if it reproduces a paper.
     """
 
     format_version: int = FORMAT_VERSION
@@ -193,7 +193,9 @@ class GuidelinesFile:
 
     @classmethod
     def from_json(cls, text: bytes) -> GuidelinesFile:
-        """Read a file of any released version. What it promised beyond today's rules is put right.
+        """Parse a guidelines.json written by any release.
+
+        Its sample budgets and advice are updated to the current rules, which are more cautious.
 
         Raises:
             UsageError: If it is no such file.
@@ -212,12 +214,12 @@ class GuidelinesFile:
             ) from None
 
     def to_json(self) -> str:
-        """As strict JSON, with null for what is not finite."""
+        """Serialise the file as strict JSON, with null for NaN and infinities."""
         return strict_json(asdict(self)) + "\n"
 
     @property
     def recommendations(self) -> list[Guideline | BoundGuideline]:
-        """Its guidelines of both kinds."""
+        """All the study's guidelines: those with a known truth, then those tuned on a table."""
         return [*self.guidelines, *self.lower_bounds]
 
 

@@ -9,7 +9,10 @@ from studyrun.tasks.base import Array
 
 
 def nmse_interval(errors: Array) -> Interval:
-    """The geometric mean over cells of nMSE, from relative errors of shape (cells, replicates)."""
+    """Return the geometric mean of the cells' nMSE, with its 95% interval.
+
+    `errors` are relative to the truth, with shape (cells, replicates).
+    """
     return _geometric_mean(*_log_nmse(errors), LEVEL)
 
 

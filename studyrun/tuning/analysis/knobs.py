@@ -29,10 +29,10 @@ class Proposal:
     Attributes:
         recipe: Its knobs and their values.
         search_nmse: Its score in the search, which is not confirmed.
-        seconds: For an estimate.
+        seconds: The mean time to fit one estimate.
         as_good_as_best: Whether it is near the best score, and not shown to be worse.
-        diverged: Whether any of its replicates did.
-        dropped: Whether it lost its race, so that its score rests on a few replicates.
+        diverged: Whether any of its replicates diverged.
+        dropped: Whether it was stopped early for trailing the best, after only a few replicates.
     """
 
     recipe: dict[str, Any]
@@ -45,10 +45,10 @@ class Proposal:
 
 @dataclass(frozen=True)
 class KnobEffect:
-    """What a search shows of one knob.
+    """How much one knob affected the error in a search, and which of its values did well.
 
     Attributes:
-        name: The knob's.
+        name: The knob's name.
         numeric, logarithmic: Whether its values are numbers, and were drawn on a log scale.
         good: The values of the proposals that are as good as the best, in order.
         share, p_value: See `knob_tests`.
@@ -68,17 +68,20 @@ def matters(p_value: float) -> bool:
 
 
 def has_clip_and_penalty(recipe: Mapping[str, Any]) -> bool:
-    """Whether its variant is a shipped one with both τ and λ, as SMILE+ReMINE is."""
+    """Whether a recipe uses a built-in variant with a clip τ and a penalty λ (SMILE+ReMINE)."""
     return bool(shipped_part(recipe, "variant")) and recipe.keys() >= {"clip", "penalty"}
 
 
 def can_drift(recipe: Mapping[str, Any]) -> bool:
-    """Whether SMILE+ReMINE's penalty is too weak to hold its clipped critic in place."""
+    """Whether a SMILE+ReMINE recipe has λτ < ½, so that its estimate can rise whatever the data."""
     return has_clip_and_penalty(recipe) and recipe["clip"] * recipe["penalty"] < DRIFTS_UNDER
 
 
 def scored_proposals(trials: Sequence[Trial]) -> list[Proposal]:
-    """Each recipe of a regime's search, once: a repeat meets the same data, so it adds nothing."""
+    """Summarise each distinct recipe that a regime's search scored, and compare it with the best.
+
+    A repeated recipe counts once, since it met the same data.
+    """
     scored = (trial for trial in trials if trial.job.proposed and trial.succeeded)
     distinct = list({frozenset(trial.job.recipe.items()): trial for trial in scored}.values())
     if not distinct:
@@ -105,7 +108,7 @@ def scored_proposals(trials: Sequence[Trial]) -> list[Proposal]:
 
 
 def pareto_front(proposals: Sequence[Proposal]) -> list[Proposal]:
-    """Those that no cheaper proposal beats, cheapest first."""
+    """Return the proposals that have a lower error than every faster one, fastest first."""
     front: list[Proposal] = []
     for proposal in sorted(proposals, key=lambda p: (p.seconds, p.search_nmse)):
         if not front or proposal.search_nmse < front[-1].search_nmse:
@@ -120,7 +123,7 @@ def values_tried(proposals: Sequence[Proposal], knob: str) -> list[Any]:
 
 
 def knob_effects(proposals: Sequence[Proposal], space: Mapping[str, Any]) -> list[KnobEffect]:
-    """For each knob that the `space` varies, and that had an effect on some proposal."""
+    """Test the effect of each knob that the search `space` varies and some proposal used."""
     varied = [name for name in space if len(space[name]) > 1 and values_tried(proposals, name)]
     good = [proposal for proposal in proposals if proposal.as_good_as_best]
     return [
@@ -146,7 +149,7 @@ def knob_tests(
 
     Args:
         searches: The proposals of each regime. They are ranked within their regime.
-        knobs: The names of those that varied.
+        knobs: The names of the knobs that varied.
 
     Returns:
         For each knob, the share of the ranks' variance that only it explains (ω², Hays, 1963), and

@@ -24,7 +24,10 @@ from studyrun.tuning.wording import describe_recipe
 
 @dataclass(frozen=True)
 class ConfirmedBound:
-    """The `nats` that one recipe reached on the unseen rows, and the most that it could have."""
+    """One recipe's estimate, `nats`, on the rows that the search never saw.
+
+    `ceiling` is the largest value that the recipe could have reported.
+    """
 
     label: str
     recipe: dict[str, Any]
@@ -34,7 +37,11 @@ class ConfirmedBound:
 
     @classmethod
     def of(cls, trial: Trial) -> ConfirmedBound:
-        """Replicates share their rows, so the luck of those is added to the replicates' spread."""
+        """Summarise a confirmation trial on the unseen half of the table.
+
+        All replicates use the same rows, so their spread misses the sampling error of those rows.
+        The interval adds that error in quadrature.
+        """
         cell = trial.measurements[-1]
         with np.errstate(invalid="ignore"):
             mean = mean_interval(np.array(cell.estimates))
@@ -54,7 +61,7 @@ class BoundConfirmation:
 
     @classmethod
     def of(cls, trials: Sequence[Trial]) -> BoundConfirmation:
-        """From all of a regime's trials. Raises `NoGuidelineError` if it is not confirmed."""
+        """Build it from all a regime's trials. Raises `NoGuidelineError` if it is not confirmed."""
         results = latest_confirmation(trials, [HONEST_PAPER])
         return cls(
             [ConfirmedBound.of(trial) for trial in finalists_in_order(list(results.values()), 1)],
@@ -64,7 +71,11 @@ class BoundConfirmation:
 
     @property
     def verdict(self) -> Ranking:
-        """Only where the intervals are apart, which is cautious, since the rows are shared."""
+        """How the best finalist's bound compares with that of the paper's knob values.
+
+        A difference counts only if the intervals do not overlap. That is cautious, since both
+        recipes ran on the same rows.
+        """
         best, baseline = self.finalists[0].nats, self.honest_paper.nats
         if best.low > baseline.high:
             return "better"

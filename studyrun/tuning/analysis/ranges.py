@@ -25,7 +25,10 @@ _FEWEST_A_LEVEL = 3  # proposals, for a level to have a standard error
 
 @dataclass(frozen=True)
 class KnobLevel:
-    """A choice, or a third of a number's range."""
+    """One level of a knob, with its effect on the error.
+
+    A level is a single choice, or a third of a numeric range, from `low` to `high`.
+    """
 
     low: Any
     high: Any
@@ -39,8 +42,8 @@ def knob_levels(
     """Compare the values of each knob, in one additive model of log error.
 
     Args:
-        regimes: The proposals of each.
-        knobs: The names of those that varied.
+        regimes: The proposals of each regime.
+        knobs: The names of the knobs that varied.
 
     Returns:
         Each knob's levels in order, without those that few proposals tried.
@@ -71,7 +74,7 @@ def knob_levels(
 
 
 def far_off(regimes: Sequence[Sequence[Proposal]]) -> list[tuple[Mapping[str, Any], bool]]:
-    """Each recipe, and whether its error is `FURTHEST` times its regime's median or more."""
+    """Pair each recipe with whether its error is at least `FURTHEST` times its regime's median."""
     return [
         (proposal.recipe, bool(log >= math.log(FURTHEST)))
         for regime in regimes

@@ -29,13 +29,13 @@ class RegimeFindings:
     """What one regime found so far. Its search has results even before it has a guideline.
 
     Attributes:
-        name: The regime's.
+        name: The regime's name.
         settings: The task, and the settings that all its cells share.
         searched: The values of each other setting that its search saw.
-        trials: All of them, of every stage.
+        trials: All its trials, of every stage.
         proposals, knobs: The recipes that its search scored, and what those show of each knob.
         guideline: None until it is confirmed.
-        advice: The guideline's, or why there is none.
+        advice: The guideline's advice, or why there is no guideline.
     """
 
     name: str
@@ -49,7 +49,7 @@ class RegimeFindings:
 
     @classmethod
     def of(cls, name: str, meaning: dict[str, Any], trials: list[Trial]) -> RegimeFindings:
-        """From the regime's trials, and its entry in `Study.meaning`."""
+        """Analyse a regime's trials. `meaning` is the regime's entry in `Study.meaning()`."""
         settings = dict(meaning)
         searched, unseen, space = (settings.pop(key) for key in ("search", "confirm", "space"))
         has_truth = settings["task"] != TABLE_TASK
@@ -89,7 +89,7 @@ class RegimeFindings:
 
     @property
     def conclusion(self) -> Callout:
-        """Its advice with the caveats, under its name and what it is about."""
+        """The regime's advice and caveats, as a highlighted block for a report."""
         title = f"{self.name}: {describe_cell(self.settings)}"
         caveats = self.guideline.caveats if self.guideline else []
         return Callout(title, self.advice, caveats, problem=not self.guideline)
@@ -115,7 +115,7 @@ class GridFindings:
 
     @property
     def rows(self) -> list[GridRow]:
-        """One for each of its `results`."""
+        """A summary of each successful trial: one row for each recipe and cell."""
         return [
             GridRow(**vars(CellResult.of(trial.measurements[0])), label=trial.job.label)
             for trial in self.results
@@ -123,7 +123,7 @@ class GridFindings:
 
     @property
     def axes(self) -> dict[str, list[Any]]:
-        """The values of each of its cells' settings."""
+        """The values that each cell setting, such as `n` or `samples`, takes in the grid."""
         return {k: values for k, values in self.meaning.items() if isinstance(values, list)}
 
     @property
@@ -138,7 +138,7 @@ class GridFindings:
 
 @dataclass(frozen=True)
 class Findings:
-    """A record's `header` and `trials`, with what each regime and grid found."""
+    """A study's analysed results: its record's `header` and `trials`, and each regime and grid."""
 
     header: dict[str, Any]
     trials: list[Trial]
@@ -159,7 +159,7 @@ class Findings:
 
     @property
     def guidelines(self) -> list[Guideline | BoundGuideline]:
-        """Of the regimes that have one, in the study's order."""
+        """The guideline of each regime that has one, in the study's order."""
         return [regime.guideline for regime in self.regimes if regime.guideline]
 
     @property

@@ -24,7 +24,7 @@ _PROBES = 12  # in the whole study, though each regime and grid gets at least tw
 
 @dataclass(frozen=True)
 class Forecast:
-    """The work that one regime or grid will take."""
+    """The predicted trials, fits, time and memory of one regime or grid."""
 
     name: str
     cells: int
@@ -35,7 +35,7 @@ class Forecast:
 
 
 def forecasts(study: Study) -> Iterator[Forecast]:
-    """One for each of the study's regimes and grids. It times a few small fits here."""
+    """Predict the cost of each regime and grid of a study, by timing a few small fits here."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     torch.set_num_threads(study.resources.cpus)
     probes = max(2, _PROBES // (len(study.regimes) + len(study.grids)))

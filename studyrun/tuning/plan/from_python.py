@@ -16,7 +16,11 @@ from studyrun.tasks import TASKS
 
 
 def as_plain(value: Any, code: UserCode, levels: int = MAX_NESTING) -> Any:
-    """With only what TOML can hold. Each object becomes a name, under which `code` keeps it."""
+    """Convert a study's dict, or a value in it, to types that TOML can hold.
+
+    A function, class or other object is replaced by its name. A user's own is registered in `code`
+    under that name. Keys whose value is None are dropped. `levels` limits the depth of nesting.
+    """
     if not levels:
         raise UsageError(f"is nested more than {MAX_NESTING} levels deep. Flatten it")
     if isinstance(value, Recipe):

@@ -30,7 +30,7 @@ Values = Range | list[Any]
 
 @dataclass(frozen=True)
 class Space:
-    """What a search may propose.
+    """The search space: the choices or the range that each knob may take.
 
     Attributes:
         knobs: Each knob's values, in the order in which they are drawn.
@@ -48,7 +48,10 @@ class Space:
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], code: UserCode | None = None) -> Space:
-        """From each knob's value, list of choices, or range as `low`, `high` and perhaps `log`."""
+        """Build and check a search space from a study file's `[space]` table.
+
+        Each knob maps to a value, a list of choices, or a range: `low`, `high` and optional `log`.
+        """
         code = code or UserCode()
         declared = list(_declared([METHOD], table, code))
         known = list(dict.fromkeys([*KNOBS, *(knob.name for knob in declared)]))
@@ -67,7 +70,7 @@ class Space:
         return space
 
     def to_dict(self) -> dict[str, Any]:
-        """As `from_table` takes it."""
+        """Return the space as a dict that `from_table` accepts."""
         return {
             knob: asdict(values) if isinstance(values, Range) else values
             for knob, values in self.knobs.items()
@@ -75,16 +78,19 @@ class Space:
 
     @property
     def varies(self) -> bool:
-        """Whether there is anything to search."""
+        """Whether any knob can take more than one value."""
         return any(len(self.extremes(knob)) > 1 for knob in self.knobs)
 
     @property
     def part_names(self) -> list[str]:
-        """Of every estimator, variant and critic among its choices."""
+        """The names of all the estimators, variants and critics that the search may choose."""
         return [name for knob in self.declared if knob.parts for name in self.extremes(knob.name)]
 
     def without(self, knob: Knob) -> Space:
-        """With that knob left at its default, unless a user's part has one of the same name."""
+        """Return the space with `knob` removed, so that it keeps its default.
+
+        Nothing is removed if a user's estimator, variant or critic has a knob of the same name.
+        """
         if any(other.name == knob.name and other is not knob for other in self.declared):
             return self
         return replace(
@@ -92,12 +98,15 @@ class Space:
         )
 
     def extremes(self, knob: str) -> list[Any]:
-        """A range's two ends, or all the choices. A knob that is left out has its default."""
+        """Return a knob's choices, or the two ends of its range, or else its default in a list."""
         values = self.knobs[knob] if knob in self.knobs else [KNOBS[knob].default]
         return [values.low, values.high] if isinstance(values, Range) else values
 
     def corners(self, samples: int) -> Iterator[Recipe]:
-        """Recipes at the extremes of the knobs that can make one unfit for a cell."""
+        """Yield the space's extreme recipes, to check that they can run at M = `samples`.
+
+        Only the knobs that can make a recipe invalid, or that switch other knobs on, are varied.
+        """
         ends = {knob.name: knob.limited_at for knob in self.declared if knob.limited_at}
         deciding = _deciding(self.declared)
         knobs = {name: self.extremes(name) for name in self.knobs if name in {*ends, *deciding}}
@@ -112,7 +121,7 @@ class Space:
             yield self._recipe(knobs, dict(zip(knobs, corner, strict=True)).__getitem__)
 
     def suggest(self, trial: BaseTrial) -> Recipe:
-        """The recipe that Optuna's trial proposes."""
+        """Draw a recipe through an Optuna trial, asking only for the knobs that have an effect."""
         return self._recipe(self.knobs, lambda knob: _suggest(trial, knob, self.knobs[knob]))
 
     def _recipe(self, knobs: Iterable[str], value_of: Callable[[str], Any]) -> Recipe:

@@ -36,7 +36,7 @@ class Budget(Settings):
 
 @dataclass(frozen=True)
 class Resources(Settings):
-    """What one trial gets."""
+    """The CPUs, share of a GPU and time limit that one trial gets."""
 
     cpus: int = setting(whole(1, 1024), 1)
     gpus: float | str = setting(
@@ -57,7 +57,11 @@ class Regime:
 
     @property
     def comparisons(self) -> dict[str, Recipe]:
-        """With no truth, the only neural baseline is the one that gives a valid lower bound."""
+        """The baseline recipes that the search's finalists are compared with, by name.
+
+        If the task has no known truth, the only neural baseline is `paper-honest`, changed to
+        report a valid lower bound.
+        """
         named = {name: RECIPES[name] for name in COMPARISONS}
         if not self.seen[0].task.has_truth:
             del named[PAPER]
@@ -66,11 +70,11 @@ class Regime:
 
     @property
     def baseline(self) -> str:
-        """The recipe that runs beside the proposals."""
+        """The name of the baseline recipe that also runs during the search."""
         return next(name for name in self.comparisons if name in BASELINES)
 
     def confirmed_cells(self, finalists: int) -> tuple[int, int]:
-        """How many a confirmation fits a critic to: for its finalists, and for its baselines."""
+        """Count a confirmation's (recipe, cell) pairs: (of finalists, of neural baselines)."""
         baselines = len(self.comparisons.keys() & BASELINES)
         each = len(self.seen) * (finalists > 1) + len(self.unseen)
         return finalists * each, baselines * len(self.unseen)
@@ -109,12 +113,12 @@ class Study:
     most_replicates: int | None = None
 
     def with_budget(self, **changes: float | None) -> Study:
-        """With other values in its budget. None leaves a value as it is."""
+        """Return a copy with these fields of its budget changed. None leaves a field as it is."""
         given = {key: value for key, value in changes.items() if value is not None}
         return replace(self, budget=Budget.from_table(asdict(self.budget) | given))
 
     def thinned(self, most: int | None) -> Study:
-        """With at most this many replicates of any cell."""
+        """Return a copy with at most `most` replicates for any cell. None sets no limit."""
         if most is None:
             return self
         budget = {key: min(most, getattr(self.budget, key)) for key in _REPLICATE_KEYS}
@@ -122,7 +126,11 @@ class Study:
         return replace(self.with_budget(**budget), grids=grids, most_replicates=most)
 
     def meaning(self) -> dict[str, Any]:
-        """All that decides what a trial's result stands for. It cannot change under a record."""
+        """Return the settings that define the study's results: its seed, cells, spaces and so on.
+
+        The record stores them, and refuses to resume if they have changed. Settings that only
+        decide how many trials run, such as `trials` and `minutes`, are left out.
+        """
         # The others decide which trials are run, but not what a result means.
         budget = {key: getattr(self.budget, key) for key in (*_REPLICATE_KEYS, "finalists")}
         return {
@@ -149,7 +157,7 @@ class Study:
         }
 
     def digest(self) -> str:
-        """A hash of the meaning and of the user's files, whatever their comments and layout."""
+        """Hash `meaning()` and the user's files, ignoring comments and layout in Python code."""
         files = {
             name: code_digest(path) if path.suffix == ".py" else file_digest(path)
             for name, path in self.files.items()
@@ -166,7 +174,7 @@ def _varying(cells: list[Cell], shared: dict[str, Any]) -> dict[str, list[Any]]:
 
 
 def differences(old: Any, new: Any, path: str = "") -> list[str]:
-    """In words, each place at which two nested dicts differ."""
+    """Describe each difference between two nested dicts, as in "seed was 0 and is now 1"."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return [] if old == new else [f"{path} was {old!r} and is now {new!r}"]
     found = []

@@ -39,7 +39,7 @@ _PROPOSAL_MARKS: dict[str, dict[str, Any]] = {
 
 
 def confirmation_picture(found: Confirmation) -> Picture:
-    """Each confirmed recipe's error, and its mean estimate against the truth."""
+    """Plot each confirmed recipe's nMSE and, beside that, mean estimates against the truth."""
 
     def draw(panels: list[Axes]) -> None:
         _errors(panels[0], found)
@@ -97,7 +97,7 @@ def _means(axes: Axes, found: Confirmation) -> None:
 
 
 def path_picture(path: Sequence[PathStep], floor: float) -> Picture:
-    """The error after each step from the paper's recipe to the winner, beside the floor's."""
+    """Plot the nMSE after each step from the paper's recipe to the winner, and the `floor` nMSE."""
 
     def draw(panels: list[Axes]) -> None:
         [axes], rows = panels, range(len(path))
@@ -115,7 +115,7 @@ def path_picture(path: Sequence[PathStep], floor: float) -> Picture:
 
 
 def budget_picture(budget: SampleBudget) -> Picture:
-    """The winner's error against M."""
+    """Plot the winning recipe's nMSE against the sample budget M."""
 
     def draw(panels: list[Axes]) -> None:
         [axes], samples = panels, [level.samples for level in budget.levels]
@@ -130,7 +130,7 @@ def budget_picture(budget: SampleBudget) -> Picture:
 
 
 def cost_picture(proposals: Sequence[Proposal], front: Sequence[Proposal]) -> Picture:
-    """Each proposal's score against its seconds, with their Pareto `front`."""
+    """Plot each proposal's nMSE against its time per estimate, and mark the Pareto `front`."""
 
     def draw(panels: list[Axes]) -> None:
         [axes] = panels
@@ -149,7 +149,7 @@ def cost_picture(proposals: Sequence[Proposal], front: Sequence[Proposal]) -> Pi
 
 
 def knob_picture(proposals: Sequence[Proposal], knobs: Sequence[KnobEffect]) -> Picture:
-    """The proposals' scores against each knob, a panel each."""
+    """Plot the proposals' nMSE against the value of each knob, with one panel for each knob."""
     both = [p for p in proposals if has_clip_and_penalty(p.recipe)]
 
     def draw(panels: list[Axes]) -> None:

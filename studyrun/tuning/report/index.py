@@ -85,7 +85,7 @@ def write_index(folder: Path) -> Path:
 
 
 def index_page(studies: Mapping[str, GuidelinesFile]) -> Page:
-    """The page, from the studies by the names of their folders."""
+    """Build the "Which estimator to use" page from published studies, keyed by folder name."""
     featured = {
         name: study.guidelines for name, study in studies.items() if _is_featured(name, study)
     }

@@ -20,11 +20,11 @@ REPORTS = {
 
 @dataclass(frozen=True)
 class GridReport:
-    """What a kind of report makes of a study's grids.
+    """A kind of report: the functions that turn a study's grid results into output.
 
     Attributes:
-        sections: Gives those of the page.
-        claims: Gives the verdicts for guidelines.json.
+        sections: Builds the report's sections.
+        claims: Tests a paper's claims, for guidelines.json. By default there are none.
     """
 
     sections: Callable[[Sequence[GridFindings]], list[Section]]
@@ -32,6 +32,6 @@ class GridReport:
 
 
 def grid_report(kind: str) -> GridReport:
-    """The one that a key of `REPORTS` names."""
+    """Import and return the `GridReport` that is registered as `kind` in `REPORTS`."""
     report: GridReport = resolve_name(REPORTS[kind])
     return report

@@ -21,7 +21,7 @@ _RETRY_SECONDS = 5
 
 
 class LiveMirror:
-    """Copies a `record`'s trials to MLflow as they finish, and tells `say` if it cannot."""
+    """Copies a study's trials to MLflow as they finish. Failures are reported through `say`."""
 
     def __init__(self, tracking: Tracking, record: Record, say: Callable[[str], None]) -> None:
         self._tracking, self._record, self._say = tracking, record, say
@@ -84,7 +84,10 @@ class LiveMirror:
 
 
 def restore(tracking: Tracking, mirrored: Container[str], say: Callable[[str], None]) -> None:
-    """Put back each reported study beside MLflow's database whose record is not `mirrored`."""
+    """Log to MLflow each study in the results folder that has a report but no experiment.
+
+    `mirrored` holds the ids of the records that MLflow already has. Messages go to `say`.
+    """
     for database in sorted(tracking.out.glob(f"*/{DATABASE}")):
         folder = database.parent
         try:

@@ -1,4 +1,4 @@
-"""A study in MLflow: an experiment a study, a run a regime or grid, with its trials nested."""
+"""Logging a study as an MLflow experiment, with trials nested under their regime or grid."""
 
 import hashlib
 import math
@@ -34,14 +34,14 @@ _MOST_SHOWN_KNOBS = 6  # more columns would not fit a screen
 
 
 class RecordMirror:
-    """A record's copy in MLflow, given the record's `header`. Writing again doubles nothing."""
+    """Writes a study's trials and guidelines to MLflow. Writing twice creates no duplicates."""
 
     def __init__(self, tracking: Tracking, header: Mapping[str, Any]) -> None:
         self._meaning = header["meaning"]
         self._experiment = Experiment(tracking, header["study"]["name"], header["id"])
 
     def is_stale(self) -> bool:
-        """Whether it must be opened again, to put back what the user has deleted meanwhile."""
+        """Whether the user has deleted a regime's or grid's run, so that this must be reopened."""
         return self._experiment.has_lost_a_group()
 
     def add(self, trial: Trial) -> None:

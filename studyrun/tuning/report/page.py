@@ -48,7 +48,7 @@ _TERMS_SECTION = Section("Terms", [labelled(list(_TERMS.items()))])
 
 
 def study_page(findings: Findings) -> Page:
-    """The advice, then the evidence for each regime and grid, and what reproduces it all."""
+    """Build a study's report: the advice, the evidence for it, and how to reproduce it."""
     study, many = findings.header["study"], len(findings.regimes) > _MOST_LEADING
     lead: list[Block] = [study["description"]]
     if not many:
@@ -70,7 +70,7 @@ def study_page(findings: Findings) -> Page:
 
 
 def published_page(study: GuidelinesFile, folder: Path) -> Page:
-    """As much of the report as its guidelines.json gives, and the rest as `folder` has it."""
+    """Rebuild a report without its record, from guidelines.json and the files in `folder`."""
     lead = [Callout(g.title, g.advice, g.caveats) for g in study.recommendations]
     lead += [Callout(name, why, problem=True) for name, why in study.without_guideline.items()]
     body = [Section(g.title, sections.guideline_blocks(g)) for g in study.lower_bounds]
@@ -95,7 +95,7 @@ def _published_figures(folder: Path) -> Iterator[Picture]:
 
 
 def overview_section(regimes: Sequence[RegimeFindings]) -> Section:
-    """A row for each regime, so that a study of many fits on one screen."""
+    """Build a summary table with one row for each regime: its recommended recipe and its error."""
     columns = ["regime", "use", "nMSE", "× paper", "× floor", "underfit"]
 
     def row(regime: RegimeFindings) -> list[str]:
@@ -118,7 +118,7 @@ def overview_section(regimes: Sequence[RegimeFindings]) -> Section:
 
 
 def provenance_section(findings: Findings) -> Section:
-    """The command, seed, hardware, software and study file that gave these findings."""
+    """Build the section that gives the study's command, seed, hardware, software and file."""
     header, study = findings.header, findings.header["study"]
     places = [trial.outcome.place for trial in findings.trials if trial.outcome and trial.succeeded]
     hardware = Counter(

@@ -52,7 +52,7 @@ _MOST_ROWS = 2000  # of one table
 
 
 def regime_blocks(regime: RegimeFindings) -> list[Block]:
-    """The evidence for a regime's guideline, if it has one, and then what its search shows."""
+    """Build a regime's part of the report: its guideline's evidence, then its search's results."""
     blocks = guideline_blocks(regime.guideline) if regime.guideline else []
     blocks += cost_blocks(regime.proposals)
     if regime.knobs:
@@ -61,7 +61,7 @@ def regime_blocks(regime: RegimeFindings) -> list[Block]:
 
 
 def guideline_blocks(guideline: Guideline | BoundGuideline) -> list[Block]:
-    """The confirmation and the recommended recipe, then the follow-ups that were run."""
+    """Build the evidence for a guideline: its confirmation, its recipe, and any follow-up runs."""
     if isinstance(guideline, BoundGuideline):
         return [Heading("Confirmation"), _bounds(guideline.confirmation), *_recipes(guideline)]
     found = guideline.confirmation
@@ -103,7 +103,7 @@ def _recipe_code(label: str, recipe: dict[str, Any]) -> Code:
 
 
 def score_row(result: Confirmed) -> list[str]:
-    """A recipe's nMSE, and that over the paper recipe's and over the floor."""
+    """Format three table cells: a recipe's nMSE, and its ratios to the paper's and to the floor."""
     times_paper = "1" if result.label == PAPER else with_interval(result.ratio_to_paper)
     return [with_interval(result.nmse), times_paper, format_number(result.times_floor.value)]
 
@@ -199,7 +199,7 @@ def _budget(budget: SampleBudget) -> list[Block]:
 
 
 def cost_blocks(proposals: Sequence[Proposal]) -> list[Block]:
-    """The proposals' errors against their cost. Nothing, if none has both."""
+    """Build the plot and table of error against time. Empty if no proposal has both."""
     timed = [p for p in proposals if p.seconds > 0 and math.isfinite(p.search_nmse)]
     if not (front := pareto_front(timed)):
         return []
@@ -235,7 +235,7 @@ def _search_in_words(regime: RegimeFindings) -> str:
 def knob_blocks(
     proposals: Sequence[Proposal], knobs: Sequence[KnobEffect], intro: str = ""
 ) -> list[Block]:
-    """What the proposals show of each knob, after the sentences `intro`. Nothing, if none vary."""
+    """Build the plot and table of each knob's effect, after the text `intro`. Empty if no knobs."""
 
     def row(knob: KnobEffect) -> list[str]:
         def extent(values: list[Any]) -> str:
@@ -267,7 +267,7 @@ def knob_blocks(
 
 
 def claim_blocks(claims: Sequence[JudgedClaim]) -> list[Block]:
-    """How many of a paper's claims hold, and a table of them all."""
+    """Build a paragraph that counts how many of a paper's claims hold, and a table of them all."""
     rows = [
         [c.claim, c.verdict, c.statistic, with_interval(c.value, 3), c.holds_if] for c in claims
     ]
@@ -293,7 +293,7 @@ STANDARD = GridReport(lambda grids: [Section(grid.name, [grid_table(grid)]) for 
 
 
 def grid_table(grid: GridFindings, folded: bool = False) -> Table:
-    """A row for each of a grid's results, hidden behind a line if it is `folded`."""
+    """Build a table of a grid's results, a row for each recipe and cell. `folded` collapses it."""
     rows, note = grid.rows, f", {counted(grid.meaning['replicates'], 'replicate')} a row."
     if len(rows) < grid.planned:
         note += f" Only {len(rows):,} of its {grid.planned:,} trials have a result."
@@ -301,7 +301,10 @@ def grid_table(grid: GridFindings, folded: bool = False) -> Table:
 
 
 def rows_table(rows: Sequence[GridRow], note: str = ".", folded: str = "") -> Table:
-    """A grid's rows, with a caption that gives the settings which they share, and then `note`."""
+    """Build a table of grid results, whose caption gives their shared settings and then `note`.
+
+    If `folded` is given, the table is collapsed under that line.
+    """
     first = rows[0].cell if rows else {}
     varying = [key for key in first if any(row.cell.get(key) != first[key] for row in rows)]
     caption = describe_cell({k: value for k, value in first.items() if k not in varying}) + note

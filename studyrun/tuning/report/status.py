@@ -17,7 +17,7 @@ _MOST_FAILURES = 50
 
 
 def status_lines(folder: Path) -> Iterator[str]:
-    """The progress of the study in a folder, where its trials ran, and why any failed."""
+    """Yield the lines of `studyrun status`: progress, where trials ran, and why any failed."""
     record = Record(folder)
     findings, name = Findings.of(record), record.folder.name
     outcomes = [trial.outcome for trial in findings.trials if trial.outcome]

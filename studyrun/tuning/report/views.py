@@ -70,7 +70,7 @@ def publish(findings: Findings, folder: Path) -> Path:
 
 
 def guidelines_file(findings: Findings) -> GuidelinesFile:
-    """The content of a study's guidelines.json."""
+    """Collect a study's findings into the content of its guidelines.json."""
     header = findings.header
     return GuidelinesFile(
         study=header["study"]["name"],
@@ -86,7 +86,7 @@ def guidelines_file(findings: Findings) -> GuidelinesFile:
 
 
 def replicate_table(trials: Sequence[Trial]) -> pd.DataFrame:
-    """A row for each estimate of the trials. docs/formats.md lists the columns."""
+    """Build a data frame with one row for each estimate. docs/formats.md lists the columns."""
     all_knobs = {*KNOBS, *(knob for trial in trials for knob in trial.job.recipe)}
     rows = []
     for trial in trials:

@@ -86,7 +86,7 @@ class Dispatcher(Searcher):
             self._listener(trial, max(1, self._placement.slots()))
 
     def put_back(self, trial_id: str) -> bool:
-        """Returns whether the trial had another chance left."""
+        """Requeue a trial that Ray failed to run. Returns whether it had a retry left."""
         trial = self._in_flight.get(trial_id)
         if trial is None or self._put_back[trial.id] >= RETRIES:
             return False
@@ -95,10 +95,10 @@ class Dispatcher(Searcher):
         return True
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        """`Outcomes` does this, since only a callback learns the cause of an error."""
+        """Do nothing: `Outcomes` records results, since only a callback sees an error's cause."""
 
     def save(self, checkpoint_path: str) -> None:
-        """The record is all the state."""
+        """Do nothing: the study's record already holds all the state."""
 
 
 class Outcomes(tune.Callback):
@@ -133,7 +133,15 @@ class Outcomes(tune.Callback):
 def run_trials(
     scheduler: Scheduler, placement: Placement, folder: str, listener: Listener, launched: float
 ) -> None:
-    """Needs a running Ray. `folder` is where workers find the user's files."""
+    """Run all the scheduler's remaining trials through Ray Tune. Ray must be running already.
+
+    Args:
+        scheduler: Chooses each trial, and holds the study and its record.
+        placement: The CPUs and the share of a GPU that a trial gets.
+        folder: Where workers find the user's files.
+        listener: Called with each finished trial, and how many trials can run at once.
+        launched: The Unix time at which this launch began.
+    """
     objects = scheduler.study.code.objects
     packed = Packed.of(objects, Fingerprint(objects), "an object of the study")
     dispatcher = Dispatcher(scheduler, placement, listener, launched)

@@ -1,4 +1,4 @@
-"""What is measured of a regime's winner: the way to it from the paper's recipe, and other M."""
+"""Follow-ups on a search's winner: an ablation from the paper's recipe, and other budgets M."""
 
 from collections.abc import Iterator, Sequence
 
@@ -26,7 +26,11 @@ USUAL = 4  # trials, for a count made before the winner is known
 
 
 def path(winner: Recipe, cells: Sequence[Cell]) -> Iterator[tuple[str, Recipe]]:
-    """From `paper-honest` to the winner, a step at a time. The last is the winner itself."""
+    """Yield the steps of an ablation from the `paper-honest` recipe to the winner.
+
+    Each step takes one more group of knobs in `STEPS` from the winner, and is yielded as (name,
+    recipe). Every recipe can run on `cells`, and the last is the winner itself.
+    """
     recipe = reached = Recipe(winner.code)
     if winner.estimator is not recipe.estimator:
         yield "method", winner
@@ -47,7 +51,7 @@ def path(winner: Recipe, cells: Sequence[Cell]) -> Iterator[tuple[str, Recipe]]:
 
 
 def other_budgets(winner: Recipe, cells: Sequence[Cell]) -> Iterator[list[Cell]]:
-    """The same cells at each other M that the winner can run on."""
+    """Yield `cells` with M scaled by each of `BUDGET_FACTORS`, where the winner can run on them."""
     for factor in BUDGET_FACTORS:
         try:
             scaled = [

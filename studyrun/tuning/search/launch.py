@@ -20,7 +20,13 @@ _TRIALS_A_GPU = 4
 def launch(
     scheduler: Scheduler, listener: Callable[[Trial, int], None], wait: bool = False
 ) -> None:
-    """With `wait`, a request that no node can meet is left for an autoscaler, not refused."""
+    """Start or join Ray, and run the study's remaining trials.
+
+    Args:
+        scheduler: Chooses each trial, and holds the study and its record.
+        listener: Called with each finished trial, and how many trials can run at once.
+        wait: If no node can run a trial, wait for an autoscaler instead of raising an error.
+    """
     launched = time.time()
     study, record = scheduler.study, scheduler.record
     libraries = {name: version(name) for name in ("ray", "optuna", "mlflow", "numpy")}
@@ -42,7 +48,7 @@ def launch(
 
 
 def largest_trial_bytes(study: Study) -> int:
-    """With all the replicates of a cell in one stack."""
+    """Estimate the memory of the study's largest trial, if a cell's replicates train together."""
     searches = (
         recipe.estimator.memory(regime.seen[0], recipe, study.budget.confirmation_replicates)
         for regime in study.regimes

@@ -31,13 +31,13 @@ class ProgressTable:
 
     @contextmanager
     def shown(self) -> Iterator[None]:
-        """The table stays on the terminal while this lasts."""
+        """Announce the run, and show the live table on the terminal while the context lasts."""
         say(f"{self._scheduler.study.name}: {self._scheduler.left:,} trials to run. Starting Ray.")
         with self._live:
             yield
 
     def finished(self, trial: Trial, workers: int) -> None:
-        """Count a finished trial. `workers` is how many can run at once."""
+        """Update the display after a trial finishes. `workers` is how many can run at once."""
         if trial.failure:
             say(f"{trial} failed: {trial.failure}")
         if time.monotonic() - self._updated < _SECONDS_BETWEEN_UPDATES and self._scheduler.left:

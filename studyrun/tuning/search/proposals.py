@@ -41,7 +41,11 @@ class _RecentAndBest(_CachedStorage):
 
 
 class Proposer:
-    """Only asks. Results go in through the record: `OptunaSearch` would swallow a failed write."""
+    """Asks Optuna's TPE sampler for a regime's next recipe.
+
+    Call it with the regime and the name of its Optuna study, to get (trial number, recipe).
+    Results reach the sampler through the record, since `OptunaSearch` would swallow a failed write.
+    """
 
     def __init__(self, study: Study, record: Record) -> None:
         self._study, self._record = study, record

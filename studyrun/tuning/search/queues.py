@@ -1,4 +1,4 @@
-"""The trials that a regime or a grid still owes, worked out from the study and its record."""
+"""Queues of the trials that a regime or grid has yet to run, given the study and its record."""
 
 from abc import ABC, abstractmethod
 from collections import deque
@@ -19,14 +19,14 @@ Propose = Callable[[Regime, str], tuple[int, Recipe]]
 
 
 class Pending(NamedTuple):
-    """Trials that are still to be made."""
+    """How many `trials` of a stage are yet to start, and the `work` of each, in samples to fit."""
 
     trials: int
     work: int  # of each
 
 
 class Queue(ABC):
-    """The trials of one regime or grid."""
+    """Hands out the trials of one regime or grid, and keeps count of their progress."""
 
     def __init__(self, name: str, study: Study, record: Record) -> None:
         self.name, self.study, self.record = name, study, record
@@ -42,7 +42,7 @@ class Queue(ABC):
 
     @abstractmethod
     def pending(self) -> dict[str, Pending]:
-        """What is not yet in the record, by stage."""
+        """Return the trials that have not been created yet, counted by stage."""
 
     @abstractmethod
     def start(self, propose: Propose) -> Trial | None:
@@ -60,7 +60,7 @@ class Queue(ABC):
 
     @property
     def left(self) -> int:
-        """How many are running or still to be made."""
+        """How many of its trials are unfinished or not yet created."""
         return self.open + sum(pending.trials for pending in self.pending().values())
 
     def finished(self, trial: Trial) -> None:

@@ -29,11 +29,15 @@ class Scheduler:
 
     @property
     def left(self) -> int:
-        """How many trials are running or still to be made."""
+        """How many of the study's trials are unfinished or not yet created."""
         return sum(queue.left for queue in self.queues.values())
 
     def start(self, propose: Propose) -> Trial | None:
-        """The next trial to run. Queues take turns, so that each search hears back soonest."""
+        """Return the next trial and mark it as running, or return None if none can start now.
+
+        Interrupted trials go first. Then regimes and grids take turns, so that each search has as
+        many results as possible before it proposes again.
+        """
         trial = self._interrupted.popleft() if self._interrupted else None
         for queue in self._in_turn():
             trial = trial or queue.start(propose)
@@ -49,7 +53,10 @@ class Scheduler:
         return sorted(self.queues.values(), key=lambda q: len(q.trials) * each.get(q.name, slowest))
 
     def known_outcome(self, trial: Trial) -> Outcome | None:
-        """Of an earlier proposal of the same recipe, which met the same data."""
+        """Return the outcome of an earlier proposal of the same recipe, or None if there is none.
+
+        Both would meet the same data, so this trial need not run.
+        """
         if trial.job.proposed:
             for other in self.queues[trial.job.group].trials:
                 same = other.job.proposed and other.job.recipe == trial.job.recipe
@@ -58,7 +65,7 @@ class Scheduler:
         return None
 
     def put_back(self, trial: Trial) -> None:
-        """Have a trial that lost its worker handed out again."""
+        """Requeue a running trial whose worker was lost."""
         self._interrupted.append(self.running.pop(trial.id))
 
     def finished(self, trial: Trial) -> None:
@@ -67,7 +74,10 @@ class Scheduler:
         self.queues[trial.job.group].finished(trial)
 
     def time_left(self, workers: int) -> float | None:
-        """In seconds, allowing for a time budget."""
+        """Estimate the seconds until the study ends, allowing for any time budget.
+
+        It is None until a trial has succeeded, which gives the pace.
+        """
         whole, closing = (self._seconds_left(workers, only) for only in (False, True))
         return whole and min(whole, max(closing or 0, self._budget_left))
 
@@ -111,7 +121,7 @@ def retry_failures(record: Record) -> None:
 
 
 def seconds_spent(trials: Iterable[Trial]) -> float:
-    """Wall time over all launches, each up to its last recorded trial."""
+    """Return the wall time of the study's launches, each counted up to its last recorded trial."""
     ends: dict[float, float] = {}
     for outcome in (trial.outcome for trial in trials if trial.outcome):
         ends[outcome.launched] = max(ends.get(outcome.launched, 0), outcome.recorded)

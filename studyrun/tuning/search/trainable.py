@@ -25,7 +25,10 @@ _GRACE_SECONDS = 10
 
 
 class TrialActor(tune.Trainable):
-    """Jobs and outcomes travel as JSON text, which Tune neither flattens nor summarises."""
+    """A Ray Tune trainable that runs one trial's job at each step, under a time limit.
+
+    Jobs and outcomes travel as JSON text, which Tune neither flattens nor summarises.
+    """
 
     def setup(self, config: dict[str, Any], objects: Packed) -> None:  # type: ignore[override]
         # On a cluster, a relative folder is inside this node's copy of the job's files.

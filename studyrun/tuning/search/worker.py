@@ -26,7 +26,10 @@ class TooCostlyError(Exception):
 def measure_job(
     job: Job, code: UserCode, device: str | None = None, gpu_share: float = 1.0
 ) -> list[Measurement]:
-    """The job's recipe on each of its cells. It stops early if it loses its race."""
+    """Run a job's recipe on its cells, and return one measurement for each cell.
+
+    A proposal that races the best recipe so far runs in rounds, and stops early once it has lost.
+    """
     recipe = Recipe.from_table(job.recipe, code)
     cells = [Cell.from_table(cell, code, tried=True) for cell in job.cells]
     found: list[Measurement] = []
@@ -41,7 +44,11 @@ def measure_job(
 
 
 def run_job(job: Job, code: UserCode, threads: int, gpu_share: float) -> Outcome:
-    """An exception is an outcome too: Ray's retries are kept for faults of the process."""
+    """Run a job on `threads` CPU threads and a share of a GPU, and return its outcome.
+
+    An exception becomes a failed outcome, so that Ray does not retry it. Only GPU faults and
+    `UsageError` are raised, since another process or node may not have them.
+    """
     torch.set_num_threads(threads)
     uses_gpu = Recipe.from_table(job.recipe, code).estimator.uses_gpu
     device = None if gpu_share and uses_gpu else "cpu"
