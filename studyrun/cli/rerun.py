@@ -47,5 +47,7 @@ def rerun(
     for cell in measure_job(recorded.job, code, device):
         print(f"\n{Measured(**vars(cell), recipe=recorded.job.recipe)}")
         if cell.key in before:
-            apart = np.abs(np.subtract(cell.estimates, before[cell.key])).max()
+            # A race may end in another round than it did.
+            shared = zip(cell.estimates, before[cell.key], strict=False)
+            apart = np.max([abs(now - then) for now, then in shared])
             print(f"{'record':<11}its estimates differ from these by at most {apart:.2g}")
