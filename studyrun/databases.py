@@ -11,13 +11,16 @@ _DAMAGE = ("SQLITE_ERROR", "SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 def sqlite_url(path: Path) -> str:
-    """The URL under which SQLAlchemy, and so Optuna and MLflow, open a file."""
+    """Return the SQLAlchemy URL of an SQLite file, as Optuna and MLflow need it."""
     # SQLAlchemy would take a question mark for the start of a query, and decodes percent signs.
     return f"sqlite:///{path.absolute()}".replace("%", "%25").replace("?", "%3F")
 
 
 def checked_query(path: Path, query: str, *parameters: object) -> list[Any] | None:
-    """The query's rows. None if the file is cut short, corrupt, or without the query's tables."""
+    """Check an SQLite file for damage, then run a query on it and return the rows.
+
+    Returns None if the file is truncated or corrupt, or lacks the tables that the query reads.
+    """
     try:
         with closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as database:
             [verdict] = database.execute("PRAGMA quick_check(1)").fetchone()

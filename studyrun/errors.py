@@ -24,7 +24,7 @@ def require(holds: bool, field: str, rule: str, value: object) -> None:
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
-    """The error for a name that is not among the `known` ones. It suggests the closest."""
+    """Build the error for a name that is not among the `known` ones, suggesting the closest."""
     names = list(known)
     close = get_close_matches(str(name).lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -42,7 +42,10 @@ def located(place: str) -> Iterator[None]:
 
 @contextmanager
 def called_from(caller: Literal["Python", "command line"]) -> Iterator[None]:
-    """Tell `argument` how the user called us. The outermost of these blocks decides."""
+    """Within this block, error messages spell arguments for Python or for the command line.
+
+    `argument` does the spelling. Where these blocks are nested, the outermost decides.
+    """
     token = _caller.set(_caller.get() or caller)
     try:
         yield
@@ -51,7 +54,7 @@ def called_from(caller: Literal["Python", "command line"]) -> Iterator[None]:
 
 
 def argument(name: str, value: object = None) -> str:
-    """An argument as the user would type it, for a message to name.
+    """Spell an argument for an error message: as a command-line flag or a Python keyword.
 
     Args:
         name: Its name in Python.

@@ -9,9 +9,10 @@ from typing import Any
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft to write, which then takes the path's place. One writer at a time.
+    """Write a file atomically: yield a temporary path, and rename it to `path` on success.
 
-    It does not ask whose file that was. `outputs.save` does.
+    Only one process may write `path` at a time. Any existing file is overwritten, so use
+    `outputs.save` where that file could be the user's.
     """
     draft = path.with_name(f".{path.name}.studyrun-draft")
     # A killed writer may have left a draft, and SQLite's journal of it.

@@ -41,7 +41,9 @@ def written_by_studyrun(path: Path) -> bool:
 
 
 def require_replaceable(paths: Iterable[Path], option: str | None = None) -> None:
-    """Refuse unless each path is free, empty or an earlier output. Call it before the work.
+    """Raise `UsageError` if writing any of these paths would overwrite a user's file.
+
+    A path may be absent, an empty file or an earlier output. Call this before the work starts.
 
     Args:
         paths: All the files that a command is going to write.
@@ -55,7 +57,7 @@ def require_replaceable(paths: Iterable[Path], option: str | None = None) -> Non
 
 
 def require_writable(paths: Iterable[Path], option: str) -> None:
-    """Refuse if any of these files and folders exists, and is read-only.
+    """Raise `UsageError` if any of these files or folders exists and is read-only.
 
     Args:
         paths: The folders that get new files, and the files that are changed in place.
@@ -85,7 +87,7 @@ def prepare_folder(folder: Path, names: Iterable[str], option: str) -> None:
 
 
 def save(path: Path, content: str | bytes) -> None:
-    """Write an output, whole or not at all. Text is written as UTF-8."""
+    """Write an output file atomically, with text as UTF-8. Never overwrite a user's file."""
     require_replaceable([path])  # again, since the work may have taken hours
     with replacing(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)

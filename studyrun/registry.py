@@ -22,7 +22,9 @@ OBJECT = "object"  # in place of a file's name, as in `object:my_loss`
 
 
 class UserCode:
-    """One study's or one call's own files and objects. No two of these affect each other.
+    """Loads the tasks, estimators and other parts that a user defines in files or objects.
+
+    Each study or call has its own instance, so modules of the same name never get mixed up.
 
     Args:
         folders: Where files are sought, first to last. By default, in the current folder.
@@ -48,7 +50,7 @@ class UserCode:
         return partial(UserCode, objects=self.objects), tuple(self.folders)
 
     def name_of(self, part: object) -> str:
-        """The name under which an object is recorded. Text is taken to be a name already."""
+        """Register an object and return its name, `object:Name`. A string is returned as is."""
         if isinstance(part, str):
             return part
         title = getattr(part, "__name__", None) or getattr(part, "title", None)
@@ -60,7 +62,7 @@ class UserCode:
         return name
 
     def load(self, name: str) -> Any:
-        """What `file.py:Name`, `module:Name` or `object:Name` stands for."""
+        """Return the object named by `file.py:Name`, `module:Name` or `object:Name`."""
         if name.startswith(f"{OBJECT}:"):
             if name not in self.objects:
                 raise UsageError("it was passed from Python as an object. Pass it again there")
@@ -75,14 +77,14 @@ class UserCode:
         return getattr(self._files[path], attribute)
 
     def find_file(self, name: str) -> Path:
-        """The first of that name in its folders."""
+        """Return the path of the file `name` in the first of `folders` that has it."""
         for folder in self.folders:
             if (folder / name).exists():
                 return (folder / name).resolve()
         raise UsageError(f"there is no file {name} in {self.folders[0]}")
 
     def sources(self, names: Iterable[str]) -> Sources:
-        """The user's files behind the names of parts, with all that those files import."""
+        """Collect the source files that define the named parts, and all that they import."""
         sources = Sources()
         for source in sorted({n.rpartition(":")[0] for n in names if n not in self.objects}):
             if source.endswith(".py"):
@@ -94,7 +96,7 @@ class UserCode:
 
     @contextmanager
     def importable(self) -> Iterator[None]:
-        """Within this, its files can import those beside them, as they may do while they run.
+        """Within this block, the user's files can import the modules in their own folders.
 
         Python has one table of modules. So that another study's `helper.py` is never taken for
         this one's, they are put into that table here and taken out again afterwards.
@@ -140,7 +142,7 @@ class UserCode:
 
 
 class Registry[Part](dict[str, Part]):
-    """The shipped parts of one kind, by name.
+    """A dict of the built-in parts of one kind, such as tasks, that can also load a user's.
 
     Args:
         kind: What messages call such a part.
@@ -162,13 +164,13 @@ class Registry[Part](dict[str, Part]):
         self.kind, self._base, self._elsewhere, self._adapt = kind, base, elsewhere, adapt
 
     def name_of(self, part: object, code: UserCode) -> str:
-        """A shipped part's name, or else the name that `code` gives it."""
+        """Return the name to record for a part: its built-in name, or one that `code` assigns."""
         if not (isinstance(part, self._base) or callable(part)):
             return str(TEXT.check(self.kind, part))
         return next((name for name in self if self[name] is part), None) or code.name_of(part)
 
     def find(self, name: str, code: UserCode | None = None) -> Part:
-        """The shipped part of that name, or the user's own from `code`."""
+        """Return the built-in part called `name`, or load a user's part through `code`."""
         if TEXT.check(self.kind, name) in self:
             return self[name]
         name = self._elsewhere.get(name, name)
@@ -184,5 +186,5 @@ class Registry[Part](dict[str, Part]):
 
 
 def files_named(names: Iterable[str]) -> set[str]:
-    """The user's files among the names of parts."""
+    """Return the file names in those of `names` that have the form `file.py:Name`."""
     return {source for name in names if (source := name.rpartition(":")[0]).endswith(".py")}

@@ -37,7 +37,10 @@ class Submission:
     views: Sequence[str]
 
     def local_folder(self, out: Path) -> Path:
-        """Where its views are fetched to. They never replace those of a local run."""
+        """Return the folder in `out` that the job's reports are downloaded to.
+
+        It is `name`, or `name-submitted` if a local run already uses that folder.
+        """
         has_run_here = (out / self.name / self.record).exists()
         return out / (f"{self.name}-submitted" if has_run_here else self.name)
 

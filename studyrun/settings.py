@@ -35,12 +35,12 @@ class Rule:
     normalise: Callable[[Any], Any] = lambda value: value
 
     def check(self, name: str, value: Any) -> Any:
-        """The value in its one spelling. Raises `UsageError`, naming the setting, if it fails."""
+        """Validate the setting `name` and return its normalised value, or raise `UsageError`."""
         require(self.holds(value), name, self.text, value)
         return self.normalise(value)
 
     def or_exactly(self, word: str | None) -> "Rule":
-        """The same rule, which also lets that word, or None, pass."""
+        """Return a rule that accepts `word` as well as all that this rule accepts."""
         return Rule(
             self.text if word is None else f"{self.text}, or {word!r}",
             lambda value: value == word or self.holds(value),
@@ -56,12 +56,15 @@ def _is_number(value: object) -> bool:
 
 
 def number(text: str, holds: Callable[[float], bool]) -> Rule:
-    """Any finite number that passes a test. `text` says which, as in "above 0"."""
+    """Build a rule that accepts finite numbers for which `holds` is true.
+
+    `text` describes the condition in error messages, as in "above 0".
+    """
     return Rule(f"a number {text}", lambda value: _is_number(value) and holds(value), float)
 
 
 def whole(low: int, high: int) -> Rule:
-    """A whole number from `low` to `high`, both included."""
+    """Build a rule that accepts whole numbers from `low` to `high`, both included."""
 
     def holds(value: Any) -> bool:
         is_whole = _is_number(value) and (isinstance(value, Integral) or value == int(value))
@@ -71,7 +74,7 @@ def whole(low: int, high: int) -> Rule:
 
 
 def one_of(choices: Collection[str]) -> Rule:
-    """One of some words."""
+    """Build a rule that accepts only the strings in `choices`."""
     return Rule(
         f"one of {', '.join(choices)}", lambda value: isinstance(value, str) and value in choices
     )
@@ -108,7 +111,7 @@ class Settings:
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> Self:
-        """From a user's keys and values. A misspelt or missing key is named."""
+        """Build the settings from a dict. An unknown or missing key raises `UsageError`."""
         required = [
             item.name
             for item in fields(cls)
@@ -121,7 +124,7 @@ class Settings:
 def check_keys(
     table: Mapping[str, Any], known: Collection[str], required: Collection[str] = ()
 ) -> None:
-    """Raises `UsageError` for a key that is not known, with the nearest, or that is missing."""
+    """Raise `UsageError` if `table` has a key outside `known`, or lacks a `required` one."""
     for key in table:
         if key not in known:
             raise unknown("key", key, known)
@@ -131,7 +134,7 @@ def check_keys(
 
 
 def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
-    """A file's text and its table."""
+    """Read a TOML file, and return its text and its parsed contents."""
     try:
         size = path.stat().st_size
         require(size <= MAX_FILE_BYTES, "the size", f"at most {MAX_FILE_BYTES:,} bytes", size)
@@ -144,7 +147,7 @@ def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """A table that is shallow enough to be walked and printed without overflowing the stack."""
+    """Parse TOML text. Raise `UsageError` if it is invalid or too deeply nested."""
     too_deep = UsageError(f"is nested more than {MAX_NESTING} levels deep. Flatten it")
     try:
         table = tomllib.loads(text)
@@ -166,7 +169,7 @@ def _deeper_than(levels: int, value: Any) -> bool:
 
 
 def as_toml(table: Mapping[str, Any]) -> str:
-    """Of plain keys and plain values, which JSON and TOML spell alike."""
+    """Format a flat dict as TOML. Its values must be ones that JSON and TOML spell alike."""
     return "".join(
         f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items()
     )

@@ -70,7 +70,7 @@ class Sources:
 
 
 def module_name(file_name: str) -> str:
-    """For example `models.net` for `models/net.py`."""
+    """Convert a file name to a dotted module name: `models/net.py` becomes `models.net`."""
     return file_name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
@@ -86,13 +86,13 @@ def is_users(path: Path) -> bool:
 
 
 def file_digest(path: Path) -> str:
-    """A hash of every byte."""
+    """Return the SHA-256 hash of a file's bytes, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def code_digest(path: Path) -> str:
-    """A hash of what a Python file says, whatever its comments, docstrings and layout."""
+    """Hash a Python file's code, ignoring its comments, docstrings and layout."""
     try:
         tree = ast.parse(path.read_bytes())
     except SyntaxError:

@@ -27,9 +27,11 @@ _DISTANCES_A_BLOCK = 2**18
 
 
 class GaussianFormula(Estimator):
-    """−½ Σ log(1 − ρ²) over the canonical correlations (Gelfand and Yaglom, 1959).
+    """Estimates the mutual information as if X and Y were jointly Gaussian.
 
-    Its exact bias on Gaussian rows is taken off. On any other rows it is no bound.
+    The formula is −½ Σ log(1 − ρ²) over the canonical correlations ρ (Gelfand and Yaglom, 1959).
+    Its exact bias on Gaussian data is subtracted. On other data it is neither an upper nor a lower
+    bound.
     """
 
     title = "the Gaussian formula"
@@ -47,7 +49,10 @@ class GaussianFormula(Estimator):
 
 
 class Ksg(Estimator):
-    """The first estimator of Kraskov, Stögbauer and Grassberger (2004), on standardised columns."""
+    """The k-nearest-neighbour estimator of Kraskov, Stögbauer and Grassberger (2004).
+
+    It is the first of their two algorithms, applied to standardised columns.
+    """
 
     title = "KSG"
     knobs = (Knob("neighbours", 5, low=1, high=1000, limited_at="high"),)

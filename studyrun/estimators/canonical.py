@@ -19,7 +19,7 @@ LARGEST_CORRELATION = 1 - 1e-9
 
 
 class Canonical(NamedTuple):
-    """The canonical correlation analysis of two sides (Hotelling, 1936)."""
+    """A fitted canonical correlation analysis of X and Y (Hotelling, 1936)."""
 
     x_mean: Tensor
     y_mean: Tensor
@@ -44,7 +44,10 @@ class Canonical(NamedTuple):
 
     @property
     def shrunk(self) -> Tensor:
-        """About what each pair of axes keeps on new rows: nothing, if chance could give as much."""
+        """The canonical correlations, shrunk to about what they would be on new data.
+
+        A correlation that chance alone could produce becomes 0.
+        """
         x_share, y_share = (rank[..., None] / self.rows for rank in (self.x_rank, self.y_rank))
         first, second = (x_share * (1 - y_share)).sqrt(), (y_share * (1 - x_share)).sqrt()
         squares, spare = self.correlations.square(), 1 - x_share - y_share
@@ -55,12 +58,15 @@ class Canonical(NamedTuple):
 
     @property
     def information(self) -> float:
-        """Of one fit, by the plain Gaussian formula."""
+        """The Gaussian mutual information −½ Σ log(1 − ρ²) of a single fit, in nats."""
         return -0.5 * float((-self.correlations.square()).log1p().sum())
 
     @property
     def overfit(self) -> float:
-        """The formula's exact bias on Gaussian rows, from the mean log-determinant of a Wishart."""
+        """The exact upward bias of `information` on Gaussian data, in nats.
+
+        It follows from the mean log-determinant of a Wishart matrix.
+        """
         x_rank, y_rank = int(self.x_rank), int(self.y_rank)
         if x_rank + y_rank >= self.rows:
             return math.inf
@@ -68,12 +74,15 @@ class Canonical(NamedTuple):
         return 0.5 * float(((freedom / 2).digamma() - ((freedom - x_rank) / 2).digamma()).sum())
 
     def variates(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        """The rows along each side's canonical axes: two tensors of shape (..., rows, axes)."""
+        """Project x and y onto their canonical axes. Each result is (..., rows, axes)."""
         return (x - self.x_mean) @ self.x_axes, (y - self.y_mean) @ self.y_axes
 
 
 def whitener(covariance: Tensor) -> tuple[Tensor, Tensor]:
-    """The symmetric inverse root, which moves the columns least, and the rank."""
+    """Return the ZCA whitening matrix of a covariance matrix, and the covariance's rank.
+
+    That matrix is the symmetric inverse square root, which changes the columns least.
+    """
     variances, axes = torch.linalg.eigh(covariance.nan_to_num(0, 0, 0))
     real = variances > _NEGLIGIBLE * variances[..., -1:]
     return (axes * variances.rsqrt().where(real, 0)[..., None, :]) @ axes.mT, real.sum(-1)
@@ -82,9 +91,15 @@ def whitener(covariance: Tensor) -> tuple[Tensor, Tensor]:
 def gaussian_factors(
     u: Tensor, v: Tensor, angles: Tensor, u_term: Tensor | float = 0, v_term: Tensor | float = 0
 ) -> tuple[Tensor, Tensor]:
-    """Vectors whose inner product is the PMI of standard Gaussians with correlations tanh(angles).
+    """Write the pointwise mutual information (PMI) of Gaussians as an inner product.
 
-    The two terms are added to it.
+    Args:
+        u, v: Standard Gaussian values, of shape (..., rows, axes).
+        angles: On each axis, u and v have the correlation tanh(angle).
+        u_term, v_term: Terms to add to the PMI: numbers, or of shape (..., rows, 1).
+
+    Returns:
+        g(u) and h(v), each of shape (..., rows, axes + 2), with g·h = PMI + u_term + v_term.
     """
     sinh, cosh = angles.sinh(), angles.cosh()
     of_u = u_term + (cosh.log() - 0.5 * (sinh * u).square()).sum(-1, keepdim=True)

@@ -1,4 +1,4 @@
-"""Critics: each scores a row's y against its own x and against its partners'."""
+"""Critics: functions f(x, y) that score true pairs and mismatched pairs (negatives)."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _BFLOAT16_PRODUCTS = 2_000_000
 
 
 class Joint(Part):
-    """One network on the concatenated pair, as in MINE (Belghazi et al., 2018)."""
+    """A critic that is one network on x and y concatenated (MINE; Belghazi et al., 2018)."""
 
     knobs = (Knob("precision", "mixed", choices=["mixed", "float32", "bfloat16"]),)
 
@@ -59,11 +59,11 @@ class Joint(Part):
 
 
 class Bilinear(Part):
-    """An inner product g(x)·h(y), which makes further negatives almost free."""
+    """The base of critics of the form g(x)·h(y), for which more negatives cost little."""
 
     @abstractmethod
     def embed(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        """g(x) and h(y), each of shape (F, B, embedding)."""
+        """Return the embeddings g(x) and h(y), each of shape (fits, rows, embedding)."""
 
     def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
         g, h = self.embed(weights, batch.x, batch.y)
@@ -75,7 +75,7 @@ class Bilinear(Part):
 
 
 class Separable(Bilinear):
-    """g and h are networks (van den Oord et al., 2018)."""
+    """The critic g(x)·h(y), where g and h are two networks (van den Oord et al., 2018)."""
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         return [
@@ -89,7 +89,9 @@ class Separable(Bilinear):
 
 
 class Quadratic(Bilinear):
-    """The PMI of correlated Gaussians u(x) and v(y), plus a free term of each side.
+    """A critic that models learned features u(x) and v(y) as correlated Gaussians.
+
+    The score is their pointwise mutual information, plus a learned term of x and one of y.
 
     u and v are linear maps with a network added. They start as the training rows' canonical
     variates, so the networks have only to learn what is not Gaussian.
@@ -139,9 +141,11 @@ class Quadratic(Bilinear):
 
 
 class Selection(Part):
-    """For CMI: −|Σ_i e(selected_i, ghost_i) − g(W)|², with e and g linear maps plus networks.
+    """A critic for CMI, which scores how well a selection mask explains the weights W.
 
-    A negative is another row's mask on this row's supersample, so no two rows need share one.
+    The score is −|Σ_i e(selected_i, ghost_i) − g(W)|², where the ghost is the point of pair i that
+    was not trained on. e and g are each a linear map plus a network. A negative applies another
+    row's mask to this row's supersample, so no two rows need share a supersample.
     """
 
     needs = frozenset({Need.SELECTION})
@@ -158,7 +162,7 @@ class Selection(Part):
         return [*linear, np.zeros((1, size)), np.zeros((1, size)), *silent]
 
     def warm_start(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> None:
-        """The first axis starts as the Gaussian regression of W on the summed pairs."""
+        """Initialise the first axis to the linear regression of W on the summed pairs."""
         w, pairs = self._parts(y, x.shape[-1])
         oriented = pairs.where(x[..., None] > 0, pairs.flip(-1))
         found = Canonical.of(oriented.sum(2) / x.shape[-1] ** 0.5, w)
@@ -189,7 +193,7 @@ class Selection(Part):
 
 
 class TrueConditional(Part):
-    """log p(y|x), from the task."""
+    """A critic with no weights, whose score is the task's true log density log p(y|x)."""
 
     needs = frozenset({Need.CONDITIONAL})
 
@@ -198,7 +202,10 @@ class TrueConditional(Part):
 
 
 class Decoder(Part):
-    """log q(x|y): a Gaussian with a full covariance, whose mean is a network of y."""
+    """A critic whose score is a learned log density log q(x|y).
+
+    q is a Gaussian with a full covariance, whose mean is a network of y.
+    """
 
     needs = frozenset({Need.DENSITIES})
 

@@ -24,7 +24,7 @@ def choose_device(name: str | None = None) -> torch.device:
 
 @cache
 def cpu_name() -> str:
-    """As the system reports it, for the record of where a trial ran."""
+    """Return this machine's CPU model name, which is recorded with each trial."""
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))

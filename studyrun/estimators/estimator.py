@@ -34,7 +34,7 @@ _COPIES_OF_THE_DATA = 20  # about what `auto` holds, the most of those that fit 
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows of one estimate.
+    """The data from which one estimate of I(X; Y) is made.
 
     Attributes:
         x, y: (rows, columns), finite.
@@ -50,13 +50,17 @@ class Sample:
     task: Task = field(default_factory=Given)
 
     def numeric(self) -> Pairs:
-        """x and y, with indicator columns in place of label codes."""
+        """Return x and y with each categorical column replaced by indicator columns."""
         return Pairs(*map(with_indicators, (self.x, self.y), self.nominal))
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The sizes that a recipe comes to on a cell."""
+    """The numbers of rows, fits and negatives that a recipe uses on a given cell.
+
+    A cell is a task with a sample size M. For CMI the rows share M₀ contexts (supersamples), with L
+    rows each.
+    """
 
     rows: int  # really drawn at each stage: M₀·L may fall short of M
     contexts: int | None  # M₀, where the task has contexts
@@ -67,25 +71,25 @@ class Layout:
 
     @property
     def step_pairs(self) -> int:
-        """The pairs that a critic scores in one training step."""
+        """The number of (x, y) pairs that a critic scores in one training step."""
         return self.batch * (1 + self.negatives)
 
 
 class Replicate(NamedTuple):
-    """One independent draw of a cell's data, not yet made."""
+    """One repetition of an experiment: a cell, and the seed that its data are drawn from."""
 
     cell: Cell
     seed: int
 
     def draw(self, layout: Layout) -> list[Pairs]:
-        """The data, one `Pairs` for each of the task's stages."""
+        """Draw this replicate's data, and return one `Pairs` for each of the task's stages."""
         rng = generator(self.seed, "data")
         return [draw(stage, layout.rows, rng, layout.contexts) for stage in self.cell.task.stages()]
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """What one fit of a replicate gives. The replicate's estimate is the mean over its fits."""
+    """The result of one fit, such as one fold. A replicate's estimate is its fits' mean."""
 
     estimate: float
     epochs: int = 0
@@ -130,18 +134,25 @@ class Estimator(ABC):
     def estimate(
         self, sample: Sample, recipe: Recipe, seed: int, on_progress: Progress
     ) -> Information:
-        """One estimate in nats, with its interval. `recipe` holds the values of its knobs."""
+        """Estimate I(X; Y) from a sample, in nats and with a confidence interval.
+
+        Args:
+            sample: The data.
+            recipe: Has the value of each of this estimator's knobs as an attribute.
+            seed: Decides every random choice.
+            on_progress: May be called with the share of the work that is done, from 0 to 1.
+        """
 
     def needs(self, recipe: Recipe) -> frozenset[Need]:
-        """What it needs from a task besides samples."""
+        """Return what the task must provide besides samples, such as a known density."""
         return frozenset()
 
     def fewest_rows(self, recipe: Recipe) -> int:
-        """That one estimate can be made from."""
+        """Return the smallest number of rows from which an estimate can be made."""
         return 0
 
     def caveats(self, recipe: Recipe) -> list[str]:
-        """What a reader of any estimate by this recipe should know."""
+        """Return the warnings to show beside any estimate made with this recipe."""
         return []
 
     def check(self, recipe: Recipe) -> None:
@@ -149,7 +160,10 @@ class Estimator(ABC):
         return
 
     def lay_out(self, cell: Cell, recipe: Recipe) -> Layout:
-        """Raises `UsageError`, with the reason, if the recipe cannot run on the cell."""
+        """Work out the numbers of rows, fits and negatives that the recipe uses on the cell.
+
+        Raises `UsageError`, with the reason, if the recipe cannot run there.
+        """
         if len(cell.task.stages()) > 1:
             raise UsageError(
                 f"{self.title} cannot follow {cell.task_name}, whose distribution changes as it "
@@ -161,21 +175,31 @@ class Estimator(ABC):
         return Layout(cell.samples, cell.samples if cell.task.has_contexts else None)
 
     def ceiling(self, recipe: Recipe, layout: Layout) -> float:
-        """In nats. No estimate that works across distributions shows much more than log M."""
+        """Return the largest information that the estimator can detect, in nats.
+
+        The default is log(rows). No estimator that works across distributions shows much more.
+        """
         return math.log(layout.rows)
 
     def memory(self, cell: Cell, recipe: Recipe, replicates: int | None = None) -> int:
-        """Roughly the most bytes held at a time: with that many fitted at once, or on a CPU."""
+        """Estimate the peak memory, in bytes, of running the recipe on the cell.
+
+        `replicates` is how many are fitted at once. None means as many as a CPU would take.
+        """
         return FLOAT_BYTES * _COPIES_OF_THE_DATA * cell.samples * cell.task.columns
 
     def stack_key(self, cell: Cell, recipe: Recipe) -> Hashable:
-        """Equal for cells whose replicates `fit_replicates` can take together."""
+        """Return a key that is equal for cells whose replicates can be fitted together."""
         return cell.key
 
     def fit_replicates(
         self, replicates: Sequence[Replicate], recipe: Recipe, device: str | None, gpu_share: float
     ) -> Iterator[Work]:
-        """The work that gives every fit of the replicates, in order. By default, one at a time."""
+        """Draw the replicates' data, and yield functions that each run some of their fits.
+
+        Calling the functions in order gives every fit. By default each fits one replicate.
+        `gpu_share` is the fraction of a GPU's memory that may be used.
+        """
         for replicate in replicates:
             [pairs] = replicate.draw(self.lay_out(replicate.cell, recipe))
             sample = Sample(*pairs, task=replicate.cell.task)

@@ -57,7 +57,10 @@ class FunctionEstimator(Estimator):
     def estimate(
         self, sample: Sample, recipe: Recipe, seed: int, on_progress: Progress
     ) -> Information:
-        """Its interval is from the spread between disjoint parts, and allows for no bias."""
+        """Call the function on all the rows, and on disjoint subsets to get an interval.
+
+        The interval reflects the spread between the subsets. It does not allow for bias.
+        """
         from scipy.special import stdtrit
 
         pairs = sample.numeric()
@@ -88,7 +91,7 @@ class FunctionEstimator(Estimator):
 
 
 def as_estimator(given: Any) -> Any:
-    """An estimator from a function or from a subclass. Anything else is left as it is."""
+    """Wrap a function as an `Estimator`, or instantiate a subclass. Return others as is."""
     if isinstance(given, type):
         return given() if issubclass(given, Estimator) else given
     return FunctionEstimator(given) if callable(given) else given

@@ -19,7 +19,9 @@ _PLAIN = Rule(
 
 @dataclass(frozen=True)
 class Knob:
-    """Declares a knob. A recipe then has it as an attribute, and `[space]` and `--set` take it.
+    """Declares a hyperparameter: its name, its default and the values that it may take.
+
+    A recipe then has it as an attribute. A study file's `[space]` and `--set` accept it.
 
     Args:
         name: As recipes, reports and MLflow spell it.
@@ -54,7 +56,7 @@ class Knob:
         self.check(self.default)
 
     def check(self, value: Any) -> Any:
-        """The value in its one spelling. Raises `UsageError` if the knob cannot take it."""
+        """Validate a value for this knob and return it normalised, or raise `UsageError`."""
         return self._rule.check(self.name, value)
 
     @cached_property
@@ -85,7 +87,7 @@ class Knob:
 
 
 def knobs_of(part: Any) -> Sequence[Knob]:
-    """Those that an estimator, a variant or a critic declares."""
+    """Return the knobs that an estimator, a variant or a critic declares."""
     knobs: Sequence[Knob] = part.knobs
     if not (isinstance(knobs, Sequence) and all(isinstance(knob, Knob) for knob in knobs)):
         raise UsageError(f"knobs must be a list like [Knob('beta', 0.5)], got {knobs!r:.80}")
@@ -93,7 +95,7 @@ def knobs_of(part: Any) -> Sequence[Knob]:
 
 
 def check_declared(names: Iterable[str], known: Collection[str]) -> None:
-    """Raise `UsageError` for the first of `names` that is no `known` knob, with the remedy."""
+    """Raise `UsageError` if any of `names` is not a `known` knob, saying how to declare it."""
     for name in names:
         if name not in known:
             close = get_close_matches(name.lower(), list(known), n=1)
@@ -106,7 +108,10 @@ def check_declared(names: Iterable[str], known: Collection[str]) -> None:
 
 
 def with_shipped_parts(knobs: Iterable[Knob]) -> Iterator[Knob]:
-    """Each knob, followed by those of every shipped part that it can name."""
+    """Yield each knob, then the knobs of every built-in part that it can select.
+
+    For example, `variant` can select "smile", which brings the knob `clip`.
+    """
     for knob in knobs:
         yield knob
         for part in (knob.parts or {}).values():

@@ -51,11 +51,11 @@ class Measurement:
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> "Measurement":
-        """As a record stores it."""
+        """Rebuild a measurement from the dict in which a study's record stores it."""
         return cls(**{**table, "truth": Truth(**table["truth"])})
 
     def extended(self, more: "Measurement") -> "Measurement":
-        """With further replicates of the same recipe and cell."""
+        """Return a copy with the replicates of `more` added. Recipe and cell must match."""
         added = "estimates", "epochs", "fit_seconds", "traces", "intervals"
         return replace(self, **{key: getattr(self, key) + getattr(more, key) for key in added})
 
@@ -66,25 +66,34 @@ class Measurement:
 
     @property
     def key(self) -> str:
-        """The cell's one spelling."""
+        """The string that identifies the cell, the same as `Cell.key`."""
         return cell_key(self.cell)
 
     @property
     def diverged(self) -> NDArray[np.bool]:
-        """(replicates,): whether each is not finite, or is over `DIVERGED_NATS` from the truth."""
+        """For each replicate, whether its estimate is not finite or is far from the truth.
+
+        Far means by more than `DIVERGED_NATS`, or by more than the truth if that is larger.
+        """
         with np.errstate(invalid="ignore"):
             near = np.abs(np.array(self.estimates) - self.truth.value) <= self._limit
         return np.asarray(~(near & np.isfinite(self.estimates)))
 
     @property
     def underfit(self) -> NDArray[np.bool]:
-        """Without a finite, positive truth to fall short of, nothing counts as underfitted."""
+        """For each replicate, whether its estimate is under `UNDERFIT_SHARE` of the truth.
+
+        All are False unless the truth is finite and positive.
+        """
         short = np.array(self.estimates) / self._scale < UNDERFIT_SHARE
         return np.asarray(short & np.isfinite(self.estimates))
 
     @property
     def relative_errors(self) -> Array:
-        """(estimate − truth) / truth. NaN where the truth is 0 or infinite."""
+        """Each replicate's (estimate − truth) / truth. NaN if the truth is 0 or infinite.
+
+        The error of a replicate that has `diverged` is capped at the threshold for diverging.
+        """
         with np.errstate(invalid="ignore"):
             errors = np.array(self.estimates) - self.truth.value
         limit = np.where(errors < 0, -self._limit, self._limit)
@@ -103,12 +112,15 @@ class Measurement:
 
     @property
     def floor_nmse(self) -> float:
-        """Var(PMI) / (M · truth²): the least nMSE of an estimator that works across tasks."""
+        """The lowest nMSE that an estimator which works across tasks can reach on this cell.
+
+        It is Var(PMI) / (M · truth²), for M samples and PMI the pointwise mutual information.
+        """
         return self.truth.pmi_variance / int(self.cell["samples"]) / self._scale**2
 
     @property
     def context_nmse(self) -> float:
-        """What drawing M0 contexts, and not one for every row, adds to the floor."""
+        """The nMSE added to `floor_nmse` because the rows share M₀ contexts (supersamples)."""
         shortfall = 1 / self.contexts - 1 / self.rows if self.contexts else 0.0
         return self.truth.context_variance * shortfall / self._scale**2
 
@@ -122,9 +134,10 @@ class Measurement:
 
 
 def objective(measurements: Sequence[Measurement]) -> float:
-    """The mean over cells of log nMSE, so that no one cell decides it.
+    """Return the score that a search minimises: the mean over cells of log nMSE.
 
-    With no truth it is minus the mean estimate, which a search must keep a valid lower bound.
+    The logarithm keeps any one cell from dominating. Where the truth is unknown, the score is minus
+    the mean estimate, so the search must be confined to valid lower bounds.
     """
     if math.isnan(measurements[0].truth.value):
         bounds = [estimate for cell in measurements for estimate in cell.estimates]

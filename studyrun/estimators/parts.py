@@ -32,7 +32,7 @@ EMBEDDING = Knob("embedding", 32, low=1, high=1024, limited_at="high")
 
 @dataclass(frozen=True)
 class Batch:
-    """The rows of one training step, for every fit in a stack."""
+    """The data of one training step, for all the fits that are trained together (a stack)."""
 
     x: Tensor  # (F, B, x columns)
     y: Tensor  # (F, B, y columns)
@@ -41,7 +41,10 @@ class Batch:
     task: Task
 
     def pick(self, per_row: Tensor) -> Tensor:
-        """(F, B, columns) → (F, B, 1 + P, columns): each row's partners' values."""
+        """Gather each row's own values, followed by those of the rows that are its negatives.
+
+        `per_row` has shape (F, B, columns), and the result (F, B, 1 + P, columns).
+        """
         fits, rows, columns = per_row.shape
         first_row = rows * torch.arange(fits, device=per_row.device)[:, None, None]
         picked = per_row.flatten(0, 1).index_select(0, (self.partners + first_row).flatten())
@@ -50,7 +53,9 @@ class Batch:
 
 @dataclass(frozen=True)
 class Part(ABC):
-    """A critic or a baseline: a function of stacked weights, so that many fits share one pass.
+    """The base class of critics and baselines, the trainable functions of a neural estimator.
+
+    A part holds no weights. It is called with those of many fits, stacked on the first axis.
 
     Attributes:
         recipe: The values of all the knobs, its own among them.
@@ -88,17 +93,23 @@ class Part(ABC):
         return Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding)
 
     def weight_count(self, columns: int) -> int:
-        """Roughly, for x and y of that many columns together. By default, a network a side."""
+        """Estimate the number of weights, given the total `columns` of x and y.
+
+        The default assumes one network for x and one for y.
+        """
         width, depth = self.mlp.width, self.mlp.depth
         count = width * (columns + 2 * (width * (depth - 1) + self.mlp.embedding))
         return count + (columns**2 // 4 if self.needs or self.starts_gaussian else 0)
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
-        """One fit's starting weights. The trainer stacks them along a new first axis."""
+        """Draw one fit's initial weights. The trainer stacks them along a new first axis."""
         return []
 
     def warm_start(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> None:
-        """May adapt the stacked starting weights, in place, to the rows that will train them."""
+        """Adapt the initial weights to the training data, in place. By default, do nothing.
+
+        x and y have shape (fits, rows, columns).
+        """
         return
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Invertible maps of one side. None looks at the other side, so all rows may shape them."""
+"""Invertible maps of X or of Y. None looks at both, so they may be fitted on all rows."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from studyrun.tasks.base import Array
 
 
 def standardise(values: Array) -> Array:
-    """(rows, columns), each with a mean of 0 and a spread of 1. A constant column becomes 0."""
+    """Scale each column to mean 0 and standard deviation 1. A constant column becomes 0."""
     centred = values - values.mean(0)
     largest = np.abs(centred).max(0)
     centred /= np.where(largest > 0, largest, 1)  # so that no square overflows
@@ -17,7 +17,10 @@ def standardise(values: Array) -> Array:
 
 
 def half_ranks(values: Array) -> NDArray[np.integer]:
-    """Twice each value's rank in its column, from 0. Ties share the middle of their ranks."""
+    """Return twice each value's rank in its column, counting from 0.
+
+    Ties get the mean of their ranks, which doubling keeps a whole number.
+    """
     doubled = np.empty(values.shape[::-1], np.int32)
     for ranks, column in zip(doubled, np.ascontiguousarray(values.T), strict=True):
         order = np.argsort(column)
@@ -28,7 +31,7 @@ def half_ranks(values: Array) -> NDArray[np.integer]:
 
 
 def row_codes(values: NDArray[np.number]) -> NDArray[np.int64]:
-    """Codes from 0, equal for equal rows."""
+    """Label each row with an integer from 0, so that only equal rows share a label."""
     codes = np.zeros(len(values), np.int64)
     for column in values.T:
         levels = np.unique(column, return_inverse=True)[1]
@@ -39,19 +42,19 @@ def row_codes(values: NDArray[np.number]) -> NDArray[np.int64]:
 
 
 def rank_levels(rows: int) -> Array:
-    """The probability that stands for each half rank (Blom's)."""
+    """Return Blom's quantile level for each of the 2·rows − 1 values of `half_ranks`."""
     return (np.arange(2 * rows - 1) / 2 + 0.625) / (rows + 0.25)
 
 
 def normal_scores(values: Array) -> Array:
-    """(rows, columns): the Gaussian quantile of each value's rank in its column."""
+    """Replace each value by the standard Gaussian quantile of its rank in its column."""
     from scipy.special import ndtri
 
     return np.asarray(ndtri(rank_levels(len(values)))[half_ranks(values)])
 
 
 def whiten(values: Array) -> Array:
-    """(rows, columns), with the identity as their covariance."""
+    """Transform (rows, columns) values linearly to mean 0 and identity covariance."""
     import torch
 
     from studyrun.estimators.canonical import whitener
@@ -61,7 +64,10 @@ def whiten(values: Array) -> Array:
 
 
 def with_indicators(values: Array, nominal: NDArray[np.bool] | None) -> Array:
-    """With each column of label codes replaced by a column for all but one of its labels."""
+    """One-hot encode the columns that `nominal` marks, dropping each one's first category.
+
+    The indicator columns come after the numeric ones.
+    """
     if nominal is None or not np.any(nominal):
         return values
     nominal = np.asarray(nominal, bool)

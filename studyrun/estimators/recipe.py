@@ -66,7 +66,7 @@ class Recipe:
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], code: UserCode | None = None) -> "Recipe":
-        """From knobs and their values, as `to_dict` gives them."""
+        """Build a recipe from a dict of knob values, such as `to_dict` returns."""
         return cls(code, **table)
 
     def __getitem__(self, knob: str) -> Any:
@@ -94,7 +94,7 @@ class Recipe:
 
     @property
     def estimator(self) -> Estimator:
-        """What its `method` names."""
+        """The `Estimator` that the recipe's `method` knob selects."""
         estimator: Estimator = self._parts[METHOD.name]
         return estimator
 
@@ -108,18 +108,21 @@ class Recipe:
         return self._parts.get(knob)
 
     def to_dict(self) -> dict[str, Any]:
-        """The knobs that have an effect, as records and recipe files hold them."""
+        """Return the values of the knobs that have an effect, leaving out any that are None."""
         return {knob: value for knob, value in self._values.items() if value is not None}
 
     def to_dict_on(self, task: Task) -> dict[str, Any]:
-        """The knobs that have an effect on this task."""
+        """Like `to_dict`, but leave out the `contexts` knob if the task has no contexts."""
         table = self.to_dict().items()
         return {
             k: value for k, value in table if task.has_contexts or self._declared[k] != CONTEXTS
         }
 
     def replace(self, **changes: Any) -> "Recipe":
-        """A copy with other values. It drops the knobs that a new variant or method lacks."""
+        """Return a copy with some knobs changed.
+
+        If the variant or the method changes, the knobs that the new one lacks are dropped.
+        """
         declared = self._declared_after(changes)
         kept = {
             knob: value
@@ -145,7 +148,10 @@ class Recipe:
         return changed
 
     def lay_out(self, cell: Cell) -> Layout:
-        """Its sizes on a cell. Raises `UsageError`, with the reason, if it cannot run there."""
+        """Work out the numbers of rows, fits and negatives that this recipe uses on a cell.
+
+        Raises `UsageError`, with the reason, if it cannot run there.
+        """
         if missing := self.estimator.needs(self) - cell.task.offers:
             wanted = " and ".join(sorted(need.value for need in missing))
             raise UsageError(f"{self!r} needs {wanted}, which [{cell.key}] lacks")
@@ -154,7 +160,7 @@ class Recipe:
     def estimate(
         self, sample: Sample, seed: int = 0, on_progress: Progress = lambda share_done: None
     ) -> Information:
-        """One estimate from rows that are given, with none of `studyrun.estimate`'s checks."""
+        """Estimate I(X; Y) from a sample, without the data checks of `studyrun.estimate`."""
         from studyrun.estimators.torch_state import torch_defaults
 
         rows, columns = len(sample.x), sample.x.shape[1] + sample.y.shape[1]
@@ -210,7 +216,10 @@ class Recipe:
 
 
 def without_defaults(table: Mapping[str, Any]) -> dict[str, Any]:
-    """A recipe's knobs, less those at a shipped default. It loads none of a user's parts."""
+    """Return a dict of knob values without the entries that equal their built-in default.
+
+    If `method` is a user's estimator, every entry is kept. No user code is loaded.
+    """
     if table.get(METHOD.name, METHOD.default) not in ESTIMATORS:
         return dict(table)  # its knobs may have the names of shipped ones, but not their defaults
     return {k: value for k, value in table.items() if k not in KNOBS or value != KNOBS[k].default}
@@ -235,7 +244,16 @@ RECIPES = {
 def recipe_from_table(
     table: Mapping[str, Any], code: UserCode, shared: Mapping[str, Any] = {}
 ) -> Recipe:
-    """Knobs laid over the named recipe `base`, and over `shared` ones that it need not use."""
+    """Build a recipe from a dict of knob values, starting from a named recipe.
+
+    Start from the recipe named by `table["base"]`, by default "paper-honest". Then apply `shared`,
+    then the rest of `table`.
+
+    Args:
+        table: Knob values. One that would have no effect raises `UsageError`.
+        code: Where a user's own parts are found.
+        shared: Knob values common to several recipes. One that this recipe does not use is ignored.
+    """
     changes = dict(table)
     name = TEXT.check("recipe", changes.pop("base", HONEST_PAPER))
     if name not in RECIPES:
@@ -247,7 +265,7 @@ def recipe_from_table(
 
 
 def load_recipe(given: Any, code: UserCode | None = None) -> Recipe:
-    """A recipe from anything that stands for one.
+    """Build a `Recipe` from any of the ways in which a user may specify one.
 
     Args:
         given: A `Recipe`, a recipe's name, a recipe file, a dict of knobs, a `Variant`, or an

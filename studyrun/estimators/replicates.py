@@ -30,7 +30,7 @@ def measure(
     stage: str = "measure",
     **options: Unpack[_Options],
 ) -> Measurement:
-    """A recipe's estimates on independent draws of one cell's data.
+    """Run a recipe on independent draws of one cell's data, and collect the estimates.
 
     Seeds depend on (seed, stage, cell, replicate) alone, so all recipes meet the same data.
 

@@ -8,7 +8,7 @@ import torch
 
 @contextmanager
 def torch_defaults() -> Iterator[None]:
-    """Runs a block, or a decorated function, as a fresh process would.
+    """Run a block or a decorated function with torch's default grad mode, dtype and device.
 
     An estimate is often asked for inside an evaluation loop, under `torch.no_grad`,
     `inference_mode` or `autocast`. Its critics must still train, and give the same value.

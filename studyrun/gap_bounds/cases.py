@@ -43,7 +43,10 @@ _UNDECLARED = {name: getattr(Learner, name) for name in _READ_AFTERWARDS.split()
 
 @dataclass(frozen=True)
 class LearnerCase:
-    """A learner with one value for each setting, at one N, and its `budget` of fits."""
+    """One experiment: a learner with fixed settings, at one training-set size N.
+
+    `budget` is the number of times that it is to be fitted.
+    """
 
     name: str
     settings: dict[str, Any]
@@ -59,7 +62,7 @@ class LearnerCase:
 
     @property
     def identity(self) -> str:
-        """What was asked for. Unlike the key, it stays the same when the learner is edited."""
+        """The case's name, settings and design as text. Unlike `key`, it survives code edits."""
         return f"{self}, {self.design}"
 
     def __str__(self) -> str:
@@ -68,7 +71,7 @@ class LearnerCase:
 
 @dataclass(frozen=True)
 class BoundsRequest(Settings):
-    """The arguments of `studyrun.bounds`, which describes them, and the `cases` that they mean."""
+    """The arguments of one call of `studyrun.bounds`, which documents them."""
 
     learner: Any
     n: int | Iterable[int] | None = None
@@ -89,7 +92,11 @@ class BoundsRequest(Settings):
 
     @property
     def name(self) -> str:
-        """With the file, target and loss that were named, so that other data get another folder."""
+        """The learner's name in reports and in its results folder.
+
+        Unless `given_name` is set, it includes any table file, target and loss that were named, so
+        that other data get another folder.
+        """
         name = str(getattr(self.learner, "__name__", type(self.learner).__name__))
         if isinstance(self.learner, str | Learner):
             name = PurePath(self.learner).name if isinstance(self.learner, str) else "learner"
@@ -107,7 +114,7 @@ class BoundsRequest(Settings):
 
     @cached_property
     def cases(self) -> list[LearnerCase]:
-        """One for each N and each combination of settings. Any mistake is refused here."""
+        """A `LearnerCase` for each N and combination of settings. Bad arguments raise here."""
         if isinstance(self.learner, str) and self.learner == STABILITY:
             if self.settings:
                 raise UsageError("the study sets its own learners. Sweep one of them instead")

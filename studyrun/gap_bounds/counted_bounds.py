@@ -35,14 +35,18 @@ _UNCONDITIONED = (
 
 @dataclass(frozen=True)
 class CountedBound:
-    """A bound and, if it may be quoted, its one-sided upper confidence `limit` at a given risk."""
+    """A bound whose information was estimated from counts, with its confidence limit.
+
+    `limit(risk)` is the bound's one-sided upper limit at confidence 1 − risk. It is None for a
+    bound that may not be quoted.
+    """
 
     bound: GapBound
     limit: Callable[[float], float] | None = None
 
 
 def counted_bounds(learner: Learner, fits: Fits) -> Iterator[CountedBound]:
-    """Each of the three families, in every form that the learner's loss allows."""
+    """Yield the loss-difference, e-CMI and f-CMI bounds, in each form that the loss allows."""
     plain, paired = supersample_forms(learner, kl=False), supersample_forms(learner, kl=True)
     table = contingency.loss_difference(fits, Strata.POOLED)
     yield from _family(LOSS_DIFFERENCE, "I(Δ;R)", table, fits, plain)

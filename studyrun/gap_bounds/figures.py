@@ -32,7 +32,10 @@ class Sweep:
 
 
 def sweeps(results: Sequence[BoundsResult]) -> Iterator[Sweep]:
-    """Results that differ in N alone, or if N is fixed, in the last setting that varies."""
+    """Group results into sweeps, within each of which only N or only one setting varies.
+
+    The axis is N if N varies, and otherwise the last setting that does.
+    """
     for learner in dict.fromkeys(result.learner for result in results):
         placed = [(r, {**r.settings, "N": r.n}) for r in results if r.learner == learner]
         varied = [key for key in placed[0][1] if len({repr(at[key]) for _, at in placed}) > 1]
@@ -57,7 +60,7 @@ def families(results: Sequence[BoundsResult]) -> list[str]:
 
 
 def side_by_side(result: BoundsResult) -> Picture:
-    """One result's bounds, a row each, beside its measured gap."""
+    """Plot one result's bounds, a row for each, beside its measured gap."""
     bounds = [bound for bound in result.bounds if _drawn(bound)]
 
     def draw(panels: list[Axes]) -> None:
@@ -82,7 +85,7 @@ def side_by_side(result: BoundsResult) -> Picture:
 
 
 def against(sweep: Sweep) -> Picture:
-    """The measured gap and each family of bounds, along a sweep's axis."""
+    """Plot the measured gap and each family of bounds against a sweep's N or setting."""
     numeric = all(isinstance(at, int | float) and at > 0 for at in sweep.positions)
     places = sweep.positions if numeric and sweep.axis == "N" else range(len(sweep.positions))
 

@@ -45,7 +45,7 @@ class _Backlog:
 
 @contextlib.contextmanager
 def isolated() -> Iterator[None]:
-    """Let fits run here as on a worker, and leave the caller's random generators as they were.
+    """Run a block with torch's default modes, and restore the global random states after it.
 
     So a learner still trains under the caller's `torch.no_grad`. This never imports torch.
     """

@@ -14,9 +14,15 @@ from studyrun.reporting.tracking import Tracking
 def mirror(
     folder: Path, results: list[BoundsResult], keys: list[str], say: Callable[[str], None]
 ) -> bool:
-    """Write each result, whose fits are stored under its key. Returns whether that worked.
+    """Log each result to MLflow as a run, and return whether that succeeded.
 
-    The same fits give the same run again, and another budget gives another.
+    Logging the same fits again updates the same run. Another number of fits makes a new one.
+
+    Args:
+        folder: The learner's results folder, which names the experiment.
+        results: The results to log.
+        keys: For each result, the key under which its fits are stored.
+        say: Takes the message if MLflow cannot be written to.
     """
     tracking = Tracking.of(folder.parent)
     try:

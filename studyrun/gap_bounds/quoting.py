@@ -22,7 +22,7 @@ _STAKES = np.array([0.1, 0.3, 0.6, 0.9, 0.99])
 
 
 class Quote(NamedTuple):
-    """The limit, the name of the bound or other `source` that gave it, and why, in words."""
+    """The upper confidence limit to report for the gap, with its `source` and `reason`."""
 
     value: float
     source: str
@@ -36,7 +36,10 @@ def quote(
     estimated: Sequence[CountedBound],
     analytic: Sequence[GapBound],
 ) -> Quote:
-    """The smallest limit that a counted or analytic bound gives, but never under the gap's limit.
+    """Choose the 95% upper confidence limit on the expected gap that the user should report.
+
+    It is the smallest limit that a counted or analytic bound gives. It is never under the limit of
+    the measured gap itself, and never over the width of the loss's range.
 
     Args:
         learner: For the range of its loss.

@@ -24,7 +24,7 @@ _DIGITS = 3
 
 
 class BoundKind(StrEnum):
-    """What a bound's number rests on, or why it has none. The report explains each."""
+    """How a bound's value was obtained, or why it has none. The report explains each kind."""
 
     ANALYTIC = "analytic"
     UPPER = "upper estimate"
@@ -134,17 +134,17 @@ class BoundsResult:
         return next((bound for bound in self.bounds if bound.name == name), None)
 
     def to_dict(self) -> dict[str, Any]:
-        """As `--json` prints it, and bounds.json holds it."""
+        """Return the result as the dict that `--json` prints and bounds.json holds."""
         return {"format_version": FORMAT_VERSION, **_stored_fields(self)}
 
     @property
     def title(self) -> str:
-        """The learner, N and the settings."""
+        """A heading that names the learner, N and the settings."""
         return case_title(self.learner, self.n, self.settings)
 
     @property
     def conclusion(self) -> str:
-        """The number to quote, in a sentence."""
+        """A sentence that gives the quoted upper limit and compares it with the measured gap."""
         times = f", {self.quoted / self.gap.value:.2f}× the" if self.gap.low > 0 else ", beside a"
         return (
             f"Quote {rounded_up(self.quoted)}: the expected gap is at most that, with 95% "
@@ -153,7 +153,7 @@ class BoundsResult:
 
     @property
     def description(self) -> str:
-        """The fits, their mean losses and their population, in words."""
+        """A paragraph on the number of fits, their mean losses and their population."""
         masks = "each on a fresh supersample"
         if self.masks > 1:
             masks = f"{counted(self.masks, 'mask')} on each of {self.supersamples:,} supersamples"
@@ -180,7 +180,7 @@ class BoundsResult:
 
     @property
     def notes(self) -> list[list[str]]:
-        """Rows of two: the names of some bounds, and the note that they share."""
+        """The bounds' notes as rows of [bound names, note], with each distinct note once."""
         about: dict[str, list[str]] = {}
         for family, forms in groupby(self.bounds, lambda bound: bound.family):
             bounds = list(forms)
@@ -219,7 +219,7 @@ class BoundsSweep(list[BoundsResult]):
     """A list with a `BoundsResult` for each N and setting. A notebook shows it as one table."""
 
     def to_dict(self) -> dict[str, Any]:
-        """As `--json` prints it: a single result as it is, and several under `results`."""
+        """Return the dict that `--json` prints: a lone result's own, or all under `results`."""
         if len(self) == 1:
             return self[0].to_dict()
         return {"format_version": FORMAT_VERSION, "results": list(map(_stored_fields, self))}
@@ -235,19 +235,22 @@ class BoundsSweep(list[BoundsResult]):
 
 
 def case_title(learner: str, n: int, settings: dict[str, Any]) -> str:
-    """For example "ridge at N = 50, penalty = 0.1"."""
+    """Format a heading such as "ridge at N = 50, penalty = 0.1"."""
     given = "".join(f", {key} = {format_value(value)}" for key, value in settings.items())
     return f"{learner} at N = {n:,}{given}"
 
 
 def rounded_up(limit: float) -> str:
-    """An upper limit as text. It is rounded up, so that it still holds."""
+    """Format an upper limit to three significant digits, rounding up so that it still holds."""
     exact = Decimal(repr(limit))
     return format_number(float(Context(_DIGITS, ROUND_CEILING).plus(exact)), _DIGITS)
 
 
 def value_and_floor(of: GapBound | BoundInformation) -> tuple[str, str]:
-    """Two cells of a table: the value with any interval, and the floor. A dash is for None."""
+    """Format two table cells: the value with its interval, and its permutation floor.
+
+    The floor is the same estimate with the masks permuted. A missing number becomes a dash.
+    """
     floor = "–" if of.floor is None else format_number(of.floor)
     if of.value is None:
         return "–", floor

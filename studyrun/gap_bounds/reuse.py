@@ -18,7 +18,10 @@ _TOLERANCE = 1e-5
 
 
 def why_not_reused(store: FitStore, case: LearnerCase) -> str | None:
-    """What to tell the user, if the case starts afresh beside its earlier fits."""
+    """Return a message saying why a case's stored fits are out of date and will not be used.
+
+    Returns None if the case has no earlier fits, or already has current ones.
+    """
     earlier = store.earlier(case.key, case.identity)
     if not earlier or store.first_fits(case.key, 1):
         return None
@@ -33,7 +36,10 @@ def why_not_reused(store: FitStore, case: LearnerCase) -> str | None:
 
 
 def take_up_earlier_fits(store: FitStore, case: LearnerCase, say: Callable[[str], None]) -> None:
-    """Use the latest earlier fits whose first few come out the same when they are fitted again.
+    """Reuse fits stored before the learner changed, if refitting a few gives the same results.
+
+    The latest version that matches is used. If none does, and the case has no current fits, this
+    raises `UsageError`.
 
     A change that shows only in later fits would pass, so this is done only when the user asks.
     """

@@ -97,7 +97,10 @@ def bounds(
 def run_request(
     request: BoundsRequest, out: Path | str, say: Callable[[str], None]
 ) -> tuple[BoundsSweep, bool]:
-    """The work of `bounds`. Returns the results, and whether MLflow has them too."""
+    """Run a request's missing fits, compute its bounds, and write its report under `out`.
+
+    Returns the results, and whether they were also logged to MLflow.
+    """
     cases = request.cases  # first, so that a mistake leaves no folder
     with (
         results_folder(out, folder_name(request.name), _VIEWS) as folder,
@@ -131,7 +134,7 @@ def run_request(
 
 
 def submission(request: BoundsRequest, flags: Sequence[str]) -> Submission:
-    """`studyrun bounds` with these flags, as a job for a cluster.
+    """Package `studyrun bounds`, with these command-line flags, as a job for a cluster.
 
     It uploads the table, the learner's file, and the modules beside that file that it imports.
     """

@@ -23,16 +23,17 @@ _ORIGINS = "CREATE TABLE IF NOT EXISTS origins (key TEXT PRIMARY KEY, identity T
 
 
 class FitStore:
-    """Fits by key and number. A key stands for a learner and a design.
+    """A database of a learner's fits, each stored under a key and its fit number.
 
-    Fits under other keys, from before an edit, are kept and not used.
+    A key is a hash of the learner and the `Design`. Editing the learner changes the key, and the
+    fits under the old key are kept but not used.
     """
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
     def missing(self, key: str, budget: int) -> list[int]:
-        """The numbers below `budget` that have no fit yet."""
+        """Return the fit numbers below `budget` that are not yet stored under `key`."""
         rows = self._database.execute("SELECT number FROM fits WHERE key = ?", (key,))
         return sorted(set(range(budget)) - {number for (number,) in rows})
 
@@ -43,13 +44,19 @@ class FitStore:
             self._database.executemany("INSERT OR IGNORE INTO fits VALUES (?, ?, ?)", rows)
 
     def describe(self, key: str, identity: str, parts: Mapping[str, str]) -> None:
-        """Keep what a key was hashed from, to say later why its fits no longer serve."""
+        """Record a key's case and fingerprint, so that a later change can be explained.
+
+        `identity` is `LearnerCase.identity`, and `parts` is `Fingerprint.parts`.
+        """
         row = key, identity, json.dumps(parts)
         with self._database:
             self._database.execute("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", row)
 
     def earlier(self, key: str, identity: str) -> dict[str, dict[str, str] | None]:
-        """The other keys that may hold fits of this case, with their parts. The latest first."""
+        """Return the other keys that may hold fits of the case `identity`, the latest first.
+
+        Each maps to the `parts` that `describe` recorded for it, or to None if there are none.
+        """
         query = """
             SELECT key, parts FROM (SELECT DISTINCT key FROM fits) LEFT JOIN origins USING (key)
             WHERE key != ? AND (identity = ? OR identity IS NULL) ORDER BY origins.rowid DESC
@@ -81,7 +88,10 @@ class FitStore:
 
 @contextmanager
 def opened(path: Path) -> Iterator[FitStore]:
-    """The store in a file, which is created if need be. A damaged or foreign one is refused."""
+    """Open the `FitStore` at `path` for a block, creating the file if need be.
+
+    Raises `UsageError` if the file is damaged, of another format, or another program's.
+    """
     require_writable([path], out_option())
     if path.exists():
         _require_sound(path)

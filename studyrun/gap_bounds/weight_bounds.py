@@ -25,7 +25,7 @@ from studyrun.reporting.numbers import Interval, format_number
 
 @dataclass(frozen=True)
 class BoundFamily:
-    """A bound's name and its information.
+    """A kind of bound, such as ISMI, and the mutual information (`quantity`) that it uses.
 
     Attributes:
         whole_sample: Whether that is about all N points together, and not one of them.
@@ -77,7 +77,11 @@ def analytic_bounds(learner: Learner, n: int) -> Iterator[GapBound]:
 def critic_bounds(
     learner: Learner, fits: Fits, indices: int, say: Callable[[str], None]
 ) -> Iterator[GapBound]:
-    """Each family in each of its forms, or why it has no number. `assess` has the arguments."""
+    """Yield the ICIMI, CMI, ISMI and MI bounds, with their information estimated by `auto`.
+
+    A bound that cannot be estimated has no value, and a note that says why. `assess` documents the
+    arguments.
+    """
     for family in FAMILIES:
         if family.given_supersample:
             forms = supersample_forms(learner, kl=True)

@@ -12,7 +12,7 @@ from studyrun.runtime.sending import Packed
 
 @dataclass
 class FitBatch:
-    """Finished fits by their numbers, the `failure` of any that ended the batch, and its time."""
+    """The outcome of a batch: its finished fits by number, any error message, and its time."""
 
     fits: dict[int, SupersampleFit] = field(default_factory=dict)
     failure: str | None = None

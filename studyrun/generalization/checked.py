@@ -27,7 +27,7 @@ def call(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def drawn(points: Points, count: int) -> Points:
-    """`points`, once each of its arrays is seen to have `count` rows."""
+    """Check that each array of the drawn `points` has `count` rows, and return `points`."""
     if isinstance(points, tuple):
         return tuple(drawn(part, count) for part in points)
     length = next(iter(points.shape), None) if hasattr(points, "shape") else None
@@ -41,7 +41,7 @@ def drawn(points: Points, count: int) -> Points:
 
 
 def numbers(name: str, returned: Any) -> Array:
-    """What the learner's function `name` returned, as an array of finite floats."""
+    """Convert what the learner's function `name` returned to floats, which must be finite."""
     try:
         values = floats(returned)
     except (TypeError, ValueError) as error:
@@ -53,7 +53,7 @@ def numbers(name: str, returned: Any) -> Array:
 
 
 def floats(values: Any) -> Array:
-    """An array, a list or a tensor on any device, as a new array of floats."""
+    """Copy an array, a list or a torch tensor on any device into a NumPy array of floats."""
     if hasattr(values, "detach"):
         values = values.detach().cpu().double().numpy()
     return np.array(values, dtype=float)
@@ -62,7 +62,18 @@ def floats(values: Any) -> Array:
 def per_point_values(
     name: str, function: Callable[..., Any], model: Any, points: Points, n: int
 ) -> Array:
-    """`function(model, points)` on a supersample's 2n points, checked and shaped (n, 2)."""
+    """Evaluate a learner's loss or predictions on all the points of a supersample.
+
+    Args:
+        name: What error messages call the function: "loss" or "predict".
+        function: Called as `function(model, points)`. It must give one finite number a point.
+        model: The fitted model.
+        points: The supersample's 2n points, with the two of each pair in consecutive rows.
+        n: The number of pairs.
+
+    Returns:
+        The values, of shape (n, 2): a row for each pair.
+    """
     values = numbers(name, call(name, function, model, take(points, np.arange(2 * n))))
     if values.shape not in ((2 * n,), (2 * n, 1)):
         raise UsageError(

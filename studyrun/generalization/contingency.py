@@ -54,7 +54,10 @@ class Rounding:
 
     @classmethod
     def of(cls, values: Array) -> "Rounding":
-        """Round values of at least 0. It is exact if they take only 0 and one other value."""
+        """Choose levels for non-negative `values`, and find how each value rounds to them.
+
+        The rounding is exact if the values are all 0 or one other number.
+        """
         top = float(values.max()) or 1.0
         typical = math.sqrt(np.mean((values / top) ** 2)) or 1.0
         halvings = np.arange(math.ceil(-math.log2(_FINEST * typical)), -1, -1)
@@ -64,7 +67,7 @@ class Rounding:
 
 
 class ContingencyTable:
-    """How often each outcome on a pair occurs with each value of its mask.
+    """Counts of what the fits show on a pair of points, against which point was trained on.
 
     An outcome is a stratum, and the rounded loss and the tag of each of the pair's two sides.
 
@@ -102,11 +105,11 @@ class ContingencyTable:
         self._losses = least + rounding.levels[np.stack([plus, minus], axis=1) // kinds]
 
     def read(self, mask: Mask) -> BoundTerms:
-        """The plug-in information and moments under a `mask` of shape (fits, pairs)."""
+        """Compute the plug-in information and loss moments for a `mask` of (fits, pairs)."""
         return self._terms(self._counts(mask).sum(0))
 
     def left_out(self, mask: Mask) -> list[BoundTerms]:
-        """`read`, with each group of supersamples left out in turn, for the jackknife."""
+        """Repeat `read` with each group of supersamples left out in turn, for the jackknife."""
         counts = self._counts(mask)
         total = counts.sum(0)
         return [self._terms(total - counts[[group]].sum(0)) for group in range(self._groups)]
@@ -136,17 +139,24 @@ class ContingencyTable:
 
 
 def loss_difference(fits: Fits, strata: Strata) -> ContingencyTable:
-    """The table for I(Δ; R). Less the smaller of a pair, its losses tell only their difference."""
+    """Build the table for I(Δ; R), between a pair's difference in loss and its mask.
+
+    Each pair's smaller loss is subtracted from both, so that only their difference remains.
+    """
     return ContingencyTable(fits, fits.losses - fits.losses.min(2, keepdims=True), None, strata)
 
 
 def both_losses(fits: Fits, strata: Strata) -> ContingencyTable:
-    """The table for e-CMI, of a pair's two losses."""
+    """Build the table for e-CMI, the information between a pair's two losses and its mask."""
     return ContingencyTable(fits, fits.losses, None, strata)
 
 
 def both_predictions(fits: Fits, strata: Strata) -> ContingencyTable:
-    """The table for f-CMI, of a pair's two predictions and of the losses, which a bound needs."""
+    """Build the table for f-CMI, the information between a pair's predictions and its mask.
+
+    The table includes the losses too, since the bounds need them. Predictions with many distinct
+    values are binned into terciles.
+    """
     if predicts_classes(fits):
         tags = np.searchsorted(np.unique(fits.predictions), fits.predictions)
     else:
@@ -155,7 +165,7 @@ def both_predictions(fits: Fits, strata: Strata) -> ContingencyTable:
 
 
 def predicts_classes(fits: Fits) -> bool:
-    """Whether the predictions take so few values that each is counted by itself."""
+    """Whether the predictions take few enough distinct values to be counted as classes."""
     return len(np.unique(fits.predictions)) <= _MOST_CLASSES
 
 

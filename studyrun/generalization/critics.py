@@ -25,7 +25,10 @@ _ROWS_A_COLUMN = 10  # the usual rule of thumb for the least that a regression n
 
 
 def obstacle(fits: Fits, whole_sample: bool) -> str | None:
-    """Why a critic cannot be tried, if it cannot."""
+    """Return why the information in the weights cannot be estimated, or None if it can.
+
+    `whole_sample` is whether that information is about all N training points, and not just one.
+    """
     weights, features = fits.columns.max(0)
     if not weights:
         return "the learner does not give its weights"
@@ -50,12 +53,20 @@ def obstacle(fits: Fits, whole_sample: bool) -> str | None:
 
 
 def of_sample(fits: Fits, mask: Mask, given_supersample: bool) -> Information:
-    """I(W; R | S±) if `given_supersample`, and else I(W; S), under a (fits, pairs) `mask`."""
+    """Estimate the information between the weights W and the whole training set.
+
+    With `given_supersample` it is the CMI I(W; R | S±), and otherwise I(W; S). `mask` is R, of
+    shape (fits, pairs), which says which point of each pair was trained on.
+    """
     return _estimate(fits, *selected_and_ghost(fits.pairs, mask), given_supersample)
 
 
 def of_point(fits: Fits, mask: Mask, given_supersample: bool, indices: int) -> Information:
-    """I(W; R_i | Z_i^±) if `given_supersample`, and else I(W; Z_i), over `indices` random i."""
+    """Estimate the information between the weights W and a single training point.
+
+    With `given_supersample` it is I(W; R_i | Z_i^±), and otherwise I(W; Z_i). The estimate is
+    averaged over up to `indices` values of i. `mask` is R, of shape (fits, pairs).
+    """
     n, kept, fit = fits.design.n, fits.pairs.shape[1], np.arange(fits.count)
     found = []
     for step in range(min(indices, kept)):
@@ -67,10 +78,11 @@ def of_point(fits: Fits, mask: Mask, given_supersample: bool, indices: int) -> I
 
 
 def permuted(fits: Fits, given_supersample: bool) -> tuple[Fits, Mask]:
-    """The fits and a mask with no dependence left to find, for an estimate's floor.
+    """Return the fits and a mask with their dependence removed, as a permutation control.
 
-    Under any mask half the points are still training points. So for MI and ISMI it is the weights
-    that come from another supersample.
+    An estimate from them shows the noise floor. With `given_supersample`, each fit gets another
+    fit's mask. For MI and ISMI that would not do, since under any mask half the points are still
+    training points. There each fit gets the weights of another supersample.
     """
     if given_supersample:
         return fits, fits.permuted_mask()

@@ -17,7 +17,9 @@ def gap(task: GaussianMean) -> float:
 
 
 def printed_bound(task: GaussianMean, information: ArrayLike) -> Array:
-    """The bound from `information` about the task's `quantity`, in nats and of any shape.
+    """Compute the paper's bound on the gap, exactly as printed, from `information` in nats.
+
+    `information` is the task's `quantity`, and may be an array of any shape.
 
     These are equations (7), (8) and (10) of Viana et al., "Neural Estimation of
     Information-Theoretic Generalization Bounds". The last, for CMI, is not a valid bound.
@@ -27,13 +29,16 @@ def printed_bound(task: GaussianMean, information: ArrayLike) -> Array:
 
 
 def sound_cmi_bound(task: GaussianMean, information: ArrayLike) -> Array:
-    """√(2·E[Δ²]·I/N), which does hold, for I = I(W; R | S±) in nats, of any shape."""
+    """Compute a valid CMI bound on the gap, √(2·E[Δ²]·I/N), in place of the printed one.
+
+    `information` is I = I(W; R | S±) in nats, and may be an array of any shape.
+    """
     per_point = np.maximum(information, 0.0) / task.n
     return np.asarray(np.sqrt(2 * loss_difference_moment(task) * per_point))
 
 
 def loss_difference_moment(task: GaussianMean) -> float:
-    """E[Δ²], for Δ the loss on a ghost point minus that on its training point."""
+    """Return E[Δ²], for Δ the loss on a held-out point minus that on its training partner."""
     ghost = _population_loss(task)
     train = ghost - gap(task)
     return 3 * ghost**2 + 3 * train**2 - 2 * ghost * train - 4 * task.noise**4

@@ -13,7 +13,9 @@ from studyrun.tasks.base import Array
 
 @dataclass(frozen=True)
 class BoundTerms:
-    """What a bound is computed from. An array has a value for each stratum, such as an index.
+    """The information and the loss statistics from which a bound is computed.
+
+    An array has one value for each stratum: each value of what is conditioned on, such as an index.
 
     Attributes:
         information: In nats a training point.
@@ -35,7 +37,7 @@ class BoundTerms:
         return float(np.sum(self.share * self.information))
 
     def root(self, scale: Array | float, less: Array | float = 0.0) -> float:
-        """The mean of √(2·scale·information). A negative estimate is read as 0."""
+        """Average √(2·scale·(information − less)) over strata, with negative terms read as 0."""
         information = np.maximum(self.information - less, 0.0)
         return float(np.sum(self.share * np.sqrt(2 * np.maximum(scale, 0.0) * information)))
 
@@ -61,7 +63,7 @@ class Form:
     quotable: bool = True
 
     def full_name(self, family: str, forms: "list[Form]") -> str:
-        """A bound's name in this form. The first of a family's `forms` has the family's alone."""
+        """Name a bound "family, form", or just "family" if this is the first of `forms`."""
         return family if self is forms[0] else f"{family}, {self.name}"
 
 
@@ -74,13 +76,20 @@ SECOND_MOMENT = Form(
 
 
 def in_range(learner: Learner, share: float = 1.0) -> Form:
-    """√(2σ²·information), the published form for a bounded loss. σ is `share` of its range."""
+    """Build the published inequality for a bounded loss, gap ≤ √(2σ²·information).
+
+    σ is `share` times the width of the loss's range.
+    """
     scale = (share * learner.loss_width) ** 2
     return Form("range", _bounded(learner), lambda terms: terms.root(scale), quotable=False)
 
 
 def authors_plug_in(learner: Learner) -> Form:
-    """f-CMI as Harutyunyan et al. (2021) estimate it, with the mask's distribution counted too."""
+    """Build the f-CMI bound as Harutyunyan et al. (2021) estimate it.
+
+    They use the mask's empirical distribution, and not its known uniform one, so the result is not
+    an upper estimate.
+    """
     scale = learner.loss_width**2
     return Form(
         "authors' plug-in",
@@ -92,7 +101,10 @@ def authors_plug_in(learner: Learner) -> Form:
 
 
 def binary_kl(learner: Learner) -> Form:
-    """The form of Hellström and Durisi (2022), which is tighter at a small training loss."""
+    """Build the binary-KL inequality of Hellström and Durisi (2022), for a bounded loss.
+
+    It is tighter than `in_range` where the training loss is small.
+    """
 
     def bound(terms: BoundTerms) -> float:
         training = (terms.training_loss - learner.loss_range[0]) / learner.loss_width
@@ -102,7 +114,10 @@ def binary_kl(learner: Learner) -> Form:
 
 
 def kl_gap(training: float, information: float) -> float:
-    """The largest L − L̂ with kl(L̂ ‖ (L̂ + L)/2) ≤ `information`, for losses in [0, 1].
+    """Invert the binary-KL inequality: return the largest gap that `information` allows.
+
+    That is the largest L − L̂ with kl(L̂ ‖ (L̂ + L)/2) ≤ `information`. L̂ is the `training` loss,
+    L is the population loss, and both are in [0, 1].
 
     Example:
         >>> round(kl_gap(training=0.0, information=0.1), 3)
@@ -121,7 +136,11 @@ def kl_gap(training: float, information: float) -> float:
 
 
 def supersample_forms(learner: Learner, kl: bool) -> list[Form]:
-    """The forms for an information about the mask. With `kl`, that must see both losses."""
+    """List the inequalities that turn this learner's CMI-type information into a bound.
+
+    `kl` adds the binary-KL form for a bounded loss. Set it only if the information is about
+    something that determines both losses of a pair, and not just their difference.
+    """
     if not learner.bounded:
         return [SECOND_MOMENT]
     forms = [SECOND_MOMENT, in_range(learner)]
@@ -129,7 +148,10 @@ def supersample_forms(learner: Learner, kl: bool) -> list[Form]:
 
 
 def marginal_forms(learner: Learner, n: int) -> list[Form]:
-    """The forms for MI and ISMI at `n` points, which must know the loss on a fresh point."""
+    """List the inequalities that turn this learner's MI or ISMI at `n` points into a bound.
+
+    Each needs a declared property of the loss on a fresh point, so the list may be empty.
+    """
     forms = []
     if learner.subgaussian:
         sigma = learner.subgaussian(n)

@@ -96,6 +96,7 @@ class Learner(Settings):
             require(2 * n <= self.table_rows, "n", rule, n)
 
 
+# Selects the points at these row numbers. A docstring here would change the keys of stored fits.
 def take(points: Points, rows: NDArray[np.integer]) -> Points:
     if isinstance(points, tuple):
         return tuple(take(part, rows) for part in points)

@@ -38,7 +38,10 @@ class Shipped(Settings, ABC):
 
 @dataclass(frozen=True)
 class Mean(Shipped):
-    """Z ~ N(0, 1) and W = mean(S) + ε, under squared loss. The gap is 2/N."""
+    """Learns a Gaussian's mean as the sample mean plus noise, under squared loss.
+
+    Z ~ N(0, 1) and W = mean(S) + N(0, noise²). The expected gap is 2/N.
+    """
 
     noise: float = setting(_SCALE, 0.1)
 
@@ -62,7 +65,10 @@ class Mean(Shipped):
 
 @dataclass(frozen=True)
 class Ridge(Shipped):
-    """Minimises ‖y − Xw‖² + penalty·‖w‖², with x ~ N(0, I) and y = x·β + noise, ‖β‖ = 1."""
+    """Ridge regression on synthetic linear data, under squared loss.
+
+    It minimises ‖y − Xw‖² + penalty·‖w‖², with x ~ N(0, I) and y = x·β + noise, ‖β‖ = 1.
+    """
 
     penalty: float = setting(_SCALE, 1.0)
     dimension: int = setting(_DIMENSION, 10)
@@ -121,7 +127,7 @@ class _LinearClassifier(Shipped):
 
 @dataclass(frozen=True)
 class Logistic(_LinearClassifier):
-    """Minimises the summed log loss + penalty·‖w‖²/2."""
+    """Logistic regression on synthetic data: it minimises Σ log loss + penalty·‖w‖²/2."""
 
     penalty: float = setting(number("from 1e-6 to 1e6", lambda value: 1e-6 <= value <= 1e6), 1.0)
 
@@ -180,7 +186,10 @@ class Sgld(_LinearClassifier):
 
 @dataclass(frozen=True)
 class DigitsMlp(Shipped):
-    """One hidden layer, by full-batch Adam on scikit-learn's 8 × 8 digits, under the 0–1 loss."""
+    """A one-hidden-layer network that classifies scikit-learn's 8 × 8 digits.
+
+    It is trained by full-batch Adam, and judged by the 0–1 loss.
+    """
 
     width: int = setting(whole(1, 4096), 32)
     steps: int = setting(whole(1, 100_000), 100)

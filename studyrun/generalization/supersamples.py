@@ -33,7 +33,9 @@ MOST_SAMPLE_COLUMNS = 256
 
 @dataclass(frozen=True)
 class Design(Settings):
-    """With the learner and a fit's number, this fixes the fit. The budget is no part of it.
+    """How an experiment's supersamples and masks are drawn.
+
+    A design, a learner and a fit's number determine that fit, however many fits are run.
 
     Attributes:
         n: The number of training points, and so of pairs in a supersample.
@@ -46,13 +48,15 @@ class Design(Settings):
     seed: int = setting(SEED, 0)
 
     def fit_name(self, number: int) -> str:
-        """What a message calls a fit."""
+        """Name a fit for an error message, by its number and the seed."""
         return f"fit {number} (seed {self.seed})"
 
 
 @dataclass(frozen=True)
 class SupersampleFit:
-    """What is kept of one fit. The fields are stored in this order.
+    """The record of training a learner once on a supersample of N pairs of points.
+
+    The fields are stored in this order.
 
     Attributes:
         mask: Which side of each pair was trained on, of shape (pair,).
@@ -106,18 +110,24 @@ class Fits(SupersampleFit):
         return self.count // self.design.masks
 
     def require_within(self, loss_range: tuple[float, float]) -> None:
-        """Refuse a loss outside the range, which may be newer than the stored fits."""
+        """Raise `UsageError` if any stored loss is outside `loss_range`.
+
+        The range may have been declared after the fits were stored.
+        """
         for extreme in self.losses.argmin(), self.losses.argmax():
             number = int(extreme) // self.losses[0].size
             with located(self.design.fit_name(number)):
                 checked.require_range(self.losses[number], loss_range)
 
     def by_supersample(self, values: Array) -> Array:
-        """Each supersample's mean of a (fit, pair) array. These are independent, unlike fits."""
+        """Average a (fit, pair) array within each supersample, giving shape (supersamples,).
+
+        These means are independent of each other, which fits that share a supersample are not.
+        """
         return np.asarray(values.reshape(self.supersamples, -1).mean(1))
 
     def permuted_mask(self, turn: int = 1) -> Mask:
-        """Each fit with the mask of another, which is independent of all that it produced."""
+        """Return the masks shifted by `turn` fits, so that none is related to its fit."""
         return np.roll(self.mask, turn, axis=0)
 
 

@@ -48,7 +48,7 @@ def environment(variables: Mapping[str, str] = {}) -> Iterator[None]:
 
 @contextmanager
 def connected(address: str | None, modules: Sequence[str] = ()) -> Iterator[bool]:
-    """Be a driver of Ray for the length of a block.
+    """Connect this process to Ray for the length of a block.
 
     Args:
         address: The cluster to join. With None, a private Ray is started and ended.
@@ -118,7 +118,10 @@ def _private() -> Iterator[None]:
 
 @contextmanager
 def private_home() -> Iterator[tuple[Path, dict[str, str]]]:
-    """A folder for a Ray's files, and variables for its processes. Both end with the block."""
+    """Yield a temporary home folder for a private Ray, and its environment variables.
+
+    When the block ends, the folder is deleted and processes started with the variables are killed.
+    """
     with reaped() as (home, mark):
         # A head asks the cloud metadata addresses where it runs, unless its home has this file.
         (home / "ray_bootstrap_config.yaml").write_text("{}\n")

@@ -33,7 +33,7 @@ _first_seen: dict[Path, tuple[object, str]] = {}
 
 
 class Fingerprint:
-    """A hash of an object, and the parts that the hash is made of.
+    """A hash of an object's code, values and library versions, to detect when it changes.
 
     Args:
         subject: Any object, such as a function.
@@ -78,13 +78,13 @@ class Fingerprint:
 
     @property
     def code_hash(self) -> str:
-        """Like `text`, but the same under any version of the libraries."""
+        """A hash of the object's values and source files that ignores library versions."""
         digests = [self.parts[name] for name in (_VALUES, *sorted(self.sources.files))]
         return hashlib.sha256(json.dumps(digests).encode()).hexdigest()
 
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    """In words, the files and versions in which the `parts` of two fingerprints differ."""
+    """Describe each file or version that differs between two `Fingerprint.parts` dicts."""
     found = []
     for name in sorted(old.keys() & new.keys() - {_VALUES}):
         if old[name] != new[name] and name.endswith(".py"):

@@ -31,7 +31,10 @@ def results_folder(out: Path | str, name: str, outputs: Iterable[str]) -> Iterat
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Be a folder's only writer, or raise `UsageError`. The lock ends with the process."""
+    """Hold a folder's write lock for a block. Raise `UsageError` if another process has it.
+
+    The lock is also released if this process dies.
+    """
     require_writable([folder, folder / _LOCK], out_option())
     try:
         held = FileLock(folder / _LOCK).acquire(timeout=0.5)  # which outlasts a look by `in_use`

@@ -23,12 +23,16 @@ _DIGEST_LABEL = "studyrun.meaning"
 
 
 def out_option() -> str:
-    """The flag or argument with which the user chose the results folder, for a message to name."""
+    """Return the name of the option that sets the results folder, for error messages."""
     return "--remote-out" if _SUBMITTED_VARIABLE in os.environ else argument("out")
 
 
 def lasting(out: Path) -> Path:
-    """Where results go. A Ray job's directory is temporary, so a relative `out` moves to a home."""
+    """Return where to put the results folder `out` so that it outlives a Ray job.
+
+    A job's working directory is temporary, so in a job a relative `out` goes under $studyrun_HOME,
+    by default ~/studyrun. Outside a job, `out` is returned unchanged.
+    """
     if "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:
         return out
     return Path(os.environ.get(HOME_VARIABLE, Path.home() / "studyrun"), out.expanduser())
@@ -60,7 +64,10 @@ class Jobs:
             ) from None
 
     def running(self, folder: str) -> tuple[str, str | None] | None:
-        """The id and digest of any job at work on a folder. One from before 0.5.0 has no digest."""
+        """Return the id and digest of the unfinished job that writes to `folder`, or None.
+
+        The digest is the one given to `submit`. It is None for a job from before 0.5.0.
+        """
         for job in self._listed:
             labels = job.metadata or {}
             if labels.get(_FOLDER_LABEL) == folder and not job.status.is_terminal():
@@ -96,7 +103,10 @@ class Jobs:
         return str(job)
 
     def head_is_this_machine(self) -> bool:
-        """Asks the head its name. The address cannot tell: a tunnel to any head is on 127.0.0.1."""
+        """Whether the cluster's head node has this machine's host name.
+
+        This runs a small job to ask. The address cannot tell: a tunnel to any head is on 127.0.0.1.
+        """
         command = shlex.join(["python", "-c", "import socket; print(socket.gethostname())"])
         job = self._client.submit_job(entrypoint=command)
         return socket.gethostname() in self.output(job).splitlines()

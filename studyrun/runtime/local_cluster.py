@@ -16,7 +16,7 @@ TOKEN_FILE = "token"
 
 
 class LocalCluster:
-    """The nodes of a `local_cluster`, and the `url` of its dashboard."""
+    """A Ray cluster on this machine, as `local_cluster` starts it. `url` is its dashboard."""
 
     def __init__(self, port: int) -> None:
         # `ray start` refuses to add a worker to a head that listens on loopback alone.

@@ -32,14 +32,18 @@ class Placement:
     def choose(
         cls, cpus: int, gpus: float | str, most_a_gpu: int, trials: int, wait: bool
     ) -> Placement:
-        """A placement that the cluster can meet. A `gpus` of "auto" is left to `gpu_share`."""
+        """Choose the resources for each trial, or raise `UsageError` if no node has them.
+
+        If `gpus` is "auto", `gpu_share` picks the share from `most_a_gpu` and `trials`. With
+        `wait`, a request that no node can meet is left for an autoscaler.
+        """
         share = gpu_share(_nodes(), cpus, most_a_gpu, trials) if isinstance(gpus, str) else gpus
         placement = cls(cpus, share, wait)
         placement.slots_or_refuse(grace_seconds=0)
         return placement
 
     def slots_or_refuse(self, grace_seconds: float) -> int:
-        """`slots`, or a `UsageError` once there have been none for `grace_seconds`.
+        """Return `slots()`, or raise `UsageError` if it has been 0 for `grace_seconds`.
 
         Ray itself would wait for ever for a node that can meet the request.
         """

@@ -19,7 +19,11 @@ _MARK = "studyrun_SCRATCH"
 
 @contextmanager
 def reaped() -> Iterator[tuple[Path, dict[str, str]]]:
-    """Yields a scratch folder, and variables for the environment of the processes to end."""
+    """Yield a scratch folder, and environment variables that mark processes for clean-up.
+
+    When the block ends or this process dies, every process that was started with those variables is
+    killed, and the folder is deleted.
+    """
     # Ray's sockets go here. Their paths may not exceed 107 bytes, and TMPDIR can be long.
     scratch = tempfile.mkdtemp(prefix="studyrun-", dir="/tmp")
     command = [sys.executable, "-P", __file__, scratch]

@@ -12,7 +12,7 @@ from studyrun.runtime.jobs import lasting
 
 
 def pack(folder: Path, names: Iterable[str]) -> None:
-    """On the head: print each of a folder's named files as one line."""
+    """Print each named file in `folder` as one base64 line, for `unpack` to read from the log."""
     for name in names:
         if (folder / name).is_file():
             content = base64.b64encode(zlib.compress((folder / name).read_bytes())).decode()

@@ -45,7 +45,7 @@ class Packed:
         return cls(pickled, tuple(sorted(roots)))
 
     def unpack(self) -> Any:
-        """The object, on a worker. It is unpickled once, however many tasks use it."""
+        """Unpickle the object on a worker. Consecutive tasks that use it share one copy."""
         sys.path.extend(root for root in self.import_roots if root not in sys.path)
         return _unpickled(self.pickled)
 

@@ -12,9 +12,10 @@ from studyrun.runtime.jobs import lasting
 
 @contextlib.contextmanager
 def python_call() -> Iterator[None]:
-    """Wraps or decorates a public function, as a guest in the caller's process.
+    """Mark a block or a decorated function as a call of studyrun's Python API.
 
-    Its messages name Python's arguments, and `os.environ` and `sys.path` end as they began.
+    Within it, error messages name Python arguments and not command-line flags. Afterwards
+    `os.environ` and `sys.path` are restored.
     """
     path = list(sys.path)  # to which importing Ray adds a folder
     try:

@@ -15,7 +15,7 @@ _ZIP_BYTES_A_FILE = 1024  # an allowance for its headers
 
 
 def within(folder: Path, files: Mapping[str, Path]) -> dict[str, Path]:
-    """Those of `files`, by name, that are in `folder`.
+    """Keep only the entries of `files` whose name is a path that exists in `folder`.
 
     A part of a package from elsewhere would hide the whole one that the nodes have installed.
     """
@@ -23,7 +23,7 @@ def within(folder: Path, files: Mapping[str, Path]) -> dict[str, Path]:
 
 
 def require_small_enough(files: Mapping[str, Path]) -> None:
-    """Refuse files that, with this package, are more than Ray takes."""
+    """Raise `UsageError` if these files and this package exceed Ray's limit on uploads."""
     sizes = {name: path.stat().st_size for name, path in _with_package(files).items()}
     total = sum(sizes.values()) + _ZIP_BYTES_A_FILE * len(sizes)
     if total > MAX_BYTES:

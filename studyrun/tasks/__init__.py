@@ -1,4 +1,4 @@
-"""Distributions with known truths."""
+"""Tasks: distributions of (X, Y) whose true mutual information is known."""
 
 from studyrun.registry import Registry
 from studyrun.tasks import channels, gaussians, linear_learners, non_gaussian

@@ -38,7 +38,11 @@ class Pairs(NamedTuple):
         return Pairs(self.x[rows], self.y[rows])
 
     def selection(self) -> tuple[Array, Array, Array]:
-        """Split y into W, the points for +1 and those for −1, if the task offers `SELECTION`."""
+        """Split a CMI task's y into the weights W and the supersample's two halves.
+
+        The halves are the points that a mask of +1 selects, and those that −1 selects. The task
+        must offer `Need.SELECTION`.
+        """
         points = self.x.shape[1]
         w, plus, minus = np.split(self.y, [-2 * points, -points], 1)
         return w, plus, minus
@@ -64,7 +68,7 @@ class Truth:
 
 
 class Need(Enum):
-    """What a variant may ask of a task besides samples."""
+    """Something that an estimator may require of a task besides samples."""
 
     CONDITIONAL = "a known conditional density p(y|x)"
     ENTROPY = "a known entropy h(X)"
@@ -98,14 +102,14 @@ class Task(Settings, ABC):
 
     @abstractmethod
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
-        """Two finite arrays of shape (rows, columns), drawn from `rng` alone."""
+        """Draw `rows` pairs, using only `rng`. x and y must be finite, of (rows, columns)."""
 
     @abstractmethod
     def truth(self) -> Truth:
         """The true I(X;Y)."""
 
     def with_files(self, code: UserCode) -> Task:
-        """Itself, ready to read any file that its settings name from the study's folder."""
+        """Return the task, set up to find any files that its settings name through `code`."""
         return self
 
     @property
@@ -125,7 +129,10 @@ class Task(Settings, ABC):
 
     @property
     def truth_key(self) -> Hashable:
-        """Equal for settings that have the same truth. Override it where `truth` is slow."""
+        """A key that is equal for settings with the same true information.
+
+        Override it where `truth` is slow.
+        """
         return f"{self.truth().value:.9g}"
 
     @cached_property
@@ -143,16 +150,19 @@ class Task(Settings, ABC):
         raise NotImplementedError
 
     def stages(self) -> Sequence[Task]:
-        """The distributions that one critic meets in turn. Most tasks are a single one."""
+        """Return the distributions that training passes through in turn: usually just this."""
         return (self,)
 
     @property
     def offers(self) -> frozenset[Need]:
-        """What it can give a variant besides samples."""
+        """What the task can give an estimator besides samples, such as a known density."""
         return frozenset()
 
     def log_conditional(self, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-        """log p(y|x), with columns on the last axis and the others broadcast."""
+        """Return the true log density log p(y|x), if the task offers `Need.CONDITIONAL`.
+
+        x and y have their columns on the last axis. Their other axes are broadcast.
+        """
         raise NotImplementedError
 
     def entropy_x(self) -> float:
@@ -162,7 +172,7 @@ class Task(Settings, ABC):
 
 @dataclass(frozen=True)
 class Observed(Task):
-    """Real data, whose truth nobody knows."""
+    """The base of tasks made of real data, whose true mutual information is unknown."""
 
     has_truth = False
 

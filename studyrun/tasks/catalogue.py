@@ -1,4 +1,4 @@
-"""Named cases from many families, so that one regime can span them."""
+"""Named benchmark tasks from many families, so that one study setting can range over them."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ CASES = SEARCHED | KEPT_OUT
 
 @dataclass(frozen=True)
 class Catalogue(Task):
-    """The task that `CASES` holds under the name `case`."""
+    """One of the ready-made benchmark tasks in `CASES`, chosen by its name `case`."""
 
     case: str = setting(one_of(CASES))
     finite = True

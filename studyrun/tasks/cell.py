@@ -42,7 +42,7 @@ class Cell:
     def from_table(
         cls, table: Mapping[str, Any], code: UserCode | None = None, *, tried: bool = False
     ) -> "Cell":
-        """From `task`, `samples`, `map` and the task's own settings, side by side.
+        """Build a cell from a flat dict of `task`, `samples`, `map` and the task's settings.
 
         Args:
             table: Those keys and their values. `task` is a name, or a subclass of `Task`.
@@ -77,10 +77,10 @@ class Cell:
 
     @property
     def key(self) -> str:
-        """Its one spelling, from which its seeds are hashed."""
+        """The canonical string that identifies this cell, from which its seeds are hashed."""
         return cell_key(self.to_dict())
 
 
 def cell_key(table: Mapping[str, Any]) -> str:
-    """The one spelling of a cell, from which its seeds are hashed."""
+    """Format a cell's settings as its identifying string: `name=value`, sorted by name."""
     return " ".join(f"{name}={json.dumps(table[name]).strip(chr(34))}" for name in sorted(table))

@@ -1,4 +1,4 @@
-"""Tasks with one output, Y, whose truth is a sum or a quadrature over what X tells of it."""
+"""Tasks in which Y is a noisy function of X, whose information is computed numerically."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,10 @@ _TAIL = 8.0  # standard deviations, beyond which a Gaussian is below rounding
 
 
 def table_truth(mass: Array) -> Truth:
-    """The truth of a joint table of shape (values of X, values of Y), of any total mass."""
+    """Compute the mutual information and the PMI's variance of a discrete joint distribution.
+
+    `mass` has shape (values of X, values of Y), and need not sum to 1.
+    """
     mass = mass / mass.sum()
     rows, columns = np.nonzero(mass)
     cells = mass[rows, columns]
@@ -34,7 +37,10 @@ def _noisy_levels(levels: Array, noise: float) -> Truth:
 
 @dataclass(frozen=True)
 class NoisyLabel(Task):
-    """X is a label. Y copies it, or with probability `noise` is drawn afresh."""
+    """A task in which X is a uniformly random class label and Y is a noisy copy of it.
+
+    With probability `noise`, Y is drawn afresh from all the `labels` classes.
+    """
 
     labels: int = setting(_LABELS)
     noise: float = setting(number("from 0 to 1", lambda value: 0 <= value <= 1))
@@ -49,7 +55,16 @@ class NoisyLabel(Task):
 
 @dataclass(frozen=True)
 class LabelledGaussian(Task):
-    """X is a label. Y's first coordinate is its level, in a scrambled order, plus noise."""
+    """A task in which X is a class label and Y is a Gaussian whose mean depends on the class.
+
+    The class means differ only in Y's first coordinate. There they are 0, 1, …, labels − 1 in a
+    fixed shuffled order, so that Y is in general not monotone in X.
+
+    Attributes:
+        labels: The number of classes, which are equally likely.
+        noise: The standard deviation of each coordinate of Y around its mean.
+        dimension: The number of columns of Y. All but the first are pure noise.
+    """
 
     labels: int = setting(_LABELS)
     noise: float = setting(_NOISE)
@@ -108,7 +123,10 @@ class Wave(Task):
 
 @dataclass(frozen=True)
 class Volatility(Task):
-    """Y is Gaussian with a spread of exp(strength·X₁), so X and Y are uncorrelated."""
+    """A task in which X sets only the variance of Y, so they are dependent but uncorrelated.
+
+    X is standard Gaussian, and Y is Gaussian with mean 0 and standard deviation exp(strength·X₁).
+    """
 
     strength: float = setting(number("from 0.05 to 5", lambda value: 0.05 <= value <= 5))
     dimension: int = setting(DIMENSION, 1)

@@ -27,7 +27,9 @@ _MAX_NATS_A_DIMENSION = 10  # past this, float32 cannot tell Y from X
 
 @dataclass(frozen=True)
 class CorrelatedGaussian(Task):
-    """The benchmark of Belghazi et al. (ICML 2018) and Poole et al. (ICML 2019).
+    """A task in which each coordinate of a Gaussian X is correlated with the same one of Y.
+
+    It is the benchmark of Belghazi et al. (ICML 2018) and Poole et al. (ICML 2019).
 
     Attributes:
         dimension: The columns of X, and of Y.
@@ -72,7 +74,7 @@ class CorrelatedGaussian(Task):
 
 @dataclass(frozen=True)
 class Staircase(Task):
-    """Correlated Gaussians whose information goes up by `rise` nats in `levels` equal stretches.
+    """Correlated Gaussians whose information steps up by `rise` nats at each of `levels`.
 
     One critic trains through them all, as in figure 2 of Poole et al. (ICML 2019).
     """
@@ -88,7 +90,7 @@ class Staircase(Task):
         return [CorrelatedGaussian(self.dimension, height, self.cubed) for height in heights]
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
-        """From the first level. The trainer draws from each of `stages` in turn."""
+        """Draw from the first level only. The trainer draws from each of `stages` in turn."""
         return self.stages()[0].sample(rows, rng)
 
     def truth(self) -> Truth:

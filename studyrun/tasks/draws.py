@@ -16,7 +16,7 @@ _TRIAL_ROWS = 7
 
 
 class BadTaskError(UsageError):
-    """A task broke its contract, so no result on it means anything."""
+    """Raised when a task fails, or returns invalid samples or an invalid truth."""
 
 
 def draw(task: Task, rows: int, rng: np.random.Generator, contexts: int | None = None) -> Pairs:

@@ -33,7 +33,9 @@ from studyrun.tasks.selection import SMALLEST_NOISE, selection_information
 
 @dataclass(frozen=True)
 class GaussianMean(Task):
-    """The task of Viana, Velloso, Costa and Santos Filho.
+    """A task on what a noisy sample mean W reveals about its Gaussian training set S.
+
+    It is the task of Viana, Velloso, Costa and Santos Filho.
 
     Attributes:
         quantity: "mi", "ismi" or "cmi", as in the table above.

@@ -15,7 +15,10 @@ CORRELATION = number("from 0 to 0.9999", lambda value: 0 <= value <= 0.9999)
 
 
 def gaussian_truth(signal_to_noise: Array) -> Truth:
-    """The truth of independent channels. A canonical correlation ρ is a ratio of ρ²/(1 − ρ²)."""
+    """Compute the information of independent Gaussian channels from their SNRs.
+
+    A canonical correlation ρ corresponds to a signal-to-noise ratio of ρ²/(1 − ρ²).
+    """
     return Truth(
         value=0.5 * float(np.log1p(signal_to_noise).sum()),
         pmi_variance=float((signal_to_noise / (1 + signal_to_noise)).sum()),
@@ -24,7 +27,7 @@ def gaussian_truth(signal_to_noise: Array) -> Truth:
 
 @dataclass(frozen=True)
 class DenseGaussian(Task):
-    """Every two of the 2d coordinates have the same correlation."""
+    """A Gaussian task in which any two coordinates of (X, Y) have the same `correlation`."""
 
     dimension: int = setting(DIMENSION)
     correlation: float = setting(CORRELATION)
@@ -42,7 +45,10 @@ class DenseGaussian(Task):
 
 @dataclass(frozen=True)
 class SparseGaussian(Task):
-    """The first `pairs` coordinates of X and Y are correlated. The others are noise."""
+    """A Gaussian task in which only the first `pairs` coordinates of X and Y are correlated.
+
+    X_i is correlated with Y_i alone. The other coordinates are independent noise.
+    """
 
     dimension: int = setting(DIMENSION)
     correlation: float = setting(CORRELATION)
@@ -63,12 +69,12 @@ class SparseGaussian(Task):
 
 @dataclass(frozen=True)
 class LinearChannel(Task):
-    """Y = X·A + ξ·B, for standard Gaussian X and ξ."""
+    """The base of tasks with Y = X·A + ξ·B, for standard Gaussian X and noise ξ."""
 
     @property
     @abstractmethod
     def matrices(self) -> tuple[Array, Array]:
-        """A and B, with a row for each column of X and of ξ, and a column for each of Y."""
+        """The signal matrix A, of (X columns, Y columns), and B, of (ξ columns, Y columns)."""
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         signal, noise = self.matrices

@@ -10,7 +10,7 @@ from studyrun.tasks.base import Need, Observed, Pairs
 
 @dataclass(frozen=True)
 class Given(Observed):
-    """Rows that a user gave. No more can be drawn."""
+    """A placeholder task for data that a user supplied. It cannot be sampled."""
 
     columns: int = 0  # of x and y together, where the caller has counted them
     offers = frozenset({Need.DENSITIES})

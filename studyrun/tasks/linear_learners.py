@@ -36,7 +36,10 @@ class LinearLearner(LinearChannel):
 
     @abstractmethod
     def learner(self) -> tuple[Array, Array]:
-        """Two matrices: what each of S's values adds to W, and what each unit of noise adds."""
+        """Return the matrices A and B in W = S·A + ξ·B, for standard Gaussian noise ξ.
+
+        S is the training set, flattened point by point. Each matrix has a column for each weight.
+        """
 
     @cached_property
     def matrices(self) -> tuple[Array, Array]:
@@ -46,13 +49,13 @@ class LinearLearner(LinearChannel):
 
     @property
     def design(self) -> Array:
-        """Fixed features for a regression, whose data are then the N responses."""
+        """The regression's fixed design matrix Φ, of (n, dimension). S is its N responses."""
         return generator("design", self.n, self.dimension).standard_normal((self.n, self.dimension))
 
 
 @dataclass(frozen=True)
 class VectorMean(LinearLearner):
-    """W = mean(S) + ε, for points of d coordinates."""
+    """A task whose learner outputs the mean of its training vectors, plus Gaussian noise."""
 
     def learner(self) -> tuple[Array, Array]:
         identity = np.eye(self.dimension)
@@ -61,7 +64,11 @@ class VectorMean(LinearLearner):
 
 @dataclass(frozen=True)
 class NoisyRidge(LinearLearner):
-    """W = argmin |S − Φw|²/N + regularisation·|w|², plus ε. It is less stable towards 0."""
+    """A task whose learner is ridge regression, with Gaussian noise added to its weights.
+
+    W = argmin |S − Φw|²/N + regularisation·|w|², plus noise, for responses S and the fixed design
+    matrix Φ. Less regularisation makes it less stable.
+    """
 
     regularisation: float = setting(_PENALTY, 0.1)
 
@@ -73,7 +80,9 @@ class NoisyRidge(LinearLearner):
 
 @dataclass(frozen=True)
 class NoisyDescent(LinearLearner):
-    """Gradient descent from 0 on |S − Φw|²/2N, with noise after each step.
+    """A task whose learner is gradient descent on least squares, with noise after each step.
+
+    It starts from 0 and minimises |S − Φw|²/2N, for responses S and the fixed design matrix Φ.
 
     The step is `rate` over the largest curvature. It is less stable with more steps or less noise.
     """

@@ -28,7 +28,7 @@ _MONOTONE: tuple[Callable[[Array], Array], ...] = (
 
 
 def warp(values: Array, side: int) -> Array:
-    """Increasing maps of single columns, taken in turn."""
+    """Apply a nonlinear increasing function to each column, cycling through five of them."""
     return np.column_stack(
         [_MONOTONE[(side + index) % len(_MONOTONE)](z) for index, z in enumerate(values.T)]
     )
@@ -42,7 +42,7 @@ def rotate(values: Array, side: int) -> Array:
 
 
 def twist(values: Array, side: int) -> Array:
-    """Turns each neighbouring two columns by an angle that grows with their radius."""
+    """Rotate each pair of adjacent columns by an angle that grows with the point's radius."""
     twisted = values.copy()
     for first in range(0, values.shape[1] - 1, 2):
         point = values[:, first] + 1j * values[:, first + 1]
@@ -52,7 +52,7 @@ def twist(values: Array, side: int) -> Array:
 
 
 def bend(values: Array, side: int) -> Array:
-    """Adds a curved function of the next column to each."""
+    """Add to each column but the last a nonlinear function of the next column."""
     after = values[:, 1:]
     bent = values.copy()
     bent[:, :-1] += np.sin(2 * after) if side else np.sqrt(1 + 4 * after**2)
@@ -73,7 +73,10 @@ NO_MAP = "none"
 
 @dataclass(frozen=True)
 class Mapped(Task):
-    """A task seen through maps such as "warp+rotate", applied from left to right."""
+    """A task whose X and Y are passed through invertible maps, which keep the information.
+
+    `map` names the maps, as in "warp+rotate". They are applied from left to right.
+    """
 
     task: Task
     map: str

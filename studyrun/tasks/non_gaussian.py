@@ -21,7 +21,11 @@ _DRAWS_AT_A_TIME = 10_000
 
 @dataclass(frozen=True)
 class Student(Task):
-    """Gaussians correlated coordinate by coordinate, all divided by one χ variable."""
+    """A heavy-tailed task: (X, Y) is multivariate Student-t with `freedom` degrees of freedom.
+
+    Gaussians that are correlated coordinate by coordinate are all divided by one χ variable. So X
+    and Y are dependent even at a `correlation` of 0.
+    """
 
     dimension: int = setting(DIMENSION)
     freedom: float = setting(_FREEDOM)
@@ -78,7 +82,11 @@ class UniformNoise(Task):
 
 @dataclass(frozen=True)
 class Mixture(Task):
-    """Equally likely Gaussian clusters, each with its own centre and its own correlation."""
+    """A task in which (X, Y) is a mixture of equally likely Gaussian clusters.
+
+    Each cluster has its own centre and its own correlation between X and Y. `spread` is the
+    standard deviation of the centres.
+    """
 
     dimension: int = setting(whole(1, 100))
     clusters: int = setting(whole(2, 100))
@@ -126,7 +134,10 @@ def _mixture_truth(task: Mixture) -> Truth:
 
 @dataclass(frozen=True)
 class Independent(Task):
-    """Two unrelated sides. Each has correlated columns and, with little `freedom`, heavy tails."""
+    """A task in which X and Y are independent, so the true information is 0.
+
+    Each is Student-t with correlated columns. Few degrees of `freedom` give heavy tails.
+    """
 
     dimension: int = setting(DIMENSION)
     freedom: float = setting(_FREEDOM, 1000.0)

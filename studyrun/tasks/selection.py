@@ -25,7 +25,11 @@ _TAIL = 8.0  # standard deviations, beyond which a Gaussian is below rounding
 
 @cache
 def selection_information(n: int, noise: float) -> Truth:
-    """I(W; R | S±), averaged over supersamples until its error is small or the work is capped."""
+    """Compute the true CMI I(W; R | S±) of the noisy mean of `n` standard Gaussian points.
+
+    `noise` is the standard deviation of the noise added to the mean. The value is averaged over
+    random supersamples until its standard error is small, or a cap on the work is reached.
+    """
     if noise == 0:
         return Truth(n * math.log(2), pmi_variance=0.0)
     rng = generator("selection", n)
@@ -44,7 +48,11 @@ def selection_information(n: int, noise: float) -> Truth:
 
 
 def given_supersamples(offsets: Array, noise: float) -> tuple[Array, Array]:
-    """I(W; R | s±) and Var(PMI | s±) for each row d of `offsets`, of shape (supersamples, N)."""
+    """Compute I(W; R | s±) and the variance of the PMI for each of some fixed supersamples.
+
+    `offsets` has shape (supersamples, N), and holds each one's d_i = (Z_i⁺ − Z_i⁻)/2N. Both results
+    have shape (supersamples,).
+    """
     step, points = _grid(offsets, noise)
     frequency = 2 * np.pi * np.fft.rfftfreq(points, step)
     frequency = frequency[frequency * noise < _TAIL]

@@ -15,7 +15,7 @@ from studyrun.tasks import Pairs, Task
 
 @dataclass(frozen=True)
 class StackedRows:
-    """One part of each fit's data, such as its training rows, for all the fits of a stack."""
+    """One split of the data, such as the training rows, for all the fits trained together."""
 
     x: Tensor  # (fits, rows, columns), the rows in random order
     y: Tensor
@@ -25,17 +25,20 @@ class StackedRows:
 
     @staticmethod
     def tensors(fits: Sequence[Pairs], device: torch.device) -> tuple[Tensor, Tensor]:
-        """Each fit's x and y, as two tensors of shape (fits, rows, columns)."""
+        """Stack the fits' data into an x and a y tensor, each of shape (fits, rows, columns)."""
         x, y = (torch.from_numpy(np.stack(side)).to(device) for side in zip(*fits, strict=True))
         return x, y
 
     def keep(self, fits: Tensor) -> "StackedRows":
-        """With only the fits at those places."""
+        """Return a copy that holds only the fits whose indices are in `fits`."""
         rngs = [self.rngs[fit] for fit in fits.tolist()]
         return replace(self, x=self.x[fits], y=self.y[fits], rngs=rngs)
 
     def epoch(self, size: int, negatives: int) -> Iterator[Batch]:
-        """Full batches in a new order. The rows left over differ from epoch to epoch."""
+        """Shuffle the rows and yield batches of `size` rows, each row with its `negatives`.
+
+        Rows that do not fill a batch are skipped. They differ from epoch to epoch.
+        """
         fits, rows, _ = self.x.shape
         steps = rows // size
         order = np.stack([rng.permutation(rows)[: steps * size] for rng in self.rngs])
@@ -45,7 +48,7 @@ class StackedRows:
             yield self._paired(x.view(fits, size, -1), y.view(fits, size, -1), negatives)
 
     def blocks(self, negatives: int) -> Iterator[Batch]:
-        """Every row once."""
+        """Yield every row once, in order, in batches small enough to score in memory."""
         rows = self.x.shape[1]
         negatives = min(negatives, rows - 1)
         count = min(-(-rows * (1 + negatives) // BLOCK_PAIRS), rows // (1 + negatives))

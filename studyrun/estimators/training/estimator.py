@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 
 class Neural(Estimator):
-    """Any variant with any critic, under any protocol. Its replicates are fitted in stacks.
+    """The estimator that trains a neural critic on a variational bound, as MINE does.
+
+    The recipe chooses the loss (`variant`), the `critic` and the data split (`protocol`).
 
     The trainer is imported only when it is needed, so a study file is checked without torch.
     """
@@ -68,7 +70,7 @@ class Neural(Estimator):
         return fits * memory.bytes_a_fit(cell, recipe, layout)
 
     def stack_key(self, cell: Cell, recipe: Recipe) -> Hashable:
-        """Cells of one shape share a stack, which spares each its own Python overhead."""
+        """Give cells whose data have the same shapes one key, so that they train together."""
         # A stack has one task. A user's own parts may read it without saying so.
         shipped = recipe.variant in VARIANTS and recipe.critic in CRITICS
         reads_task = self.needs(recipe) & {Need.CONDITIONAL, Need.ENTROPY}

@@ -30,7 +30,10 @@ if TYPE_CHECKING:
 def in_stacks(
     replicates: Sequence[Replicate], recipe: Recipe, device_name: str | None, gpu_share: float
 ) -> Iterator[Work]:
-    """The replicates' fits, in stacks of the size that suits the device."""
+    """Group the replicates' fits into stacks, and yield a function that trains each stack.
+
+    A stack is a set of fits that train in one batched pass. Its size suits the device.
+    """
     cell, device = replicates[0].cell, choose_device(device_name)
     layout = lay_out(cell, recipe)
     size = stack_size(cell, recipe, layout, device, gpu_share)
@@ -45,7 +48,11 @@ def replicate_fits(cell: Cell, recipe: Recipe, seed: int) -> list[Fit]:
 
 
 def estimate_once(sample: Sample, recipe: Recipe, seed: int) -> Information:
-    """The mean over the protocol's fits, with an interval for the luck of the scored rows."""
+    """Train a neural recipe on one sample, and return its estimate of I(X; Y).
+
+    The estimate is the mean over the protocol's fits, such as its folds. The interval covers only
+    the sampling noise of the rows that were scored.
+    """
     require(recipe.protocol != "stream", "protocol", "one that holds rows out", recipe.protocol)
     rows = len(sample.x)
     layout = lay_out(Cell("these data", sample.task, rows), recipe)

@@ -73,24 +73,24 @@ NEURAL_KNOBS = (
 
 
 def borrowed(name: str, **changes: object) -> Knob:
-    """One of these, for an estimator that passes it on to the trainer."""
+    """Copy the neural knob `name`, with `changes`, for another estimator to declare."""
     [knob] = [knob for knob in NEURAL_KNOBS if knob.name == name]
     return replace(knob, **changes)  # type: ignore[arg-type]
 
 
 def variant_of(recipe: Recipe) -> Variant:
-    """The loss and the read-out of a neural recipe."""
+    """Return a neural recipe's `Variant`, which holds its loss and its estimate's formula."""
     variant: Variant = recipe.part("variant")
     return variant
 
 
 def parts_of(recipe: Recipe) -> list[type[Part]]:
-    """A neural recipe's critic, then its baseline if it has one."""
+    """Return the class of a neural recipe's critic, then that of its baseline if it has one."""
     variant = variant_of(recipe)
     critic = variant.critic or recipe.part("critic")
     return [critic, variant.baseline] if variant.baseline else [critic]
 
 
 def stop_share(recipe: Recipe) -> float:
-    """The share of a fit's rows that stop it, among those that it does not report on."""
+    """Return the fraction of a fit's non-test rows that is held out for early stopping."""
     return STOP_SHARE if recipe.stopping == "patience" else 0.0

@@ -1,4 +1,4 @@
-"""The sizes that a neural recipe comes to on a cell, and whether the two go together at all."""
+"""The batch and split sizes of a neural recipe on a cell, and whether it can run there."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ BLOCK_PAIRS = 2**17
 
 
 def lay_out(cell: Cell, recipe: Recipe) -> Layout:
-    """Raises `UsageError`, with the reason, if the recipe cannot run on the cell."""
+    """Work out the rows, fits, batch size and negatives of a neural recipe on a cell.
+
+    Raises `UsageError`, with the reason, if the recipe cannot run there.
+    """
     check_weights(cell, recipe)
     stages = len(cell.task.stages())
     if stages > 1:
@@ -60,7 +63,7 @@ def lay_out(cell: Cell, recipe: Recipe) -> Layout:
 
 
 def check_weights(cell: Cell, recipe: Recipe) -> None:
-    """Refuses a fit with too many weights. Nothing is allocated."""
+    """Raise `UsageError` if one fit would have over `MAX_WEIGHTS` weights."""
     if (weights := weight_count(cell, recipe)) > MAX_WEIGHTS:
         raise UsageError(
             f"a fit would have about {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. "
@@ -69,13 +72,17 @@ def check_weights(cell: Cell, recipe: Recipe) -> None:
 
 
 def weight_count(cell: Cell, recipe: Recipe) -> int:
-    """Roughly the weights of one fit, with all its ensemble."""
+    """Estimate the number of weights in one fit, counting every member of its ensemble."""
     count = sum(part(recipe).weight_count(cell.task.columns) for part in parts_of(recipe))
     return int(recipe.ensemble * count)
 
 
 def ceiling(recipe: Recipe, layout: Layout) -> float:
-    """In nats: the most that the read-out can give, and at most log M."""
+    """Return the largest information that the recipe can detect, in nats.
+
+    It is the limit of the read-out, such as log(1 + negatives) for InfoNCE, or log(rows) if that is
+    smaller.
+    """
     negatives = layout.negatives
     if recipe.protocol in HONEST_PROTOCOLS:
         negatives = min(layout.report_negatives, layout.rows // recipe.folds - 1)

@@ -21,7 +21,7 @@ _COPIES_OF_THE_WEIGHTS = 5  # themselves, their gradients, Adam's two moments an
 
 
 def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
-    """Roughly the most memory that one fit holds at a time."""
+    """Estimate the peak memory of one fit, in bytes."""
     columns = cell.task.columns
     training = _step_rows(cell, recipe, layout) * (columns + recipe.width * (recipe.depth + 2))
     held_out_pairs = layout.rows * (1 + layout.report_negatives) // 2
@@ -36,7 +36,7 @@ def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
 def stack_size(
     cell: Cell, recipe: Recipe, layout: Layout, device: torch.device, gpu_share: float = 1.0
 ) -> int:
-    """The fits in a stack: as many as a GPU's memory holds, or as suit a CPU's cache."""
+    """Return how many fits to train at once, to fill a GPU's memory or suit a CPU's cache."""
     if device.type != "cuda":
         return cpu_stack_size(cell, recipe, layout)
     free, total = torch.cuda.mem_get_info(device)
@@ -46,7 +46,7 @@ def stack_size(
 
 
 def cpu_stack_size(cell: Cell, recipe: Recipe, layout: Layout) -> int:
-    """The fits in a stack on a CPU, with torch's present number of threads."""
+    """Return how many fits to train at once on a CPU, given torch's number of threads."""
     values = _step_rows(cell, recipe, layout) * recipe.width + _weights(cell, recipe)
     in_cache = _CACHED_VALUES_A_THREAD * torch.get_num_threads() // (values * recipe.ensemble)
     return max(1, min(int(in_cache), _CPU_STACK_BYTES // bytes_a_fit(cell, recipe, layout)))

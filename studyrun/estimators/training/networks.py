@@ -45,7 +45,7 @@ class Mlp:
     mixed: bool = False  # whether the layers between the first and the last use bfloat16
 
     def initial(self, inputs: int, outputs: int, rng: np.random.Generator) -> list[Array]:
-        """One fit's matrices and biases, distributed as `torch.nn.Linear` draws them."""
+        """Draw one fit's initial weight matrices and biases, as `torch.nn.Linear` would."""
         return [
             rng.uniform(-(fan_in**-0.5), fan_in**-0.5, (rows, fan_out))
             for fan_in, fan_out in pairwise([inputs, *[self.width] * self.depth, outputs])
@@ -79,14 +79,17 @@ class Mlp:
 
 
 def initial_whitener(columns: int) -> Array:
-    """The whitener of a standard Gaussian, for `whitened_log_density`."""
+    """Return the `whitener` with which `whitened_log_density` is a standard Gaussian's."""
     return np.zeros((columns, columns))
 
 
 def whitened_log_density(whitener: Tensor, residual: Tensor) -> Tensor:
-    """Of a Gaussian with a full covariance, at residuals of shape (fits, rows, columns).
+    """Return the log density of residuals under a zero-mean Gaussian with a full covariance.
 
-    The whitener holds the Cholesky factor of the precision, with the log of its diagonal.
+    Args:
+        whitener: (fits, columns, columns). Its upper triangle is a Cholesky factor of the precision
+            matrix, with the diagonal stored as logarithms.
+        residual: (fits, rows, columns). The result has shape (fits, rows).
     """
     log_scales = whitener.diagonal(dim1=1, dim2=2)
     white = residual @ (whitener.triu(1) + log_scales.exp().diag_embed())

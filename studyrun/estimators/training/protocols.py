@@ -12,7 +12,7 @@ STOP_SHARE = 0.2  # of the rows that are not reported on: the usual validation s
 
 
 class Split(NamedTuple):
-    """The numbers of the rows that train one fit, stop it, and give its estimate."""
+    """The row indices of one fit's training set, early-stopping set and test (`report`) set."""
 
     train: RowNumbers
     stop: RowNumbers | None = None  # None: train for a fixed number of epochs
@@ -22,7 +22,10 @@ class Split(NamedTuple):
 
 
 def cross_fit(rows: RowNumbers, folds: int, stop_share: float = STOP_SHARE) -> list[Split]:
-    """Each fold is reported on once, by a critic that the other rows trained and stopped."""
+    """Split the rows for cross-fitting, with one `Split` for each fold as the test set.
+
+    Of the other rows, a fraction `stop_share` is for early stopping and the rest for training.
+    """
     reported = len(rows) // folds
     stopped = reported + round(stop_share * (len(rows) - reported))
     turns = (np.roll(rows, -fold * reported) for fold in range(folds))
@@ -33,7 +36,11 @@ def cross_fit(rows: RowNumbers, folds: int, stop_share: float = STOP_SHARE) -> l
 
 
 def holdout(rows: RowNumbers, folds: int, stop_share: float) -> list[Split]:
-    """Half of the rows train. The others both stop the fit and report, as in Viana et al."""
+    """Split the rows in half, as Viana et al. do, and return that one `Split`.
+
+    The first half trains the critic. The second both stops it early and gives the estimate. `folds`
+    and `stop_share` are ignored.
+    """
     train, stop = np.array_split(rows, 2)
     return [Split(train, stop)]
 

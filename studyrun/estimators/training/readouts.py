@@ -1,4 +1,4 @@
-"""Read-outs that a recipe may put in place of its variant's. They need only a free critic."""
+"""Read-outs, the formulas from a critic's scores to an estimate, that can replace a variant's."""
 
 from __future__ import annotations
 
@@ -18,16 +18,27 @@ OWN_WEIGHTS = {"infonce": 1.0, "midpoint": 0.5}
 
 
 def contrast(joint: Tensor, log_sum: Tensor, negatives: int, own_weight: float) -> Tensor:
-    """Each row's score against the mean of e^T over its negatives and, with a weight, itself.
+    """Return each row's InfoNCE-style term, with a chosen weight on its own pair.
 
-    A weight of 1 is InfoNCE, which runs low by O(1/P). 0 runs high by as much, and ½ cancels it.
+    The term is the true pair's score T⁺, minus the log of a weighted mean of e^T over the row's
+    negatives and the true pair itself.
+
+    Args:
+        joint: The true pairs' scores, of shape (fits, rows).
+        log_sum: log Σ e^T over each row's negatives, in the same shape.
+        negatives: P, the number of negatives a row.
+        own_weight: The true pair's weight. 1 gives InfoNCE, which is biased low by O(1/P). Near 0
+            the bias is as much upward, and ½ cancels it.
     """
     normaliser = log_sum.logaddexp(joint + math.log(own_weight))
     return joint - normaliser + math.log(negatives + own_weight)
 
 
 def row_terms(scores: Scores) -> Tensor:
-    """About each row's PMI, whatever offset the critic has."""
+    """Estimate each row's pointwise mutual information from a critic's scores.
+
+    The result has shape (fits, rows). With negatives, any constant offset of the critic cancels.
+    """
     if negatives := scores.product.shape[2]:
         return contrast(
             scores.joint, scores.product.logsumexp(2), negatives, OWN_WEIGHTS["infonce"]
@@ -36,7 +47,10 @@ def row_terms(scores: Scores) -> Tensor:
 
 
 def midpoint(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): halfway between InfoNCE and its leave-one-out form, whose biases are opposite."""
+    """Return each fit's estimate midway between InfoNCE and its leave-one-out form.
+
+    The two have opposite biases, which cancel to first order.
+    """
     log_sum, negatives = scores.product.logsumexp(2), scores.product.shape[2]
     return contrast(scores.joint, log_sum, negatives, OWN_WEIGHTS["midpoint"]).mean(1)
 

@@ -70,7 +70,7 @@ class Stack:
 
     @property
     def settled(self) -> list[Tensor]:
-        """The weights to stop and report on: their moving average, if the recipe keeps one."""
+        """The weights to evaluate: their moving average if one is kept, else the current ones."""
         return self._averages or self.weights
 
     def score(self, batch: Batch, weights: Sequence[Tensor]) -> Scores:
@@ -126,11 +126,11 @@ class Stack:
         return scores
 
     def settle_on(self, weights: list[Tensor]) -> None:
-        """Ends training."""
+        """End training, and make `weights` the final weights."""
         self.weights, self._averages = weights, []
 
     def keep(self, fits: Tensor) -> None:
-        """Goes on with only the fits at those places."""
+        """Drop every fit but those whose indices are in `fits`, with its optimiser state."""
         self.weights = [weight.detach()[fits].requires_grad_() for weight in self.weights]
         self._averages = [average[fits] for average in self._averages]
         self._means = [mean[fits] for mean in self._means]

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Fit:
-    """One critic's data and seed. `protocols.Split` says what a missing part means."""
+    """The data and the seed for training one critic. See `protocols.Split` for a part of None."""
 
     seed: int
     train: Sequence[Pairs]  # one for each of the task's stages
@@ -49,7 +49,15 @@ class _Best(NamedTuple):
 def split_fits(
     stages: Sequence[Pairs], recipe: Recipe, seed: int, groups: RowNumbers | None = None
 ) -> list[Fit]:
-    """The fits that a recipe's protocol makes of one draw. Rows of one group stay together."""
+    """Preprocess one data set and split it as the recipe's protocol says, into `Fit`s.
+
+    Args:
+        stages: The data: one `Pairs` for each of the task's stages, of which most have one.
+        recipe: A neural recipe.
+        seed: Decides the split, and each fit's own seed.
+        groups: Each row's group. A group's rows stay together, except that each boundary between
+            parts may divide one group.
+    """
     prepare = PREPROCESSING[recipe.preprocess]
     stages = [Pairs(*(prepare(side).astype(np.float32) for side in stage)) for stage in stages]
     splits = _splits(len(stages[0].x), recipe, generator(seed, "split"), groups)
@@ -118,7 +126,7 @@ def train(
 def train_critics(
     fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
 ) -> Stack:
-    """The stack with each fit's best weights, for a caller that has its own read-out."""
+    """Train as `train` does, but return the trained critics and compute no estimates."""
     return _trained(_FitData(fits, task, recipe, device), layout)[0]
 
 

@@ -1,4 +1,4 @@
-"""Every estimator, by name. docs/estimators.md has the formulas."""
+"""The variants of the neural estimator, by name. docs/estimators.md has the formulas."""
 
 from studyrun.estimators.knobs import Knob
 from studyrun.estimators.variants import densities, mine, unnormalised

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 
 class Scores(NamedTuple):
-    """In float64, so that no formula needs a clamp to keep an exponential finite."""
+    """A critic's scores on true pairs (T⁺, `joint`) and on mismatched pairs (T⁻, `product`).
+
+    They are in float64, so that no formula needs a clamp to keep an exponential finite.
+    """
 
     joint: Tensor  # (F, B): T⁺ = f(x_i, y_i)
     product: Tensor  # (F, B, P): T⁻ = f(x_j, y_i)
@@ -36,7 +39,10 @@ Formula = Callable[[Scores, "Recipe"], "Tensor"]
 
 
 class Kind(Enum):
-    """Which side of the truth the read-out's population value lies on, for any critic."""
+    """Whether a variant is a lower or an upper bound on the information, or neither.
+
+    This is about its population value, and must hold for any critic.
+    """
 
     LOWER = "lower bound"
     UPPER = "upper bound"
@@ -44,7 +50,7 @@ class Kind(Enum):
 
 
 def no_ceiling(recipe: Recipe, negatives: int) -> float:
-    """For a read-out that can be any size."""
+    """Return infinity: the default `Variant.ceiling`, for an estimate with no upper limit."""
     return math.inf
 
 
@@ -91,7 +97,7 @@ class Variant:
     baseline: type[Part] | None = None
 
     def training_loss(self, scores: Scores, recipe: Recipe) -> Tensor:
-        """(F,): what each fit minimises."""
+        """Return each fit's loss, of shape (F,): `loss` if given, else minus the read-out."""
         return self.loss(scores, recipe) if self.loss else -self.readout(scores, recipe)
 
 

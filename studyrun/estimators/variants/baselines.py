@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Unnormalised(Part):
-    """log a(y): any positive function of y."""
+    """The baseline log a(y) of TUBA and I_α: a network of y that need not be a density."""
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         return self.mlp.initial(y_columns, 1, rng)
@@ -27,7 +27,9 @@ class Unnormalised(Part):
 
 
 class MarginalY(Part):
-    """log q(y): a Gaussian with a full covariance, after a sinh-arcsinh map of each coordinate.
+    """A baseline that is a learned marginal log density log q(y).
+
+    q is a Gaussian with a full covariance, after a sinh-arcsinh map of each coordinate.
 
     The map starts as the identity and learns the tails, where a Gaussian alone can be far off.
     """
@@ -48,13 +50,13 @@ class MarginalY(Part):
 
 
 class MarginalX(MarginalY):
-    """log q(x), from the same family."""
+    """A baseline that is a learned marginal log density log q(x), modelled as `MarginalY`."""
 
     side = 0
 
 
 class KnownEntropy(Part):
-    """−h(X), the mean of log p(x)."""
+    """A constant baseline: minus the task's known entropy h(X), the mean of log p(x)."""
 
     needs = frozenset({Need.ENTROPY})
 

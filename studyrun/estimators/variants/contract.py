@@ -21,7 +21,11 @@ _CONTRACT = (
 
 
 def check_contract(variant: Variant, recipe: Recipe) -> None:
-    """Raises `UsageError` unless each formula gives one value a fit, from that fit alone."""
+    """Try a variant's formulas on made-up scores, and raise `UsageError` if one is faulty.
+
+    Each must return one value for each fit. The one that is trained on must also have a gradient,
+    and must not mix the fits.
+    """
     scores = torch.arange(_FITS * _ROWS * (1 + _NEGATIVES), dtype=torch.float64).cos()
     scores = scores.view(_FITS, _ROWS, -1)
     formulas = {"update": variant.update, "loss": variant.loss, "readout": variant.readout}

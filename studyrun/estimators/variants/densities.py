@@ -22,12 +22,15 @@ if TYPE_CHECKING:
 
 
 def log_density_ratio(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): the mean of log conditional − log marginal (Barber and Agakov, 2003)."""
+    """Return each fit's mean of log conditional − log marginal (Barber and Agakov, 2003)."""
     return (scores.joint - scores.baseline).mean(1)
 
 
 def negative_log_likelihood(scores: Scores, recipe: Recipe) -> Tensor:
-    """Of the conditional and the marginal together. Whichever is known only adds a constant."""
+    """Return each fit's negative log-likelihood of the conditional plus the marginal model.
+
+    A density that is known, and not fitted, only adds a constant.
+    """
     return -(scores.joint + scores.baseline).mean(1)
 
 

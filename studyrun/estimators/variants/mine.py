@@ -1,4 +1,8 @@
-"""MINE and its variants, as compared by Viana et al."""
+"""MINE and its variants, as compared by Viana et al.
+
+T⁺ is the critic's score on a true pair, and T⁻ on a mismatched pair. Each function returns one
+value for each fit in the stack.
+"""
 
 from __future__ import annotations
 
@@ -22,12 +26,15 @@ DECAY = Knob("decay", 0.99, rule=number("between 0 and 1", lambda value: 0 < val
 
 
 def donsker_varadhan(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): mean T⁺ − log mean e^T⁻, the bound of MINE (Belghazi et al., 2018)."""
+    """Return MINE's Donsker–Varadhan bound, mean T⁺ − log mean e^T⁻ (Belghazi et al., 2018)."""
     return scores.joint.mean(1) - log_mean_exp(scores.product)
 
 
 def log_moving_average(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): the log of a moving average of mean e^T⁻ over steps (Belghazi et al., 2018)."""
+    """Update MINE's moving average of mean e^T⁻ with this batch, and return its logarithm.
+
+    `scores.state` is the previous value, or None at the first step (Belghazi et al., 2018).
+    """
     current = log_mean_exp(scores.product)
     if scores.state is None:
         return current
@@ -35,40 +42,53 @@ def log_moving_average(scores: Scores, recipe: Recipe) -> Tensor:
 
 
 def moving_average_loss(scores: Scores, recipe: Recipe) -> Tensor:
-    """Its gradient is DV's, with the moving average in the denominator."""
+    """Return MINE's bias-corrected loss.
+
+    Its gradient is that of minus the Donsker–Varadhan bound, with the moving average of e^T⁻ in the
+    denominator in place of the batch's mean.
+    """
     assert scores.state is not None
     return (log_mean_exp(scores.product) - scores.state).exp() - scores.joint.mean(1)
 
 
 def clipped_donsker_varadhan(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): Donsker–Varadhan with T⁻ clipped to ±τ, which is SMILE (Song and Ermon, 2020)."""
+    """Return SMILE's estimate: Donsker–Varadhan with T⁻ clipped to ±`recipe.clip`.
+
+    It is from Song and Ermon (2020), who call the clip τ.
+    """
     return scores.joint.mean(1) - log_mean_exp(scores.product.clamp(-recipe.clip, recipe.clip))
 
 
 def jensen_shannon_loss(scores: Scores, recipe: Recipe) -> Tensor:
-    """Cross-entropy of joint against product pairs, the two classes weighted equally."""
+    """Return the logistic loss of telling true from mismatched pairs, weighted equally."""
     softplus = torch.nn.functional.softplus
     loss: Tensor = softplus(-scores.joint).mean(1) + softplus(scores.product).mean((1, 2))
     return loss
 
 
 def drift_penalty(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): λ (log mean e^T⁻)², which pins the critic's free offset (Choi and Lee, 2022)."""
+    """Return ReMINE's regulariser, `recipe.penalty` · (log mean e^T⁻)² (Choi and Lee, 2022).
+
+    It stops the scores from drifting by a constant, which Donsker–Varadhan leaves free.
+    """
     return float(recipe.penalty) * log_mean_exp(scores.product).square()
 
 
 def remine_loss(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): minus Donsker–Varadhan, plus the drift penalty (Choi and Lee, 2022)."""
+    """Return ReMINE's loss: `drift_penalty` minus Donsker–Varadhan (Choi and Lee, 2022)."""
     return drift_penalty(scores, recipe) - donsker_varadhan(scores, recipe)
 
 
 def smile_remine_loss(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): minus SMILE's read-out, plus the drift penalty (Viana et al.)."""
+    """Return the loss of SMILE+ReMINE: `drift_penalty` minus SMILE's estimate (Viana et al.)."""
     return drift_penalty(scores, recipe) - clipped_donsker_varadhan(scores, recipe)
 
 
 def mean_joint_logit(scores: Scores, recipe: Recipe) -> Tensor:
-    """The loss weights both classes equally, so the prior's logit is 0 at any P."""
+    """Return DEMI's estimate: the classifier's mean logit on the true pairs.
+
+    The loss weights both classes equally, so no correction for the class prior is needed.
+    """
     return scores.joint.mean(1)
 
 

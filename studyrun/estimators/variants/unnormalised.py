@@ -1,4 +1,8 @@
-"""The bounds with a free critic, as unified by Poole et al."""
+"""The variational bounds whose critic need not be a density, as unified by Poole et al.
+
+T⁺ is the critic's score on a true pair, and T⁻ on each of a row's P mismatched pairs (negatives).
+Each bound returns one value for each fit in the stack.
+"""
 
 from __future__ import annotations
 
@@ -22,34 +26,48 @@ MANY_NEGATIVES = 63
 
 
 def sampled_partition(scores: Scores, recipe: Recipe) -> Tensor:
-    """mean T⁺ − mean log Z(y), with Z(y) taken from the row's negatives."""
+    """Return the unnormalised Barber–Agakov estimate, mean T⁺ − mean log Z(y).
+
+    The partition function Z(y) is estimated by the mean of e^T⁻ over the row's negatives.
+    """
     return (scores.joint - log_mean_exp(scores.product, (2,))).mean(1)
 
 
 def tuba(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): 1 + mean (T⁺ − log a(y)) − mean e^T⁻ / a(y), with a baseline a (Poole et al., 2019)."""
+    """Return the tractable unnormalised Barber–Agakov (TUBA) bound (Poole et al., 2019).
+
+    It is 1 + mean (T⁺ − log a(y)) − mean e^T⁻ / a(y), where log a(y) is `scores.baseline`.
+    """
     ratios = (scores.product - scores.baseline[..., None]).exp()
     return 1 + (scores.joint - scores.baseline).mean(1) - ratios.mean((1, 2))
 
 
 def nwj(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): TUBA at a(y) = e (Nguyen, Wainwright and Jordan, 2010)."""
+    """Return the bound of Nguyen, Wainwright and Jordan (2010), which is TUBA with a(y) = e."""
     return tuba(scores._replace(baseline=scores.baseline + 1), recipe)
 
 
 def infonce(scores: Scores, recipe: Recipe) -> Tensor:
-    """(F,): each row's T⁺ against itself and its negatives (van den Oord et al., 2018)."""
+    """Return the InfoNCE bound (van den Oord et al., 2018).
+
+    It is the mean over rows of T⁺ − log mean e^T, where T runs over the true pair and its
+    negatives.
+    """
     candidates = torch.cat([scores.joint[..., None], scores.product], 2)
     return (scores.joint - log_mean_exp(candidates, (2,))).mean(1)
 
 
 def infonce_ceiling(recipe: Recipe, negatives: int) -> float:
-    """log(1 + P): a row's own score is among those that it is compared with."""
+    """Return the largest value that InfoNCE can take, log(1 + negatives)."""
     return math.log(1 + negatives)
 
 
 def interpolated(scores: Scores, recipe: Recipe) -> Tensor:
-    """I_α, whose baseline mixes q(y) with the mean of e^f over P of the row's 1 + P candidates."""
+    """Return the bound I_α, which interpolates between TUBA and InfoNCE (Poole et al., 2019).
+
+    Its baseline mixes a learned q(y), with weight 1 − α, and the mean of e^T over P of the row's 1
+    + P pairs, with weight α.
+    """
     joint, product = scores.joint[..., None], scores.product
     log_alpha, log_rest = (
         math.log(p) if p else -math.inf for p in (recipe.alpha, 1 - recipe.alpha)
@@ -68,7 +86,7 @@ def interpolated(scores: Scores, recipe: Recipe) -> Tensor:
 
 
 def interpolated_ceiling(recipe: Recipe, negatives: int) -> float:
-    """1 + log(P / α) (Poole et al., 2019)."""
+    """Return the largest value that I_α can take, 1 + log(negatives / α)."""
     return 1 + math.log(negatives / recipe.alpha) if recipe.alpha else math.inf
 
 
