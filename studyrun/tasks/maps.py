@@ -86,6 +86,7 @@ class Mapped(Task):
             if name not in MAPS:
                 raise unknown("map", name, [NO_MAP, *MAPS])
         require(len(self.task.stages()) == 1, "map", "left out on a staircase", self.map)
+        require(self.task.has_truth, "map", "left out on a table of data", self.map)
         keeps_structure = not self.has_contexts or self.map == "warp"
         require(keeps_structure, "map", "'warp' or 'none' on CMI", self.map)
 
