@@ -22,8 +22,8 @@ from scipy.signal import lfilter
 from studyrun import estimate
 from studyrun.errors import UsageError
 from studyrun.estimation.independence import p_value
+from studyrun.estimation.inputs import as_variable
 from studyrun.estimation.result import Verdict
-from studyrun.estimation.variables import as_variable
 from studyrun.estimation.verdicts import LEVEL
 from studyrun.seeds import generator
 from studyrun.tasks import CorrelatedGaussian

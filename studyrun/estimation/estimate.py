@@ -7,10 +7,10 @@ import numpy as np
 
 from studyrun.errors import UsageError
 from studyrun.estimation.independence import p_value
+from studyrun.estimation.inputs import as_groups, as_variable
 from studyrun.estimation.question import Question
 from studyrun.estimation.result import BITS, NATS, CurvePoint, Estimate, Verdict
 from studyrun.estimation.rows.checks import for_recipe, with_rows_checked
-from studyrun.estimation.variables import as_groups, as_variable
 from studyrun.estimation.verdicts import Evidence
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
 from studyrun.estimators.estimator import Progress

@@ -13,8 +13,15 @@ from studyrun.estimation.rows.repeats import repeats
 from studyrun.estimators.preprocessing import standardise, with_indicators
 from studyrun.registry import UserCode
 from studyrun.seeds import generator
-from studyrun.settings import TEXT, one_of, setting
+from studyrun.settings import TEXT, Rule, one_of, setting
 from studyrun.tasks.base import Observed, Pairs
+
+# `--set x=a,b` gives a list, and `--set x=1` a number.
+_COLUMNS = Rule(
+    "names or patterns of columns",
+    lambda value: isinstance(value, str | int | list),
+    lambda value: ",".join(map(str, value)) if isinstance(value, list) else str(value),
+)
 
 
 @dataclass(frozen=True)
@@ -29,9 +36,9 @@ class TableTask(Observed):
     """
 
     file: str = setting(TEXT)
-    x: str = setting(TEXT)
-    y: str = setting(TEXT)
-    categorical: str = setting(TEXT, "")
+    x: str = setting(_COLUMNS)
+    y: str = setting(_COLUMNS)
+    categorical: str = setting(_COLUMNS, "")
     half: str = setting(one_of(["search", "confirm"]), "search")
 
     def with_files(self, code: UserCode) -> TableTask:
@@ -79,6 +86,3 @@ def _halves(path: Path, version: int, x: str, y: str, categorical: str) -> list[
     pairs = Pairs(*(standardise(with_indicators(s.values, np.array(s.nominal))) for s in sides))
     order = generator("halves").permutation(len(pairs.x))
     return [pairs.take(rows) for rows in order[: len(order) // 2 * 2].reshape(2, -1)]
-
-
-Table = TableTask  # the name under which `studyrun.tasks` finds it

@@ -45,5 +45,5 @@ TASKS: Registry[type[Task]] = Registry(
         "catalogue": Catalogue,
     },
     # Reading a table needs libraries that the numerical core goes without.
-    elsewhere={TABLE_TASK: "studyrun.estimation.task:Table"},
+    elsewhere={TABLE_TASK: "studyrun.estimation.task:TableTask"},
 )

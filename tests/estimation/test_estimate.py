@@ -16,8 +16,8 @@ from scipy.signal import lfilter
 
 import studyrun
 from studyrun.errors import UsageError
+from studyrun.estimation.inputs import as_variable
 from studyrun.estimation.result import NATS, Verdict
-from studyrun.estimation.variables import as_variable
 from studyrun.estimation.verdicts import Evidence
 from studyrun.estimators.information import Information
 from studyrun.estimators.recipe import RECIPES

@@ -11,9 +11,9 @@ from scipy.signal import lfilter
 
 import studyrun
 from studyrun.errors import UsageError
+from studyrun.estimation.inputs import as_variable
 from studyrun.estimation.result import Verdict
 from studyrun.estimation.rows.dependence import row_dependence
-from studyrun.estimation.variables import as_variable
 
 OF_CORRELATION_06 = -0.5 * math.log(1 - 0.6**2)
 

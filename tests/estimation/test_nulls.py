@@ -5,10 +5,10 @@ import pytest
 from scipy.signal import lfilter
 
 from studyrun.estimation.independence import p_value, shuffled_rows
+from studyrun.estimation.inputs import as_groups, as_variable
 from studyrun.estimation.question import Question
 from studyrun.estimation.rows.checks import with_rows_checked
 from studyrun.estimation.rows.dependence import row_dependence
-from studyrun.estimation.variables import as_groups, as_variable
 
 
 def variables(*arrays):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import studyrun
+from studyrun.estimation.inputs import as_variable
 from studyrun.estimation.rows.repeats import repeats
-from studyrun.estimation.variables import as_variable
 
 
 def distinct(x, y):

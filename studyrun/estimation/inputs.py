@@ -1,0 +1,79 @@
+"""From the arrays, tensors and data frames that `studyrun.estimate` takes to its variables."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from studyrun.errors import UsageError
+from studyrun.estimation.reading.limits import check_size
+from studyrun.estimation.variables import Variable, checked, require_finite
+
+
+def as_variable(data: Any, side: str) -> Variable:
+    """Turn a user's data into a checked variable of numbers.
+
+    Args:
+        data: (rows, ...), an array, sparse matrix, tensor or data frame. Further axes are
+            flattened into columns.
+        side: its argument's name, for messages.
+    """
+    return data if isinstance(data, Variable) else checked(*_read(data, side))
+
+
+def as_groups(data: Any) -> Variable:
+    """Read the labels of rows that belong together. They may well look like identifiers."""
+    if isinstance(data, Variable):
+        return data
+    labels, row_names = _read(data, "groups")
+    require_finite(labels, row_names)
+    return labels
+
+
+def _read(data: Any, side: str) -> tuple[Variable, NDArray[Any]]:
+    """Also returns what the user would call the rows."""
+    if hasattr(data, "detach"):  # a tensor: NumPy has no bfloat16, and no gradients
+        check_size(math.prod(data.shape[:1]), math.prod(data.shape[1:]))
+        data = data.detach().cpu().to_dense()
+        data = data.double() if data.is_floating_point() else data
+    if hasattr(data, "toarray"):  # a sparse matrix
+        check_size(data.shape[0], math.prod(data.shape[1:]))
+        data = data.toarray()
+    if type(data).__module__.partition(".")[0] == "pandas":
+        return _from_cells(data, side)
+    if hasattr(data, "columns") and hasattr(data, "to_pandas"):  # Arrow and Polars
+        return _from_cells(data.to_pandas(), side)
+    try:
+        array = np.asanyarray(data)
+    except ValueError:
+        raise UsageError(f"the rows of {side} differ in length. Give each the same") from None
+    if not array.ndim or not array.size:
+        raise UsageError(f"{side} must be an array with one row a sample, got {data!r:.60}")
+    width = math.prod(array.shape[1:])
+    check_size(len(array), width)
+    array = array.reshape(len(array), width)
+    if array.dtype.kind not in "biuf":
+        return _from_cells(array, side)
+    values = np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan))
+    return Variable(values, (False,) * width, _unnamed(side, range(width))), np.arange(len(values))
+
+
+def _unnamed(side: str, places: Sequence[object]) -> tuple[str, ...]:
+    return (side,) if len(places) == 1 else tuple(f"{side}[{place}]" for place in places)
+
+
+def _from_cells(data: Any, side: str) -> tuple[Variable, NDArray[Any]]:
+    # Plain arrays never wait for pandas.
+    import pandas as pd
+
+    from studyrun.estimation.reading.cells import encode
+
+    frame = pd.DataFrame(data)
+    if frame.columns.dtype.kind == "i":  # no one named them
+        frame.columns = pd.Index(_unnamed(side, frame.columns.tolist()))
+    check_size(*frame.shape)
+    if frame.empty:
+        raise UsageError(f"{side} is empty: it has the shape {frame.shape}")
+    return encode(frame), frame.index.to_numpy()
