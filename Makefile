@@ -87,11 +87,13 @@ else
 endif
 
 # Side by side, since the studies spend much of their time waiting for Ray.
+TO_EVEN_THEM_OUT := tests/studies/test_python.py
 test-studies:
-	$(BIN)/pytest tests/studies
+	$(BIN)/pytest tests/studies --ignore $(TO_EVEN_THEM_OUT)
 
 test-the-rest:
 	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/studies --ignore tests/browser -p no:cacheprovider
+	$(BIN)/pytest $(TO_EVEN_THEM_OUT) -p no:cacheprovider
 
 browser: setup ## Drive MLflow and the reports in headless Chromium, and keep screenshots
 	$(INSTALL) '.[browser]'

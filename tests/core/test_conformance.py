@@ -25,7 +25,7 @@ TRUTH = 0.5
 TASK = CorrelatedGaussian(dimension=1, information=TRUTH)
 RHO = math.sqrt(1 - math.exp(-2 * TRUTH))
 NOISE = 0.015  # three standard errors at these sizes
-SMALL_NETWORK = Recipe(width=8, depth=2)
+SMALL_NETWORK = Recipe(width=4, depth=1)
 # A task's required setting takes the first of these that its rule allows.
 PLAUSIBLE = (0.5, 2, "mi", "label", False)
 
@@ -169,22 +169,22 @@ def test_a_task_that_cannot_serve_it_is_refused_with_the_reason(name):
 
 @pytest.mark.parametrize("negatives", [1, 30])
 def test_the_separable_critic_is_an_inner_product_by_either_route(negatives):
-    rng, mlp = np.random.default_rng(0), SMALL_NETWORK
+    rng, recipe = np.random.default_rng(0), SMALL_NETWORK
     x, y = (torch.tensor(side)[None] for side in TASK.sample(100, rng))
     [batch] = StackedRows(x, y, TASK, "derangement", []).blocks(negatives)
-    critic = critics.Separable(mlp)
+    critic = critics.Separable(recipe)
     weights = [torch.tensor(weight)[None] for weight in critic.initial(1, 1, rng)]
-    g, h = mlp(weights[:4], x)[0], mlp(weights[4:], y)[0]
+    g, h = critic.mlp(weights[:4], x)[0], critic.mlp(weights[4:], y)[0]
     expected = torch.stack([(g.roll(-shift, 0) * h).sum(1) for shift in range(1 + negatives)], 1)
     assert torch.allclose(critic(weights, batch)[0], expected)
 
 
 def test_fitted_densities_integrate_to_one_at_any_weights():
-    rng, mlp = np.random.default_rng(0), SMALL_NETWORK
+    rng, recipe = np.random.default_rng(0), SMALL_NETWORK
     axis = torch.linspace(-25, 25, 700, dtype=torch.float64)
     grid = torch.cartesian_prod(axis, axis)[None]
     rows = StackedRows(grid, torch.ones_like(grid), TASK, "derangement", [])
-    for part in critics.Decoder(mlp), baselines.MarginalX(mlp):
+    for part in critics.Decoder(recipe), baselines.MarginalX(recipe):
         weights = [torch.tensor(rng.normal(0, 0.2, w.shape))[None] for w in part.initial(2, 2, rng)]
         mass = sum(part(weights, batch).exp().sum() for batch in rows.blocks(0))
         assert (mass * (axis[1] - axis[0]) ** 2).item() == pytest.approx(1, abs=2e-3)
