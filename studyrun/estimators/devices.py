@@ -9,17 +9,53 @@ from pathlib import Path
 from studyrun.errors import UsageError, require
 from studyrun.lazy import torch
 
+# CUDA's libraries allocate for themselves, and torch reports their failures as any other error.
+_ALLOCATION_FAILURES = ("out of memory", "ALLOC_FAILED", "CUBLAS_STATUS_NOT_INITIALIZED")
+
+
+class NoGpuError(UsageError):
+    """Raised when a GPU is asked for and torch cannot use one."""
+
 
 def choose_device(name: str | None = None) -> torch.device:
-    """The named device, or by default a GPU if there is one."""
+    """Return the named device, or by default a GPU if there is one.
+
+    Raises:
+        NoGpuError: With the cause, if a GPU is named and CUDA is unusable.
+    """
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
     except RuntimeError:
-        raise UsageError(f"device must be cpu, cuda or cuda:N, got {name!r}") from None
-    gpus = torch.cuda.device_count()
-    present = device.type == "cpu" or (device.type == "cuda" and (device.index or 0) < gpus)
-    require(present, "device", f"cpu or one of the {gpus} GPUs that torch sees", name)
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
+        raise UsageError(f"device must be cpu, cuda or cuda:N, got {name!r}")
+    if device.type == "cuda":
+        _start_cuda()
+        gpus = torch.cuda.device_count()
+        require((device.index or 0) < gpus, "device", f"one of the {gpus} GPUs here", name)
     return device
+
+
+def _start_cuda() -> None:
+    if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
+        raise NoGpuError(f"no GPU can be used: torch {torch.__version__} was built without CUDA")
+    try:
+        torch.cuda.init()  # type: ignore[no-untyped-call]
+    except RuntimeError as error:  # its first sentence names the driver or the missing card
+        cause = str(error).partition(". ")[0]
+        raise NoGpuError(f"no GPU can be used with CUDA {torch.version.cuda}: {cause}") from None
+
+
+def gpu_bytes(device: torch.device) -> int:
+    """Return the whole memory of a GPU."""
+    return int(torch.cuda.get_device_properties(device).total_memory)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error says that a GPU's memory ran out, in torch or in a library such as cuBLAS."""
+    if isinstance(error, torch.OutOfMemoryError):
+        return True
+    return isinstance(error, RuntimeError) and any(s in str(error) for s in _ALLOCATION_FAILURES)
 
 
 @cache

@@ -30,6 +30,7 @@ Progress = Callable[[float], object]  # gets the share of the work that is done
 
 FLOAT_BYTES = 4
 _COPIES_OF_THE_DATA = 20  # about what `auto` holds, the most of those that fit one draw at a time
+_CPU_SECONDS_A_ROW, _GPU_SECONDS_A_ROW = 1e-4, 1e-6  # about those of the paper's recipe
 
 
 @dataclass(frozen=True)
@@ -187,6 +188,14 @@ class Estimator(ABC):
         `replicates` is how many are fitted at once. None means as many as a CPU would take.
         """
         return FLOAT_BYTES * _COPIES_OF_THE_DATA * cell.samples * cell.task.columns
+
+    def seconds(self, cell: Cell, recipe: Recipe, replicates: int, on_gpu: bool = False) -> float:
+        """Guess the time to fit so many replicates of a cell, on one core or alone on a GPU.
+
+        A study compares the two to place a trial, so it matters only where `uses_gpu`. By default
+        a GPU is taken to be much the quicker.
+        """
+        return replicates * cell.samples * (_GPU_SECONDS_A_ROW if on_gpu else _CPU_SECONDS_A_ROW)
 
     def stack_key(self, cell: Cell, recipe: Recipe) -> Hashable:
         """Return a key that is equal for cells whose replicates can be fitted together."""

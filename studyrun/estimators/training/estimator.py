@@ -13,6 +13,7 @@ from studyrun.estimators.information import Information
 from studyrun.estimators.training import layout as sizes
 from studyrun.estimators.training import memory
 from studyrun.estimators.training.knobs import NEURAL_KNOBS, parts_of, variant_of
+from studyrun.estimators.training.pace import CORE_PACE, GPU_PACE
 from studyrun.estimators.variants import VARIANTS
 from studyrun.estimators.variants.contract import check_contract
 from studyrun.tasks import Need
@@ -68,6 +69,10 @@ class Neural(Estimator):
             replicates * layout.fits if replicates else memory.cpu_stack_size(cell, recipe, layout)
         )
         return fits * memory.bytes_a_fit(cell, recipe, layout)
+
+    def seconds(self, cell: Cell, recipe: Recipe, replicates: int, on_gpu: bool = False) -> float:
+        pace = GPU_PACE if on_gpu else CORE_PACE
+        return pace.seconds(cell, recipe, self.lay_out(cell, recipe), replicates)
 
     def stack_key(self, cell: Cell, recipe: Recipe) -> Hashable:
         """Give cells whose data have the same shapes one key, so that they train together."""

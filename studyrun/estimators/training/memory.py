@@ -23,7 +23,7 @@ _COPIES_OF_THE_WEIGHTS = 5  # themselves, their gradients, Adam's two moments an
 def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
     """Estimate the peak memory of one fit, in bytes."""
     columns = cell.task.columns
-    training = _step_rows(cell, recipe, layout) * (columns + recipe.width * (recipe.depth + 2))
+    training = step_rows(cell, recipe, layout) * (columns + recipe.width * (recipe.depth + 2))
     held_out_pairs = layout.rows * (1 + layout.report_negatives) // 2
     scoring = min(held_out_pairs, BLOCK_PAIRS) * 2 * (columns + recipe.width) + 6 * held_out_pairs
     if recipe.protocol == "stream":
@@ -47,13 +47,13 @@ def stack_size(
 
 def cpu_stack_size(cell: Cell, recipe: Recipe, layout: Layout) -> int:
     """Return how many fits to train at once on a CPU, given torch's number of threads."""
-    values = _step_rows(cell, recipe, layout) * recipe.width + _weights(cell, recipe)
+    values = step_rows(cell, recipe, layout) * recipe.width + _weights(cell, recipe)
     in_cache = _CACHED_VALUES_A_THREAD * torch.get_num_threads() // (values * recipe.ensemble)
     return max(1, min(int(in_cache), _CPU_STACK_BYTES // bytes_a_fit(cell, recipe, layout)))
 
 
-def _step_rows(cell: Cell, recipe: Recipe, layout: Layout) -> int:
-    """The most rows that a network meets in a step."""
+def step_rows(cell: Cell, recipe: Recipe, layout: Layout) -> int:
+    """Return the most rows that a network meets in a step."""
     if any(part.reads_points for part in parts_of(recipe)):
         return max(layout.step_pairs, layout.batch * cell.task.columns)
     return layout.step_pairs
