@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from studyrun.cli.terminal import paragraph
+from studyrun.cli.terminal import Device, paragraph
 from studyrun.errors import UsageError
 from studyrun.files import strict_json
 from studyrun.reporting.console import progress, say
@@ -56,6 +56,7 @@ def estimate(
         typer.Option(metavar="FILE.html", help="Also draw the estimate against the sample size."),
     ] = None,
     seed: int = 0,
+    device: Device = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
 ) -> None:
     """Estimate the mutual information between columns of a table, with a verdict.
@@ -93,6 +94,7 @@ def estimate(
             bits=bits,
             independent_rows=independent_rows,
             curve=bool(report),
+            device=device,
             on_progress=on_progress,
         )
     found = replace(found, warnings=[_with_flags(warning) for warning in found.warnings])

@@ -13,6 +13,7 @@ from studyrun.estimation.result import BITS, NATS, CurvePoint, Estimate, Verdict
 from studyrun.estimation.rows.checks import for_recipe, with_rows_checked
 from studyrun.estimation.verdicts import Evidence
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
+from studyrun.estimators.devices import on_device
 from studyrun.estimators.estimator import Progress
 from studyrun.estimators.information import Information
 from studyrun.estimators.recipe import AUTO, Recipe
@@ -36,6 +37,7 @@ def estimate(
     bits: bool = False,
     independent_rows: bool = False,
     curve: bool = False,
+    device: str | None = None,
     on_progress: Progress = lambda share_done: None,
 ) -> Estimate:
     """The mutual information I(x; y), or I(x; y | given), with a 95% interval and a verdict.
@@ -52,6 +54,7 @@ def estimate(
         bits: whether to answer in bits, and not nats.
         independent_rows: skips the checks for copied rows and for a time series.
         curve: also estimates from ever fewer rows, and from shuffled ones.
+        device: where networks train: "cpu", "cuda" or "cuda:N". By default a GPU, if there is one.
         on_progress: gets the share that is done.
 
     Returns:
@@ -86,7 +89,7 @@ def estimate(
     fewest = FEWEST_ROWS * (2 if question.grouping else 1)  # groups fill the folds unevenly
     sizes = [rows for rows in sizes if rows >= fewest or rows == len(question)]
     shuffles = _CURVE_SHUFFLES if curve else 0
-    fit = _Fits(chosen, seed, sum(sizes) * (1 + shuffles), on_progress)
+    fit = _Fits(chosen, seed, device, sum(sizes) * (1 + shuffles), on_progress)
     evidence = Evidence(
         fit(question),
         _tested(question, seed),
@@ -156,14 +159,17 @@ def _caveats(asked: Question, question: Question, recipe: Recipe) -> list[str]:
 class _Fits:
     """Estimates one after another, whose progress is counted in rows."""
 
-    def __init__(self, recipe: Recipe, seed: int, rows: int, on_progress: Progress) -> None:
-        self._recipe, self._seed, self._on_progress = recipe, seed, on_progress
-        self._rows, self._done = rows, 0
+    def __init__(
+        self, recipe: Recipe, seed: int, device: str | None, rows: int, on_progress: Progress
+    ) -> None:
+        self._recipe, self._seed, self._device = recipe, seed, device
+        self._rows, self._done, self._on_progress = rows, 0, on_progress
 
     def __call__(self, question: Question) -> Information:
         def report(share: float) -> None:
             self._on_progress(min(1.0, (self._done + share * len(question)) / self._rows))
 
-        found = question.information(self._recipe, self._seed, report)
+        with on_device(self._device):
+            found = question.information(self._recipe, self._seed, report)
         self._done += len(question)
         return found

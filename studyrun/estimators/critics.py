@@ -43,6 +43,8 @@ class Joint(Part):
         recipe = self.recipe
         if recipe.precision != "mixed":
             return bool(recipe.precision == "bfloat16")
+        if self.on_gpu:
+            return False
         products = self.step_pairs * recipe.width**2
         return recipe.depth > 1 and products >= _BFLOAT16_PRODUCTS and is_fast_in_bfloat16()
 

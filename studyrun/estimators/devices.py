@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
@@ -12,17 +15,32 @@ from studyrun.lazy import torch
 # CUDA's libraries allocate for themselves, and torch reports their failures as any other error.
 _ALLOCATION_FAILURES = ("out of memory", "ALLOC_FAILED", "CUBLAS_STATUS_NOT_INITIALIZED")
 
+_chosen: ContextVar[str | None] = ContextVar("device", default=None)
+
 
 class NoGpuError(UsageError):
     """Raised when a GPU is asked for and torch cannot use one."""
 
 
+@contextmanager
+def on_device(name: str | None) -> Iterator[None]:
+    """Make the named device the one that `choose_device()` returns within a block."""
+    if name is not None:
+        choose_device(name)
+    token = _chosen.set(name or _chosen.get())
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
 def choose_device(name: str | None = None) -> torch.device:
-    """Return the named device, or by default a GPU if there is one.
+    """Return the named device. By default, that of `on_device`, or else a GPU if there is one.
 
     Raises:
         NoGpuError: With the cause, if a GPU is named and CUDA is unusable.
     """
+    name = name or _chosen.get()
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
     except RuntimeError:
@@ -52,7 +70,7 @@ def gpu_bytes(device: torch.device) -> int:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether an error says that a GPU's memory ran out, in torch or in a library such as cuBLAS."""
+    """Whether an error says that a GPU's memory ran out, in torch or a library such as cuBLAS."""
     if isinstance(error, torch.OutOfMemoryError):
         return True
     return isinstance(error, RuntimeError) and any(s in str(error) for s in _ALLOCATION_FAILURES)

@@ -112,7 +112,8 @@ class Estimator(ABC):
     Attributes:
         title: What reports call it.
         knobs: What a recipe may set and a study may search.
-        uses_gpu: Whether a GPU can run it.
+        uses_gpu: Whether a study should give it a GPU. `devices.choose_device()` returns the
+            device to run on.
         allows_groups: Whether it stays valid when rows depend on the others of their group. If
             not, it is given only rows that are unrelated.
 
@@ -202,7 +203,7 @@ class Estimator(ABC):
         return cell.key
 
     def fit_replicates(
-        self, replicates: Sequence[Replicate], recipe: Recipe, device: str | None, gpu_share: float
+        self, replicates: Sequence[Replicate], recipe: Recipe, gpu_share: float
     ) -> Iterator[Work]:
         """Draw the replicates' data, and yield functions that each run some of their fits.
 

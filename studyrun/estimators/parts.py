@@ -85,6 +85,7 @@ class Part(ABC):
 
     recipe: Recipe
     step_pairs: int = 0  # that it scores in a training step, where that is known
+    on_gpu: bool = False
 
     @cached_property
     def mlp(self) -> Mlp:

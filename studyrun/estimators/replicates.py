@@ -7,6 +7,7 @@ from typing import TypedDict, Unpack
 
 import numpy as np
 
+from studyrun.estimators.devices import on_device
 from studyrun.estimators.estimator import Fitted, Progress, Replicate
 from studyrun.estimators.information import normal_interval
 from studyrun.estimators.measurement import Measurement
@@ -92,11 +93,12 @@ def _fit(
     total = len(replicates) * recipe.lay_out(replicates[0].cell).fits
     fitted: list[Fitted] = []
     seconds = 0.0
-    for work in recipe.estimator.fit_replicates(replicates, recipe, device, gpu_share):
-        start = time.perf_counter()
-        fitted += work()
-        seconds += time.perf_counter() - start
-        on_progress(len(fitted) / total)
+    with on_device(device):
+        for work in recipe.estimator.fit_replicates(replicates, recipe, gpu_share):
+            start = time.perf_counter()
+            fitted += work()
+            seconds += time.perf_counter() - start
+            on_progress(len(fitted) / total)
     return fitted, seconds
 
 

@@ -7,6 +7,17 @@ import torch
 
 
 @contextmanager
+def cuda_products(precision: str) -> Iterator[None]:
+    """Set the precision of a GPU's float32 matrix products for a block: "ieee" or "tf32"."""
+    matmul = torch.backends.cuda.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, precision
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before
+
+
+@contextmanager
 def torch_defaults() -> Iterator[None]:
     """Run a block or a decorated function with torch's default grad mode, dtype and device.
 
@@ -23,4 +34,5 @@ def torch_defaults() -> Iterator[None]:
             stack.enter_context(torch.device("cpu"))
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
+        stack.enter_context(cuda_products("ieee"))
         yield

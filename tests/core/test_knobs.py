@@ -82,7 +82,8 @@ def test_decay_and_averaging_follow_adamw_and_a_moving_average():
     rows = StackedRows(x, y, None, "derangement", [generator(1)])
     stack, twin = (Stack(recipe, x, y, [generator(2)]) for _ in range(2))
     adamw, history = torch.optim.AdamW(twin.weights, 1e-3, weight_decay=2.0), []
-    for batch in rows.epoch(10, 1):
+    for drawn in torch.from_numpy(rows.draw_batches(10, 1)).unbind(1):
+        batch = rows.batch(drawn, 1)
         stack.step(batch)
         adamw.zero_grad()
         twin.variant.training_loss(twin.score(batch, twin.weights), recipe).sum().backward()
@@ -95,7 +96,9 @@ def test_decay_and_averaging_follow_adamw_and_a_moving_average():
 
 def test_the_cosine_schedule_falls_to_nothing(monkeypatch):
     rates, step = [], Stack.step
-    monkeypatch.setattr(Stack, "step", lambda s, b: rates.append(s.learning_rate) or step(s, b))
+    monkeypatch.setattr(
+        Stack, "step", lambda s, b: rates.append(float(s.learning_rate)) or step(s, b)
+    )
     measure(cell(), GOOD.replace(stopping="fixed", max_epochs=3, schedule="cosine"), 1)
     assert sorted(set(rates)) == pytest.approx([2.5e-4, 7.5e-4, 1e-3])
 

@@ -74,9 +74,9 @@ def plain_paper_fit(fit, recipe):
 
     values = []
     while len(values) - 1 - np.argmax(values or [0]) < 10:
-        for batch in training.epoch(20, 1):
+        for drawn in torch.from_numpy(training.draw_batches(20, 1)).unbind(1):
             adam.zero_grad()
-            (-bound(batch)).backward()
+            (-bound(training.batch(drawn, 1))).backward()
             adam.step()
         values.append(bound(*holdout.blocks(1)).item())
     return max(values), len(values)
@@ -184,14 +184,21 @@ def test_the_product_that_was_really_drawn_is_recorded():
     assert (found.contexts, found.rows) == (7, 98)
 
 
-def test_a_stack_that_runs_out_of_memory_is_split(monkeypatch):
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError(),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+    ],
+)
+def test_a_stack_that_runs_out_of_memory_is_split(monkeypatch, error):
     recipe, sizes = Recipe(**SMALL), []
     expected = measure(CELL, recipe, 5).estimates
 
     def cramped(fits, *others):
         sizes.append(len(fits))
         if len(fits) > room:
-            raise torch.OutOfMemoryError
+            raise error
         return train(fits, *others)
 
     monkeypatch.setattr(fitting, "train", cramped)
@@ -199,7 +206,7 @@ def test_a_stack_that_runs_out_of_memory_is_split(monkeypatch):
     assert measure(CELL, recipe, 5).estimates == pytest.approx(expected, abs=1e-4)
     assert sizes == [10, 5, 2, 3, 5, 2, 3]
     room = 0
-    with pytest.raises(torch.OutOfMemoryError):
+    with pytest.raises(type(error)):
         measure(CELL, recipe, 5)
 
 

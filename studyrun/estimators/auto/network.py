@@ -12,6 +12,7 @@ from torch import Tensor
 from studyrun.estimators.auto.folds import Candidate, Folds
 from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.critics import Bilinear
+from studyrun.estimators.devices import choose_device
 from studyrun.estimators.estimator import Layout
 from studyrun.estimators.training.trainer import Fit, train_critics
 from studyrun.seeds import derive_seed
@@ -55,11 +56,11 @@ def network(
     grown = (knobs.batch_size or trained) * max(1, trained / _USUAL_ROWS) ** 0.5
     batch = max(2, min(round(grown), trained // _FEWEST_STEPS))
     layout = Layout(folds.fitted, None, folds.count, batch, batch - 1, batch - 1)
-    stack = train_critics(fits, Given(), recipe, layout, torch.device("cpu"))
+    stack = train_critics(fits, Given(), recipe, layout, choose_device())
     [critic] = stack.parts
     assert isinstance(critic, Bilinear)
     critics = [
-        partial(_scores, critic, [weight[fold, None].detach() for weight in stack.weights])
+        partial(_scores, critic, [weight[fold, None].detach().cpu() for weight in stack.weights])
         for fold in range(folds.count)
     ]
     origins = np.r_[x.origins[~x.nominal], x.origins.repeat(x.levels)]

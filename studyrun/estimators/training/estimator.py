@@ -44,11 +44,11 @@ class Neural(Estimator):
         return estimate_once(sample, recipe, seed)
 
     def fit_replicates(
-        self, replicates: Sequence[Replicate], recipe: Recipe, device: str | None, gpu_share: float
+        self, replicates: Sequence[Replicate], recipe: Recipe, gpu_share: float
     ) -> Iterator[Work]:
         from studyrun.estimators.training.fitting import in_stacks
 
-        return in_stacks(replicates, recipe, device, gpu_share)
+        return in_stacks(replicates, recipe, gpu_share)
 
     def needs(self, recipe: Recipe) -> frozenset[Need]:
         return frozenset(need for part in parts_of(recipe) for need in part.needs)

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from studyrun.errors import require
-from studyrun.estimators.devices import choose_device
+from studyrun.estimators.devices import choose_device, is_out_of_memory
 from studyrun.estimators.estimator import Fitted, Layout, Replicate, Sample, Work
 from studyrun.estimators.information import NEAR_CEILING, Information
 from studyrun.estimators.preprocessing import standardise
@@ -27,14 +27,12 @@ if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
 
 
-def in_stacks(
-    replicates: Sequence[Replicate], recipe: Recipe, device_name: str | None, gpu_share: float
-) -> Iterator[Work]:
+def in_stacks(replicates: Sequence[Replicate], recipe: Recipe, gpu_share: float) -> Iterator[Work]:
     """Group the replicates' fits into stacks, and yield a function that trains each stack.
 
     A stack is a set of fits that train in one batched pass. Its size suits the device.
     """
-    cell, device = replicates[0].cell, choose_device(device_name)
+    cell, device = replicates[0].cell, choose_device()
     layout = lay_out(cell, recipe)
     size = stack_size(cell, recipe, layout, device, gpu_share)
     waiting = (fit for cell, seed in replicates for fit in replicate_fits(cell, recipe, seed))
@@ -77,8 +75,8 @@ def _train_in_memory(
     """Halves a stack that runs out of memory, which changes no result."""
     try:
         return train(fits, task, recipe, layout, device)
-    except torch.OutOfMemoryError:
-        if len(fits) == 1:
+    except RuntimeError as error:
+        if len(fits) == 1 or not is_out_of_memory(error):
             raise
     # Outside the handler, whose traceback would keep the failed stack's tensors alive.
     halves = fits[: len(fits) // 2], fits[len(fits) // 2 :]

@@ -56,7 +56,7 @@ class Mlp:
         """(fits, ..., inputs) → (fits, ..., outputs)."""
         rows = inputs.flatten(1, -2)
         layers = list(zip(weights[::2], weights[1::2], strict=True))
-        if self.mixed and rows.dtype == torch.float32 and rows.is_cpu:
+        if self.mixed and rows.dtype == torch.float32:
             layers[1:-1] = [(matrix.bfloat16(), bias.bfloat16()) for matrix, bias in layers[1:-1]]
         step = max(_FEWEST_ROWS, _CACHED_VALUES // (len(rows) * self.width))
         if torch.is_grad_enabled() or not rows.is_cpu or rows.shape[1] <= step:

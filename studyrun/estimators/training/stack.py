@@ -7,9 +7,9 @@ does not depend on which others share its stack.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, compress, pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -29,6 +29,13 @@ if TYPE_CHECKING:
 np.empty(31 * 2**20, np.uint8)
 
 
+class Step(NamedTuple):
+    """A batch's scores and each fit's loss, from before the step that was taken on them."""
+
+    scores: Scores
+    losses: Tensor
+
+
 class Stack:
     """The weights and Adam's state of many fits of one recipe."""
 
@@ -46,27 +53,36 @@ class Stack:
         """
         self.recipe = recipe
         self.variant = variant_of(recipe)
-        self.parts = [part(recipe, step_pairs) for part in parts_of(recipe)]
+        self.parts = [part(recipe, step_pairs, x.is_cuda) for part in parts_of(recipe)]
         by_part = [
             _stacked([part.initial(x.shape[-1], y.shape[-1], rng) for rng in rngs], like=x)
             for part in self.parts
         ]
         for part, weights in zip(self.parts, by_part, strict=True):
             part.warm_start(weights, x, y)
+        self._spans = list(pairwise(accumulate(map(len, by_part), initial=0)))
         self._decays = [
-            recipe.weight_decay * (index >= part.undecayed)
+            index >= part.undecayed and recipe.weight_decay > 0
             for part, weights in zip(self.parts, by_part, strict=True)
             for index in range(len(weights))
         ]
-        self.learning_rate = recipe.learning_rate
-        self._spans = list(pairwise(accumulate(map(len, by_part), initial=0)))
         self.weights = [weight.requires_grad_() for part in by_part for weight in part]
         self._means = [torch.zeros_like(weight) for weight in self.weights]
         self._squares = [torch.zeros_like(weight) for weight in self.weights]
         self._steps = [torch.zeros((), device=x.device) for _ in self.weights]
         self._state: Tensor | None = None
         self._averages = [w.detach().clone() for w in self.weights if recipe.averaging]
-        self._taken = 0
+        # Tensors, so that a replayed step reads their current values. CUDA's Adam wants float32.
+        self.learning_rate = x.new_empty((), dtype=torch.float64 if x.is_cpu else torch.float32)
+        self._kept_by_decay = x.new_empty(())
+        self._set_learning_rate(recipe.learning_rate)
+
+    @property
+    def state(self) -> list[Tensor]:
+        """Every tensor that a step changes. After the first step, it changes them in place."""
+        carried = [] if self._state is None else [self._state]
+        moments = [*self._means, *self._squares, *self._steps]
+        return [*self.weights, *moments, *self._averages, *carried]
 
     @property
     def settled(self) -> list[Tensor]:
@@ -88,42 +104,61 @@ class Stack:
         joint = first.squeeze(-1)
         return Scores(joint, product, baseline[0] if baseline else torch.zeros_like(joint))
 
-    def step(self, batch: Batch) -> Scores:
-        """One step of Adam for every fit. Returns the scores from before it."""
+    @torch.no_grad()
+    def score_all(self, blocks: Iterable[Batch]) -> Scores:
+        """The settled critic's scores, pooled over the blocks before any logarithm is taken."""
+        scored = (self.score(batch, self.settled) for batch in blocks)
+        joint, product, baseline, _ = zip(*scored, strict=True)
+        return Scores(torch.cat(joint, 1), torch.cat(product, 1), torch.cat(baseline, 1))
+
+    def start_epoch(self, done: int) -> None:
+        """Set the learning rate that the recipe's schedule gives after `done` epochs."""
+        if self.recipe.schedule == "cosine":
+            share = (1 + math.cos(math.pi * done / self.recipe.max_epochs)) / 2
+            self._set_learning_rate(share * self.recipe.learning_rate)
+
+    def step(self, batch: Batch) -> Step:
+        """Take one step of Adam for every fit. The host never waits for the device in it."""
         scores = self.score(batch, self.weights)
-        if not self.weights:
-            return scores
         if self.variant.update:
             with torch.no_grad():
-                self._state = self.variant.update(scores._replace(state=self._state), self.recipe)
+                state = self.variant.update(scores._replace(state=self._state), self.recipe)
+                self._state = state.clone() if self._state is None else self._state.copy_(state)
         losses = self.variant.training_loss(scores._replace(state=self._state), self.recipe)
-        gradients = torch.autograd.grad(losses.sum(), self.weights)
-        with torch.no_grad():
-            if self.recipe.weight_decay:  # decoupled, as in AdamW
-                kept = [math.exp(-self.learning_rate * decay) for decay in self._decays]
-                torch._foreach_mul_(self.weights, kept)
-            adam(
-                self.weights,
-                # The fused kernel reads memory in order, whatever the strides say.
-                [gradient.contiguous() for gradient in gradients],
-                self._means,
-                self._squares,
-                [],
-                self._steps,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=self.learning_rate,
-                weight_decay=0.0,
-                eps=1e-8,
-                maximize=False,
-            )
-            self._taken += 1
-            if self._averages:  # a plain mean at first, so that the starting weights fade
-                share = max(1 - self.recipe.averaging, 1 / self._taken)
-                torch._foreach_lerp_(self._averages, self.weights, share)
-        return scores
+        if self.weights:
+            self._descend(torch.autograd.grad(losses.sum(), self.weights))
+        return Step(scores, losses.detach())
+
+    @torch.no_grad()
+    def _descend(self, gradients: Sequence[Tensor]) -> None:
+        if decayed := list(compress(self.weights, self._decays)):  # decoupled, as in AdamW
+            torch._foreach_mul_(decayed, self._kept_by_decay)
+        adam(
+            self.weights,
+            # The fused kernel reads memory in order, whatever the strides say.
+            [gradient.contiguous() for gradient in gradients],
+            self._means,
+            self._squares,
+            [],
+            self._steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self.learning_rate,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
+        if self._averages:  # a plain mean at first, so that the starting weights fade
+            taken = self._steps[0].to(self.weights[0].dtype)
+            share = taken.reciprocal().clamp_(min=1 - self.recipe.averaging)
+            for average, weight in zip(self._averages, self.weights, strict=True):
+                average.lerp_(weight, share)
+
+    def _set_learning_rate(self, rate: float) -> None:
+        self.learning_rate.fill_(rate)
+        self._kept_by_decay.fill_(math.exp(-rate * self.recipe.weight_decay))
 
     def settle_on(self, weights: list[Tensor]) -> None:
         """End training, and make `weights` the final weights."""

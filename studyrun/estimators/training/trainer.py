@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from studyrun.estimators.estimator import Fitted, Layout
 from studyrun.estimators.preprocessing import PREPROCESSING
 from studyrun.estimators.torch_state import torch_defaults
 from studyrun.estimators.training.batches import StackedRows
+from studyrun.estimators.training.epochs import stream, train_for_fixed_epochs, train_until_stale
+from studyrun.estimators.training.graphs import capturable
 from studyrun.estimators.training.knobs import stop_share
 from studyrun.estimators.training.protocols import PROTOCOLS, RowNumbers, Split
 from studyrun.estimators.training.readouts import READOUTS, row_terms
 from studyrun.estimators.training.stack import Stack
+from studyrun.estimators.training.stopping import Best
 from studyrun.estimators.variants import Scores
 from studyrun.seeds import derive_seed, generator
 from studyrun.tasks import Pairs, Task
@@ -36,14 +37,6 @@ class Fit:
     stop: Pairs | None = None
     report: Pairs | None = None
     scored_rows: RowNumbers | None = None  # those of the data that give the estimate
-
-
-class _Best(NamedTuple):
-    """What each fit had at its best epoch, and the epoch at which it stopped."""
-
-    readout: Tensor
-    weights: list[Tensor]
-    last_epoch: Tensor
 
 
 def split_fits(
@@ -101,25 +94,9 @@ def train(
         device: Where to train.
     """
     rows = _FitData(fits, task, recipe, device)
-    if fits[0].stop is None and fits[0].report is None:
-        stages = rows.stages()
-        traces = _stream(rows.stack(stages[0], layout), stages, layout)
-        return [Fitted(trace.mean().item(), len(stages), trace.tolist()) for trace in traces]
-
-    stack, best = _trained(rows, layout)
-    readout = READOUTS.get(recipe.readout, stack.variant.readout)
-    estimates, pointwise = best.readout, torch.zeros(len(fits), 0)
-    if fits[0].report is not None or not task.has_truth:
-        scores = _as_one(stack, rows.of([f.report or f.stop for f in fits], "report"), layout)
-        estimates = estimates if fits[0].report is None else readout(scores, recipe)
-        pointwise = pointwise if task.has_truth else row_terms(scores)
-    if recipe.debias:
-        # A critic's misfit takes about as much from new rows as it adds to its own.
-        trained_on = rows.of([fit.train[0] for fit in fits], "own")
-        estimates = (estimates + readout(_as_one(stack, trained_on, layout), recipe)) / 2
-    epochs = best.last_epoch.view(len(fits), -1).amax(1)
-    found = zip(estimates.tolist(), epochs.tolist(), pointwise.cpu().numpy(), strict=True)
-    return [Fitted(estimate, epoch, pointwise=terms) for estimate, epoch, terms in found]
+    with capturable(device):
+        is_stream = fits[0].stop is None and fits[0].report is None
+        return _streamed(rows, layout) if is_stream else _read_out(rows, layout)
 
 
 @torch_defaults()
@@ -127,7 +104,8 @@ def train_critics(
     fits: Sequence[Fit], task: Task, recipe: Recipe, layout: Layout, device: torch.device
 ) -> Stack:
     """Train as `train` does, but return the trained critics and compute no estimates."""
-    return _trained(_FitData(fits, task, recipe, device), layout)[0]
+    with capturable(device):
+        return _trained(_FitData(fits, task, recipe, device), layout)[0]
 
 
 @dataclass(frozen=True)
@@ -163,86 +141,47 @@ class _FitData:
         ]
 
 
-def _trained(rows: _FitData, layout: Layout) -> tuple[Stack, _Best]:
+def _streamed(rows: _FitData, layout: Layout) -> list[Fitted]:
+    stages = rows.stages()
+    traces = stream(rows.stack(stages[0], layout), stages, layout).cpu()
+    return [Fitted(trace.mean().item(), len(stages), trace.tolist()) for trace in traces]
+
+
+def _read_out(rows: _FitData, layout: Layout) -> list[Fitted]:
+    fits, task, recipe = rows.fits, rows.task, rows.recipe
+    stack, best = _trained(rows, layout)
+    readout = READOUTS.get(recipe.readout, stack.variant.readout)
+    estimates, pointwise = best.readout, torch.zeros(len(fits), 0)
+    if fits[0].report is not None or not task.has_truth:
+        scores = _as_one(stack, rows.of([f.report or f.stop for f in fits], "report"), layout)
+        estimates = estimates if fits[0].report is None else readout(scores, recipe)
+        pointwise = pointwise if task.has_truth else row_terms(scores)
+    if recipe.debias:
+        # A critic's misfit takes about as much from new rows as it adds to its own.
+        trained_on = rows.of([fit.train[0] for fit in fits], "own")
+        estimates = (estimates + readout(_as_one(stack, trained_on, layout), recipe)) / 2
+    epochs = best.epochs.view(len(fits), -1).amax(1)
+    found = zip(estimates.tolist(), epochs.tolist(), pointwise.cpu().numpy(), strict=True)
+    return [Fitted(estimate, epoch, pointwise=terms) for estimate, epoch, terms in found]
+
+
+def _trained(rows: _FitData, layout: Layout) -> tuple[Stack, Best]:
     [training] = rows.stages()
     stack = rows.stack(training, layout)
     if rows.fits[0].stop is None:
-        epochs = rows.recipe.max_epochs if stack.weights else 1
-        for epoch in range(epochs):
-            _epoch(stack, training, layout, epoch)
-        stack.settle_on(stack.settled)
-        last_epoch = torch.full((len(training.x),), epochs)
-        return stack, _Best(last_epoch * math.nan, stack.weights, last_epoch)
-    best = _train_until_stale(stack, training, rows.of([f.stop for f in rows.fits], "stop"), layout)
+        best = train_for_fixed_epochs(stack, training, layout)
+    else:
+        stop = rows.of([fit.stop for fit in rows.fits], "stop")
+        best = train_until_stale(stack, training, stop, layout)
     stack.settle_on(best.weights)
     return stack, best
 
 
-def _epoch(stack: Stack, rows: StackedRows, layout: Layout, done: int) -> None:
-    recipe = stack.recipe
-    if recipe.schedule == "cosine":
-        share = (1 + math.cos(math.pi * done / recipe.max_epochs)) / 2
-        stack.learning_rate = share * recipe.learning_rate
-    for batch in rows.epoch(layout.batch, layout.negatives):
-        stack.step(batch)
-
-
 def _as_one(stack: Stack, rows: StackedRows, layout: Layout) -> Scores:
     """An ensemble is one critic: the mean of its members' scores."""
-    scores = _score(stack, rows, layout.report_negatives)
+    scores = stack.score_all(rows.blocks(layout.report_negatives))
     joint, product, baseline = (
         torch.unflatten(tensor, 0, (-1, stack.recipe.ensemble)).mean(1)
         for tensor in (scores.joint, scores.product, scores.baseline)
     )
     return Scores(joint, product, baseline)
-
-
-def _stream(stack: Stack, stages: Sequence[StackedRows], layout: Layout) -> Tensor:
-    readouts = [
-        stack.variant.readout(stack.step(batch), stack.recipe).detach()
-        for stage in stages
-        for batch in stage.epoch(layout.batch, layout.negatives)
-    ]
-    return torch.stack(readouts, 1).cpu()
-
-
-def _train_until_stale(stack: Stack, rows: StackedRows, stop: StackedRows, layout: Layout) -> _Best:
-    recipe, variant = stack.recipe, stack.variant
-    running = torch.arange(len(rows.x), device=rows.x.device)
-    best_merit = torch.full_like(running, -math.inf, dtype=torch.float64)
-    best_epoch = torch.zeros_like(running)
-    # A fit whose held-out value is never a number keeps these NaNs, and so reports one.
-    best = _Best(
-        readout=torch.full_like(best_merit, math.nan),
-        weights=[torch.full_like(weight, math.nan) for weight in stack.weights],
-        last_epoch=torch.zeros_like(running),
-    )
-    for epoch in range(1, (recipe.max_epochs if stack.weights else 1) + 1):
-        _epoch(stack, rows, layout, epoch - 1)
-        scores = _score(stack, stop, layout.negatives)
-        readout = variant.readout(scores, recipe)
-        merit = -variant.training_loss(scores, recipe) if variant.stops_on_loss else readout
-
-        improved = (merit > best_merit[running]).nonzero().squeeze(1)
-        fits = running[improved]
-        best_merit[fits], best_epoch[fits] = merit[improved], epoch
-        best.readout[fits] = readout[improved]
-        for kept, weight in zip(best.weights, stack.settled, strict=True):
-            kept.index_copy_(0, fits, weight.detach().index_select(0, improved))
-        best.last_epoch[running] = epoch
-
-        going_on = (epoch - best_epoch[running] < recipe.patience).nonzero().squeeze(1)
-        if len(going_on) == 0:
-            break
-        if len(going_on) < len(running):
-            stack.keep(going_on)
-            running, rows, stop = running[going_on], rows.keep(going_on), stop.keep(going_on)
-    return best
-
-
-@torch.no_grad()
-def _score(stack: Stack, rows: StackedRows, negatives: int) -> Scores:
-    """Scores are pooled over blocks before any logarithm is taken."""
-    blocks = (stack.score(batch, stack.settled) for batch in rows.blocks(negatives))
-    joint, product, baseline, _ = zip(*blocks, strict=True)
-    return Scores(torch.cat(joint, 1), torch.cat(product, 1), torch.cat(baseline, 1))
