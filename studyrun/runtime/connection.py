@@ -22,6 +22,8 @@ LOOPBACK_ONLY = {
 }
 # Outcomes are a few kilobytes. Ray's default would reserve a third of the machine's memory.
 OBJECT_STORE_BYTES = 200_000_000
+# `ray.init` would wait for a spare worker on each core, which Tune's actors cannot use.
+_NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 
 
 def cluster_address() -> str | None:
@@ -99,9 +101,9 @@ def _private() -> Iterator[None]:
         afterwards.callback(reset_auth_token_state)
         # A Ray that was imported earlier has missed the variable that keeps it to loopback.
         loopback = patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
-        with private_home() as (home, variables), loopback:
+        with private_home() as (home, variables), loopback, _lean_node():
             try:
-                with environment(variables):
+                with environment(variables | _NO_SPARE_WORKERS):
                     ray.init(
                         "local",
                         include_dashboard=False,
@@ -114,6 +116,34 @@ def _private() -> Iterator[None]:
                 yield
             finally:
                 ray.shutdown()
+
+
+@contextmanager
+def _lean_node() -> Iterator[None]:
+    """Leave out the parts of a Ray head that serve only a lasting cluster.
+
+    They take most of the time to start and end one, and `ray.init` has no option for them.
+    """
+    from ray._private import utils
+    from ray._private.node import Node
+
+    def skip(*args: object, **kwargs: object) -> None:
+        pass
+
+    def kill_at_once(node: Node, **options: bool) -> None:
+        # A raylet would spend a second on draining, though no work is left.
+        kill_all(node, **options | {"allow_graceful": False})
+
+    kill_all = Node.kill_all_processes
+    # The autoscaler, the dashboard's head, which would only report usage, and the relay of logs.
+    unused = dict.fromkeys(["start_monitor", "start_api_server", "start_log_monitor"], skip)
+    # With `create`, a name that a later Ray drops costs only the time that it saved.
+    with (
+        patch.multiple(Node, create=True, kill_all_processes=kill_at_once, **unused),
+        # The node's agent then runs as in Ray's minimal install, with no servers for metrics.
+        patch.object(utils, "get_dashboard_dependency_error", ImportError, create=True),
+    ):
+        yield
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from pathlib import Path
 import psutil
 
 _MARK = "studyrun_SCRATCH"
+_SECONDS_TO_DIE = 1
 
 
 @contextmanager
@@ -41,8 +43,18 @@ def _reap(scratch: str) -> None:
     for process in doomed:
         with suppress(psutil.Error):
             process.kill()
-    psutil.wait_procs(doomed, timeout=1)
+    deadline = time.monotonic() + _SECONDS_TO_DIE
+    while any(map(_alive, doomed)) and time.monotonic() < deadline:
+        time.sleep(0.01)
     shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _alive(process: psutil.Process) -> bool:
+    """A zombie has ended. In a container, it may be long before anything collects an orphan's."""
+    try:
+        return bool(process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error:
+        return False
 
 
 if __name__ == "__main__":
