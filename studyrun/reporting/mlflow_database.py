@@ -13,6 +13,9 @@ from pathlib import Path
 from studyrun.databases import BUSY_SECONDS, checked_query, sqlite_url
 from studyrun.files import replacing
 
+# MLflow would build it by replaying all of its migrations, which takes over a second.
+_EMPTY_DATABASE = Path(__file__).with_name("templates") / "mlflow.sql"
+
 
 def prepare(database: Path, artifact_root: str) -> str | None:
     """Create, migrate or replace the database as needed. The caller must hold its lock.
@@ -51,14 +54,14 @@ def _write(database: Path, artifact_root: str, migrated_from: Path | None = None
     from sqlalchemy import create_engine
 
     with replacing(database) as draft:
-        if migrated_from:
-            with (
-                closing(sqlite3.connect(migrated_from, timeout=BUSY_SECONDS)) as source,
-                closing(sqlite3.connect(draft)) as copy,
-            ):
-                source.backup(copy)
-            engine = create_engine(sqlite_url(draft))
-            _upgrade_db(engine)  # type: ignore[no-untyped-call]
-            engine.dispose()
-        else:
+        with closing(sqlite3.connect(draft)) as copy:
+            if migrated_from:
+                with closing(sqlite3.connect(migrated_from, timeout=BUSY_SECONDS)) as source:
+                    source.backup(copy)
+            else:
+                copy.executescript(_EMPTY_DATABASE.read_text(encoding="utf-8"))
+        engine = create_engine(sqlite_url(draft))
+        _upgrade_db(engine)  # type: ignore[no-untyped-call]
+        engine.dispose()
+        if not migrated_from:  # opening it adds the default experiment
             SqlAlchemyStore(sqlite_url(draft), artifact_root).engine.dispose()  # type: ignore[no-untyped-call]
