@@ -15,7 +15,6 @@ from studyrun.tuning.plan.study import Study
 from studyrun.tuning.plan.study_file import load_study
 from studyrun.tuning.record import Record
 from studyrun.tuning.report.live_mirror import LiveMirror
-from studyrun.tuning.report.views import write_views
 from studyrun.tuning.result import StudyResult
 from studyrun.tuning.search.launch import launch
 from studyrun.tuning.search.progress import ProgressTable
@@ -90,6 +89,9 @@ def rebuild(folder: Path) -> StudyResult:
 
 
 def _conclude(record: Record, folder: Path, tracking: Tracking, mirror: LiveMirror) -> StudyResult:
+    # Only here, so that no trial waits for matplotlib to load.
+    from studyrun.tuning.report.views import write_views
+
     findings = Findings.of(record)
     write_views(findings, folder)
     return StudyResult(folder, findings, tracking if mirror.publish(findings) else None)

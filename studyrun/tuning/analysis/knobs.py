@@ -197,8 +197,9 @@ def _terms(proposals: Sequence[Proposal], knob: str) -> Array:
 
 
 def _ranks(values: Sequence[float | None]) -> Array:
-    """As shares of their number. NaN for None."""
-    from scipy.stats import rankdata  # slow to import, and reading a guideline does not need it
-
-    ranks = rankdata(np.array(values, float), nan_policy="omit")
-    return np.asarray(ranks / np.isfinite(ranks).sum())
+    """As shares of their number, with ties averaged. NaN for None."""
+    # Importing scipy.stats for its `rankdata` would add half a second to every report.
+    numbers = np.array(values, float)
+    known = np.sort(numbers[~np.isnan(numbers)])
+    ranks = (1 + known.searchsorted(numbers, "left") + known.searchsorted(numbers, "right")) / 2
+    return np.where(np.isnan(numbers), np.nan, ranks / len(known))
