@@ -178,8 +178,9 @@ def test_a_guideline_that_keeps_the_baseline_also_gives_the_best_searched_recipe
     assert (guideline.recipe["width"], guideline.nmse.value) == (100, pytest.approx(0.81))
     best = guideline.best_searched
     assert (best.recipe["width"], best.nmse.value) == (7, pytest.approx(9))
-    assert "best searched MINE with batch fraction = 0.1, M₀ = 5 and width = 7: nMSE 9" in " ".join(
-        repr(guideline).split()
+    assert (
+        "best is MINE with batch fraction = 0.1, M₀ = 5 and width = 7. It has nMSE 9"
+        in " ".join(repr(guideline).split())
     )
 
 

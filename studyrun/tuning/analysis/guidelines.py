@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from studyrun.errors import UsageError, require
 from studyrun.files import strict_json
-from studyrun.reporting.blocks import Callout, labelled
+from studyrun.reporting.blocks import Callout
 from studyrun.reporting.display import Displayed, Summary
 from studyrun.reporting.numbers import with_interval
 from studyrun.tuning.analysis import conclusions
@@ -56,11 +56,14 @@ class Recommendation(Displayed):
     def _summary(
         self, recommended: Confirmed | ConfirmedBound, best: Confirmed | ConfirmedBound
     ) -> Summary:
-        rows = [
-            ("recommended", _with_score(recommended)),
-            ("best searched", "the same" if best is recommended else _with_score(best)),
-        ]
-        return [Callout(self.title, self.advice, self.caveats), labelled(rows)]
+        if best is recommended:
+            recipes = [f"The recommended recipe is the search's best: {_with_score(best)}."]
+        else:
+            recipes = [
+                f"The recommended recipe is a baseline: {_with_score(recommended)}.",
+                f"The search's best is {_with_score(best)}.",
+            ]
+        return [Callout(self.title, self.advice, [*recipes, *self.caveats])]
 
 
 @dataclass(frozen=True, repr=False)
@@ -226,8 +229,8 @@ class GuidelinesFile:
 def _with_score(result: Confirmed | ConfirmedBound) -> str:
     recipe = describe_recipe(result.recipe, whole=True)
     if isinstance(result, Confirmed):
-        return f"{recipe}: nMSE {with_interval(result.nmse)}"
-    return f"{recipe}: {with_interval(result.nats, 3)} nats"
+        return f"{recipe}. It has nMSE {with_interval(result.nmse)}"
+    return f"{recipe}. It reaches {with_interval(result.nats, 3)} nats"
 
 
 def _by_current_rules(guideline: Guideline) -> Guideline:
