@@ -14,6 +14,7 @@ from statistics import fmean
 
 import numpy as np
 
+from studyrun.errors import argument
 from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound
 from studyrun.generalization import contingency
 from studyrun.generalization.contingency import ContingencyTable, Strata
@@ -26,11 +27,6 @@ LOSS_DIFFERENCE = "loss difference"
 # With fewer masks a supersample, counts within one are nearly all noise.
 FEWEST_MASKS = 10
 _PERMUTATIONS = 5  # of the masks, over which a floor is averaged
-
-_UNCONDITIONED = (
-    "Pooled over supersamples, which is as valid as conditioning on each and gives less "
-    f"information. The conditional one needs --masks {FEWEST_MASKS} or more."
-)
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,7 @@ def counted_bounds(learner: Learner, fits: Fits) -> Iterator[CountedBound]:
 
     conditioned = fits.design.masks >= FEWEST_MASKS
     strata = Strata.SUPERSAMPLE_AND_INDEX if conditioned else Strata.POOLED
-    given, note = ("R_i|S±", "") if conditioned else ("R", _UNCONDITIONED)
+    given, note = ("R_i|S±", "") if conditioned else ("R", _pooled_note())
     table = contingency.both_losses(fits, strata)
     yield from _family("e-CMI", f"I(losses;{given})", table, fits, paired, note)
 
@@ -71,6 +67,13 @@ def counted_bounds(learner: Learner, fits: Fits) -> Iterator[CountedBound]:
     shown = "predictions" if conditioned else "predictions,losses"
     table = contingency.both_predictions(fits, strata)
     yield from _family("f-CMI", f"I({shown};{given})", table, fits, paired, note)
+
+
+def _pooled_note() -> str:
+    return (
+        "Pooled over supersamples, which is as valid as conditioning on each and gives less "
+        f"information. The conditional one needs {argument('masks', FEWEST_MASKS)} or more."
+    )
 
 
 def _family(
