@@ -2,13 +2,17 @@
 
 import io
 import json
+import math
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import fields
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from studyrun.databases import checked_query
 from studyrun.errors import UsageError
@@ -20,6 +24,7 @@ FORMAT_VERSION = 1
 _SCHEMA = "CREATE TABLE fits (key TEXT, number INTEGER, arrays BLOB, PRIMARY KEY (key, number))"
 # What each key was hashed from. Keys from before 0.5.0 have no row here.
 _ORIGINS = "CREATE TABLE IF NOT EXISTS origins (key TEXT PRIMARY KEY, identity TEXT, parts TEXT)"
+_NPY_PREFIX_BYTES = 10  # of version 1.0, which ends with the length of the header in two bytes
 
 
 class FitStore:
@@ -133,4 +138,19 @@ def _packed(fit: SupersampleFit) -> bytes:
 
 def _unpacked(arrays: bytes) -> SupersampleFit:
     packed = io.BytesIO(arrays)
-    return SupersampleFit(*(np.load(packed) for _ in fields(SupersampleFit)))
+    return SupersampleFit(*(_next_array(packed) for _ in fields(SupersampleFit)))
+
+
+def _next_array(packed: io.BytesIO) -> NDArray[Any]:
+    """As `np.load`, which would spend most of its time parsing the same few headers again."""
+    start = packed.read(_NPY_PREFIX_BYTES)
+    shape, fortran, dtype = _layout(start + packed.read(int.from_bytes(start[-2:], "little")))
+    values = np.frombuffer(packed.read(math.prod(shape) * dtype.itemsize), dtype)
+    return values.reshape(shape, order="F" if fortran else "C")
+
+
+@lru_cache
+def _layout(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    stream = io.BytesIO(header)
+    np.lib.format.read_magic(stream)
+    return np.lib.format.read_array_header_1_0(stream)
