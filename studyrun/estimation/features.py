@@ -20,7 +20,10 @@ KNOTS = np.linspace(-1.5, 1.5, 7)  # in standard deviations
 
 
 def scores(variable: Variable) -> Array:
-    """Normal scores of measurements and indicators of labels, each with a spread of 1."""
+    """Return a variable as standardised features, of shape (rows, features).
+
+    A measured column gives its normal scores, and a column of labels an indicator for each.
+    """
     columns = []
     for nominal, column in zip(variable.nominal, variable.values.T, strict=True):
         if nominal:
@@ -33,19 +36,25 @@ def scores(variable: Variable) -> Array:
 
 
 def waves(points: Array, rng: np.random.Generator) -> Array:
-    """Random Fourier features (Rahimi and Recht, 2007), from slow to quick."""
+    """Return random Fourier features of `points` (Rahimi and Recht, 2007), slow to quick."""
     directions = rng.normal(size=(points.shape[1], _WAVES)) / np.sqrt(points.shape[1])
     phases = points @ (directions * np.geomspace(*_FREQUENCIES, _WAVES))
     return np.hstack([np.cos(phases), np.sin(phases)])
 
 
 def hinges(points: Array) -> Array:
-    """With the points themselves, these span the broken lines in each column."""
+    """Return |column − knot| for each column of `points` and each of `KNOTS`.
+
+    With the points themselves, these span the piecewise linear functions of each column.
+    """
     return np.hstack([np.abs(points - knot) for knot in KNOTS])
 
 
 def splines(column: Array, most: int = _MOST_KNOTS) -> Array:
-    """(rows, knots + 3): cubic B-splines in a column's ranks, as fine as its rows allow."""
+    """Return a cubic B-spline basis in a column's ranks, of shape (rows, knots + 3).
+
+    More rows get more knots, up to `most`.
+    """
     from scipy.interpolate import BSpline  # slow to import, and seldom needed
 
     count = max(1, min(len(column) // _ROWS_A_KNOT, most, _MOST_KNOTS))
@@ -69,7 +78,7 @@ def group_means(features: Array, groups: Rows) -> Array:
 
 
 def basis(features: Array, most: int) -> Array:
-    """At most so many orthonormal columns, along the directions that vary the most."""
+    """Return up to `most` orthonormal columns: the leading principal components of `features`."""
     variances, directions = np.linalg.eigh(features.T @ features)
     kept = np.flatnonzero(variances > 1e-8 * len(features))[::-1][:most]
     return np.asarray(features @ (directions[:, kept] / np.sqrt(variances[kept])))

@@ -136,9 +136,10 @@ def p_value(
 def shuffled_rows(
     rows: int, given: Variable | None, rng: np.random.Generator, groups: Rows | None = None
 ) -> Rows:
-    """For each row, a random partner among those of equal or near Z.
+    """Return row indices that shuffle one side, as under the null of independence.
 
-    Where Z is constant within `groups`, whole groups swap. A smaller group then lends rows twice.
+    With `given`, a row swaps only with rows of equal or near Z. Where Z is constant within
+    `groups`, or absent, whole groups swap. A smaller group then lends rows twice.
     """
     if groups is None or (given and row_codes(np.c_[groups, given.values]).max() > groups.max()):
         return _shuffled(_neighbourhoods(given) if given else np.zeros(rows, np.intp), rng)

@@ -12,12 +12,12 @@ from studyrun.reporting.numbers import Interval, format_number, format_span
 
 
 def render(found: Estimate, source: str, facts: Mapping[str, str]) -> str:
-    """The page, as HTML.
+    """Return the report on an estimate, as a self-contained HTML page.
 
     Args:
-        found: estimated with `curve=True`.
-        source: the file's name, for the title.
-        facts: from `Estimate.facts`.
+        found: An estimate that was made with `curve=True`.
+        source: The name of the data's file, for the title.
+        facts: The labelled lines from `Estimate.facts`.
     """
 
     def draw(panels: list[Axes]) -> None:

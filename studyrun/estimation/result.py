@@ -32,7 +32,7 @@ class Unit:
     nats: float  # in one of this unit
 
     def amount(self, nats: float) -> str:
-        """So many nats in this unit, as text such as "0.72 bits"."""
+        """Convert `nats` to this unit, and format it as text such as "0.72 bits"."""
         return f"{format_number(nats / self.nats)} {self.name}"
 
 
@@ -99,7 +99,10 @@ class Estimate:
         return f"{value} {self.unit} (95% interval {low} to {high})"
 
     def facts(self, columns: Mapping[str, Sequence[str]]) -> dict[str, str]:
-        """What it rests on, as labelled text. `columns` has each side's names."""
+        """Describe the estimate's columns, rows and p-value, as text by label.
+
+        `columns` maps each side, such as "x", to the names of its columns.
+        """
 
         def listed(names: Sequence[str]) -> str:
             if len(names) > _MOST_NAMES:

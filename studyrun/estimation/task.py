@@ -50,7 +50,7 @@ class TableTask(Observed):
         return UserCode().find_file(self.file)
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
-        """Without replacement: a row on both sides of a split would not be held out."""
+        """Draw rows without replacement, since one on both sides of a split is not held out."""
         return self._rows.take(rng.permutation(self.most_rows)[:rows])
 
     @property

@@ -37,11 +37,11 @@ class Variable:
         return len(self.names)
 
     def take(self, rows: Rows) -> Variable:
-        """With only the numbered rows, in that order."""
+        """Return a copy that has only the rows with these indices, in that order."""
         return replace(self, values=self.values[rows])
 
     def beside(self, other: Variable) -> Variable:
-        """With the other's columns after its own."""
+        """Return a variable with this one's columns, followed by those of `other`."""
         values = np.hstack([self.values, other.values])
         return Variable(values, self.nominal + other.nominal, self.names + other.names)
 
@@ -61,7 +61,10 @@ def checked(variable: Variable, row_names: NDArray[Any], if_empty: str = _IF_EMP
 
 
 def require_finite(variable: Variable, row_names: NDArray[Any], if_empty: str = _IF_EMPTY) -> None:
-    """Refuses an empty or infinite cell. The arguments are those of `checked`."""
+    """Raise `UsageError` if `variable` has an empty or infinite cell.
+
+    The message names the row by `row_names`. For an empty cell, it ends with the remedy `if_empty`.
+    """
     for name, column in zip(variable.names, variable.values.T, strict=True):
         for faults, what, remedy in (
             (np.isnan(column), "empty", if_empty),
@@ -75,12 +78,15 @@ def require_finite(variable: Variable, row_names: NDArray[Any], if_empty: str = 
 
 
 def is_whole(column: Array) -> bool:
-    """Whether it holds only whole numbers, which may be codes of labels."""
+    """Whether a column holds only whole numbers, which may be codes of labels."""
     return bool((column == column.round()).all())
 
 
 def check_apart(sides: Mapping[str, Variable], by_pattern: bool = False) -> None:
-    """Refuses a column that is on two sides. `by_pattern` says that patterns chose them."""
+    """Raise `UsageError` if two of the named `sides` have the same column.
+
+    With `by_pattern`, the message suggests a column pattern that leaves it out.
+    """
     for (name, side), (other_name, other) in combinations(sides.items(), 2):
         for column in sorted(set(side.names) & set(other.names)):
             first, second = (v.values[:, v.names.index(column)] for v in (side, other))

@@ -41,7 +41,7 @@ class Evidence:
 
     @property
     def p_value(self) -> float:
-        """The test's, unless the estimator has far stronger evidence."""
+        """The p-value against independence: the test's, unless the estimator's is far smaller."""
         by_estimator = math.exp(-max(0.0, self.found.log_evidence))
         if self.null:
             by_estimator = min(by_estimator, self._chance_above(self.null.value))
@@ -69,7 +69,7 @@ class Evidence:
 
     @property
     def estimate(self) -> tuple[float, float, float]:
-        """The value, and an interval that holds 0 exactly if the rows may be independent."""
+        """The (value, low, high) in nats. The interval holds 0 exactly if `dependent` is false."""
         value, low, high = self.found.value, self.found.low, self.found.high
         least = 0.0
         if not self.dependent:
@@ -84,7 +84,7 @@ class Evidence:
         return value, low, math.inf if self.found.at_ceiling else high
 
     def verdicts(self, unit: Unit) -> Iterator[tuple[Verdict, str]]:
-        """All that apply with their reasons, the gravest first."""
+        """Yield each verdict that applies, the gravest first, with its reason worded in `unit`."""
         (value, low, high), rows = self.estimate, len(self.found.pointwise)
         crowded = rows < _ROWS_A_COLUMN * self.columns
         rising = not crowded and self.may_rise and self.half and self._rising(self.half)

@@ -13,7 +13,10 @@ from studyrun.estimation.reading.limits import check_size
 
 
 def read_npy(path: Path) -> pd.DataFrame:
-    """The columns are a structured array's fields, or else are named 1, 2, …"""
+    """Read a .npy file as a data frame, with one row for each entry of the array's first axis.
+
+    A structured array's fields name the columns. Otherwise they are named 1, 2, and so on.
+    """
     # Mapped, so that the limits are checked before anything is read.
     array = np.atleast_1d(np.lib.format.open_memmap(path, mode="r"))
     if array.dtype.names:
@@ -23,7 +26,11 @@ def read_npy(path: Path) -> pd.DataFrame:
 
 
 def read_npz(path: Path) -> pd.DataFrame:
-    """The columns of an array `x` are named x[0], x[1], …"""
+    """Read a .npz file as a data frame, with its arrays side by side.
+
+    The columns of a 2-D array `x` are named x[0], x[1], and so on. An array with another number
+    of rows than the largest is left out, and `attrs["left_out"]` says why.
+    """
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         assert archive.zip
         check_size(size=sum(entry.file_size for entry in archive.zip.infolist()))

@@ -23,7 +23,15 @@ _DECIMAL_COMMA = re.compile(r"(?<!\S)[-+]?\d+,\d+([eE][-+]?\d+)?(?!\S)")
 
 
 def read_delimited(path: Path, as_text: ColumnChooser) -> pd.DataFrame:
-    """The arguments and the result are those of `read_table`."""
+    """Read a text table such as a CSV file, detecting its separator, header and decimal mark.
+
+    Args:
+        path: The file, which may be compressed.
+        as_text: Given the column names, returns those whose text must not become numbers.
+
+    Returns:
+        A data frame, indexed by each row's number in the file.
+    """
     text = open_text(path)
     comments = list(takewhile(_COMMENT.match, text))
     lines = list(islice(_rewound(text, len(comments)), TOP_ROWS))

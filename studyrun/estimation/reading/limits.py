@@ -9,7 +9,7 @@ MAX_BYTES = 4_000_000_000
 
 
 def most_rows(columns: int) -> int:
-    """That a table of so many columns may have."""
+    """Return the most rows that are accepted in a table with this many columns."""
     return min(MAX_ROWS, MAX_CELLS // columns)
 
 

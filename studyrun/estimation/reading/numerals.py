@@ -11,7 +11,7 @@ _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 
 
 def tidy(cells: pd.Series) -> pd.Series:
-    """As text, with no padding, and with look-alike characters spelt alike."""
+    """Convert cells to text, strip their padding, and normalise their Unicode (NFKC)."""
     text = cells.astype("string").fillna("")
     if not text.str.isascii().all():  # normalising is slow
         text = text.str.normalize("NFKC")
@@ -19,12 +19,12 @@ def tidy(cells: pd.Series) -> pd.Series:
 
 
 def is_missing(text: pd.Series) -> pd.Series:
-    """Whether each cell is empty, or says so, as `NA` does."""
+    """Return whether each cell is empty, or holds a marker such as `NA`."""
     return text.str.lower().isin(_MISSING)
 
 
 def to_numbers(text: pd.Series, mark: str = ".") -> pd.Series:
-    """With `mark` as the decimal mark. NaN where a cell is no such number."""
+    """Parse text as floats, with `mark` as the decimal mark. Any other cell gives NaN."""
     group = f"[{_OTHER_MARK[mark]} ']"
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+)"
     digits = rf"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:e[-+]?[0-9]+)?"
@@ -34,7 +34,17 @@ def to_numbers(text: pd.Series, mark: str = ".") -> pd.Series:
 
 
 def decimal_mark(text: pd.DataFrame, commas_separate: bool = False) -> str:
-    """The mark that most of the telling cells use: 1,5 tells, and 1,500 does not."""
+    """Infer whether a table's decimal mark is "." or ",", and return it.
+
+    Only cells that can be read in one way count: 1,5 does, and 1,500 does not.
+
+    Args:
+        text: The table's first rows, from `tidy`.
+        commas_separate: Whether commas separate the file's fields. Then "." wins if no cell counts.
+
+    Raises:
+        UsageError: If no cell counts, and the choice would change only part of a column.
+    """
     cells = pd.Series(text.to_numpy().ravel(), dtype="string")
     point, comma = to_numbers(cells, "."), to_numbers(cells, ",")
     points, commas = (point.notna() & comma.isna()).sum(), (comma.notna() & point.isna()).sum()
@@ -56,7 +66,7 @@ def decimal_mark(text: pd.DataFrame, commas_separate: bool = False) -> str:
 
 
 def numbers_in(cells: pd.Series, mark: str) -> pd.Series:
-    """Like `to_numbers`, for cells of any type."""
+    """Parse cells of any type as floats, with `mark` as the decimal mark. Others give NaN."""
     text = tidy(cells)
     numbers = to_numbers(text, mark)
     if mark == "." or isinstance(cells.dtype, pd.StringDtype):
@@ -66,7 +76,7 @@ def numbers_in(cells: pd.Series, mark: str) -> pd.Series:
 
 
 def typed(cells: pd.Series, mark: str) -> pd.Series:
-    """Numbers if every cell is one or is missing, and otherwise the cells as they are."""
+    """Convert a column to floats if every cell is a number or missing, or else return it as is."""
     if not pd.api.types.is_string_dtype(cells.dtype):
         return cells
     numbers = numbers_in(cells, mark)

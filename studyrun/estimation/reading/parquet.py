@@ -14,7 +14,10 @@ PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
-    """A named index is a column, and so is the key of subfolders named like `site=a`."""
+    """Read a Parquet file, or a folder of them, as one data frame with rows numbered from 1.
+
+    A named index becomes a column, and so does the key of subfolders named like `site=a`.
+    """
     path = path.absolute()  # or Arrow might take it for a URL
     files = _parts(path) if path.is_dir() else [path]
     check_size(size=sum(file.stat().st_size for file in files))

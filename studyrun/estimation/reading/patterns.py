@@ -13,7 +13,14 @@ _MOST_LISTED = 20
 
 
 def select(names: Sequence[str], patterns: Patterns) -> list[str]:
-    """In the order of the patterns. One that starts with ! takes columns out again."""
+    """Return the column `names` that match `patterns`, in the order of the patterns.
+
+    A pattern that starts with ! removes columns that earlier ones chose.
+
+    Example:
+        >>> select(["a", "b", "target"], "*,!target")
+        ['a', 'b']
+    """
     chosen: dict[str, None] = {}
     for pattern in split(names, patterns):
         if pattern.startswith("!") and pattern not in names:
@@ -27,7 +34,7 @@ def select(names: Sequence[str], patterns: Patterns) -> list[str]:
 
 
 def named(names: Sequence[str], patterns: Patterns) -> list[str]:
-    """The columns that the patterns spell out, with no wildcard."""
+    """Return the column `names` that `patterns` give in full, and not through a wildcard."""
     spelt_out = [
         pattern
         for pattern in split(names, patterns)
@@ -37,7 +44,7 @@ def named(names: Sequence[str], patterns: Patterns) -> list[str]:
 
 
 def split(names: Sequence[str], patterns: Patterns) -> list[str]:
-    """At commas, unless the whole is a column's name."""
+    """Split comma-separated `patterns` into single ones. One of the column `names` stays whole."""
     known = set(map(plain_name, names))
     return [
         part.strip()
@@ -48,7 +55,7 @@ def split(names: Sequence[str], patterns: Patterns) -> list[str]:
 
 
 def plain_name(name: str) -> str:
-    """Letter case, spacing and the # of a header that is written as a comment aside."""
+    """Normalise a column name for matching: ignore its case, its spacing and a leading #."""
     name = re.sub(r"^#\s*(?=\w)", "", unicodedata.normalize("NFKC", name).strip())
     return re.sub(r"[\s_]+", " ", name).casefold()
 

@@ -17,14 +17,14 @@ _ROWS_FOR_A_TOTAL = 30  # of fewer, the last may be the others' sum by chance
 
 
 def as_grid(rows: Sequence[Sequence[object]], first_row: int = 1) -> pd.DataFrame:
-    """The rows as tidy text, padded to one width and numbered from `first_row`."""
+    """Make a data frame of text from rows of any length, numbering them from `first_row`."""
     cells = np.array(list(zip_longest(*rows)), dtype=object).T
     text = tidy(pd.Series(cells.ravel())).to_numpy(dtype=object).reshape(cells.shape)
     return pd.DataFrame(text, pd.RangeIndex(first_row, first_row + len(text)), dtype=object)
 
 
 def places_of(names: Sequence[str], choose: ColumnChooser) -> list[int]:
-    """Where the chosen columns stand, counting from 0."""
+    """Return the positions, from 0, of the columns that `choose` picks from `names`."""
     chosen = set(choose(names))
     return [place for place, name in enumerate(names) if name in chosen]
 

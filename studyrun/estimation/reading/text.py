@@ -42,7 +42,11 @@ DECOMPRESSORS: dict[str, Callable[..., Any]] = {
 
 
 def open_text(path: Path) -> TextIOWrapper:
-    """The file's text, in memory, with every line ending as \\n."""
+    """Decompress and decode a file, and return its text as a stream in memory.
+
+    Raises:
+        UsageError: If it is too large, or is not in UTF-8, UTF-16 or Windows-1252.
+    """
     content = _unpacked(path)
     # Scoring how much the text looks like prose takes some UTF-8 tables for Windows-1252. With
     # next to nothing scored, the first of these that can decode the whole file is chosen.

@@ -13,7 +13,16 @@ _NOTES_ROWS = 30  # a shorter sheet is taken for notes, if there is a longer one
 
 
 def read_workbook(path: Path, sheet: str | None, as_text: ColumnChooser) -> pd.DataFrame:
-    """The arguments and the result are those of `read_table`."""
+    """Read the table on one sheet of a workbook, skipping any titles above its header.
+
+    Args:
+        path: An Excel or OpenDocument file.
+        sheet: The sheet's name. With None, the only sheet that holds a table is read.
+        as_text: Given the column names, returns those whose text must not become numbers.
+
+    Returns:
+        A data frame, indexed by each row's number on the sheet.
+    """
     sheets = pd.read_excel(
         path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
     )

@@ -27,7 +27,10 @@ _KNOTS_A_SHIFT = 3
 
 @dataclass(frozen=True)
 class Arrangement:
-    """The order of the rows says nothing of these columns' randomness, or of their effects."""
+    """The columns that set the order of a table's rows, by sorting or as a design's factors.
+
+    Neighbouring rows are alike in these columns, and in their effects, with no serial dependence.
+    """
 
     keys: frozenset[tuple[int, int]]  # the side and the place of each column that sets the order
     factors: list[Rows]  # codes whose means explain the order: of all the labels among the keys
@@ -75,7 +78,11 @@ class Arrangement:
 
 
 def labels_in_long_runs(side: Variable) -> Rows | None:
-    """The joint codes of its few-valued columns that seldom change, as a design's factors do."""
+    """Find a variable's few-valued columns that seldom change, as a design's factors do.
+
+    Returns:
+        A code for each row's combination of their values, or None if there is no such column.
+    """
     labels = []
     for column, nominal in zip(side.values.T, side.nominal, strict=True):
         runs = 1 + np.count_nonzero(np.diff(column))
@@ -124,12 +131,12 @@ def shared_level_shifts(pair: Array) -> Rows | None:
 
 
 def is_clock(column: Array) -> bool:
-    """Whether it has many values and never turns back, as a time or a sorted measurement."""
+    """Whether a column is monotone with many values, as a time or a sorted measurement is."""
     return _is_monotone(column) and bool(np.count_nonzero(np.diff(column)) >= _FEW_VALUES)
 
 
 def climbing(side: Variable) -> str:
-    """The name of a column of many values that is in order from end to end, if there is one."""
+    """Return the name of a many-valued column that is sorted from end to end, or "" if none is."""
     for name, column in zip(side.names, side.values.T, strict=True):
         if _is_sorted(column) and len(np.unique(column)) > _FEW_VALUES:
             ranks = half_ranks(column[:, None])[:, 0]

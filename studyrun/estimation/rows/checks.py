@@ -20,10 +20,16 @@ _IF_GROUPED = "If the rows come in groups, such as one patient's visits, pass `g
 def with_rows_checked(
     question: Question, groups: Variable | None, independent_rows: bool
 ) -> tuple[Question, list[str]]:
-    """The question with its dependent rows grouped, and what to tell the user.
+    """Check whether the rows are independent draws. Drop copies, and group dependent rows.
 
-    Groups that the user names allow for any dependence within them, copies and series too.
-    `groups` and `independent_rows` are the arguments of `studyrun.estimate`.
+    Args:
+        question: The variables to estimate from.
+        groups: The user's labels of rows that belong together. They replace the checks, since
+            they allow for any dependence within a group.
+        independent_rows: Whether the user vouches for the rows, which also skips the checks.
+
+    Returns:
+        The question with any grouping, and notes for the user.
     """
     if groups is not None:
         if len(groups) != len(question):
@@ -41,7 +47,11 @@ def with_rows_checked(
 
 
 def for_recipe(question: Question, recipe: Recipe) -> tuple[Question, list[str]]:
-    """With only unrelated rows, for an estimator that would take a group's rows for new ones."""
+    """Keep only unrelated rows, if the rows are grouped and the recipe cannot allow for groups.
+
+    Returns:
+        The question to give that recipe, and a note for the user if rows were dropped.
+    """
     if question.grouping is None or recipe.estimator.allows_groups:
         return question, []
     spaced = np.flatnonzero(question.grouping.spaced)

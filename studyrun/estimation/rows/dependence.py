@@ -70,7 +70,10 @@ class _Survey(NamedTuple):
 
 
 def row_dependence(x: Variable, y: Variable, given: Variable | None = None) -> RowDependence:
-    """How the rows of x and y, in the order given, depend on other rows once Z is taken out."""
+    """Measure the serial dependence of the rows of x and y, in the order in which they stand.
+
+    Whatever `given` predicts of them is taken out first.
+    """
     sides = [side for side in (x, y, given) if side]
     order = Arrangement.of(sides)
     found = _judge(sides, order)

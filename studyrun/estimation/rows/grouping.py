@@ -26,7 +26,7 @@ class Grouping:
     spaced: Rows  # 1 for each row of a subset in which no row depends on another
 
     def take(self, rows: Rows) -> Grouping:
-        """Of the numbered rows, with its codes from 0 again."""
+        """Return the grouping of the rows with these indices, with its codes renumbered from 0."""
         folds = None if self.folds is None else row_codes(self.folds[rows, None])
         return Grouping(row_codes(self.clusters[rows, None]), folds, self.spaced[rows])
 
@@ -37,7 +37,11 @@ class Grouping:
 
 
 def named_groups(groups: Variable, x: Variable, y: Variable, given: Variable | None) -> Grouping:
-    """The groups that a user names: rows that agree in every column of `groups`."""
+    """Group the rows that agree in every column of the user's `groups`.
+
+    Raises:
+        UsageError: If there are too few groups, or if x or y itself identifies the group.
+    """
     codes = row_codes(groups.values)
     if codes.max() + 1 < FEWEST_GROUPS:
         raise UsageError(
@@ -54,7 +58,13 @@ def named_groups(groups: Variable, x: Variable, y: Variable, given: Variable | N
 
 
 def in_groups(codes: Rows, given: Variable | None, names: tuple[str, ...] = ()) -> Grouping:
-    """The grouping by `codes`, (rows,) from 0. `names` are the columns that they came from."""
+    """Build a `Grouping` from each row's group.
+
+    Args:
+        codes: (rows,), the groups as whole numbers from 0.
+        given: Z, if any. If it identifies the groups, a group's rows may go to different folds.
+        names: The columns that the codes came from.
+    """
     spaced = np.zeros(len(codes), np.intp)
     spaced[np.unique(codes, return_index=True)[1]] = 1
     # What is given of a group can be learned only from other rows of that group.
@@ -63,12 +73,13 @@ def in_groups(codes: Rows, given: Variable | None, names: tuple[str, ...] = ()) 
 
 
 def blocks(rows: int, stride: int, run: int) -> Grouping:
-    """Stretches of a series in which rows `stride` apart are nearly unrelated.
+    """Group a time series into consecutive blocks that are nearly independent of each other.
 
     Args:
-        rows: the series' length.
-        stride: from `row_dependence`.
-        run: every fold must meet every stretch of so many rows. With 0, folds need no blocks.
+        rows: The length of the series.
+        stride: Rows this far apart are nearly unrelated. `row_dependence` finds it.
+        run: Every fold must get rows from every stretch of this length. With 0, rows may go to
+            the folds one by one.
     """
     count = np.clip(rows // (_STRIDES_A_BLOCK * stride), _FEWEST_BLOCKS, _MOST_BLOCKS)
     places = np.arange(rows)
@@ -95,5 +106,5 @@ def _names_the_groups(side: Variable, codes: Rows, names: tuple[str, ...]) -> bo
 
 
 def is_coded_alike(column: Array, codes: Rows) -> bool:
-    """Whether it holds whole numbers that sort the groups as their codes do."""
+    """Whether `column` holds whole numbers that, renumbered from 0, are the groups' `codes`."""
     return is_whole(column) and np.array_equal(row_codes(column[:, None]), codes)

@@ -28,10 +28,13 @@ class Repeats(NamedTuple):
 
 
 def repeats(sides: list[Variable]) -> Repeats | None:
-    """None unless rows repeat more exactly than labels or rounding explain.
+    """Find rows that recur in all of `sides` more exactly than labels or rounding explain.
 
     Labels and rounded numbers repeat by chance, but then one side also repeats without the other.
     A product and its price repeat together, but then the product's label keys the rows.
+
+    Returns:
+        The distinct rows and the likelier cause, or None if there are no such repeats.
     """
     codes = row_codes(np.column_stack([row_codes(side.values) for side in sides]))
     _, first, counts = np.unique(codes, return_index=True, return_counts=True)
@@ -54,7 +57,7 @@ def repeats(sides: list[Variable]) -> Repeats | None:
 
 
 def is_fine(column: Array) -> bool:
-    """Whether its values leave most of their grid empty, as codes and counts do not."""
+    """Whether a column looks continuous: unlike codes or counts, it leaves its grid sparse."""
     gaps = np.diff(np.unique(column))
     return bool(len(gaps) and np.median(gaps) > _OFF_THE_GRID * gaps.min())
 
