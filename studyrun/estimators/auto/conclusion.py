@@ -17,11 +17,17 @@ _DOUBT_BELOW, _DOUBT_ABOVE = 0.5, 1.5
 
 
 def conclude(selection: ModelSelection, sampler: NegativeSampler) -> Information:
-    """The estimate in which each fold's rows are scored by the winner of the other folds.
+    """Combine the fitted candidates into one estimate of the information, with a 95% interval.
+
+    Each fold's rows are scored by the candidate that won on the other folds, so that a lucky
+    score is never also the one reported. The value is the mean over all rows.
 
     Args:
-        selection: the fitted candidates.
-        sampler: where each row's negatives come from.
+        selection: The fitted candidates and their held-out scores, from `select_model`.
+        sampler: Draws the negatives that each row is contrasted with.
+
+    Returns:
+        The estimate in nats. Its upper limit is infinite where the rows cannot set one.
     """
     folds = selection.folds
     winners = [selection.winner(fold) for fold in range(folds.count)]
