@@ -5,13 +5,14 @@ import tomllib
 from studyrun.settings import as_toml
 from studyrun.tuning.plan.study_file import shipped_studies
 
+TRIALS, REPLICATES = 20, 16
 STUDY = """
 seed = {seed}
 
 [budget]
-trials = 20
-replicates = 16
-confirmation_replicates = 16
+trials = {trials}
+replicates = {replicates}
+confirmation_replicates = {replicates}
 finalists = 1
 follow_ups = false
 
@@ -51,9 +52,9 @@ def wide():
     return choices + "".join(f"[space.{knob}]\n{as_toml(own)}" for knob, own in ranges.items())
 
 
-def write_studies(folder, seed):
+def write_studies(folder, seed, trials=TRIALS, replicates=REPLICATES):
     """Their files, by the name of the space."""
     paths = {name: folder / f"{name}.toml" for name in ("same", "wide")}
     for path, space in zip(paths.values(), (SAME, wide()), strict=True):
-        path.write_text(STUDY.format(seed=seed, space=space))
+        path.write_text(STUDY.format(seed=seed, trials=trials, replicates=replicates, space=space))
     return paths
