@@ -1,6 +1,7 @@
 """What the driver costs: its time and memory over many near-empty trials, and its scaling.
 
 python benchmarks/driver.py grid|search [--trials 10000]
+python benchmarks/driver.py start-up
 python benchmarks/driver.py scaling
 python benchmarks/driver.py share --of results/STUDY
 """
@@ -71,6 +72,17 @@ def many(text):
     print(f"studyrun report: {timed(folder, 'report', 'bench')[0]:.0f} s (in {folder})")
 
 
+def start_up():
+    """What every study pays: the time before its first trial begins, and after its last ends."""
+    began = time.time()
+    _, (seconds, busy, _), outcomes = run(search(2))
+    before = min(outcome.recorded - outcome.seconds for outcome in outcomes) - began
+    after = began + seconds - max(outcome.recorded for outcome in outcomes)
+    print(f"start-up {before:.1f} s + report {after:.1f} s = {before + after:.1f} s")
+    trials = sum(outcome.seconds for outcome in outcomes)
+    print(f"whole command {seconds:.1f} s; its trials {trials:.1f} s; driver's CPU {busy:.1f} s")
+
+
 def scaling():
     """Ray makes one worker of each core that it finds. Both runs may use both cores."""
     seconds, running = {}, {}
@@ -97,11 +109,13 @@ def share(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=["grid", "search", "scaling", "share"])
+    parser.add_argument("kind", choices=["grid", "search", "start-up", "scaling", "share"])
     parser.add_argument("--of", type=Path)
     parser.add_argument("--trials", type=int, default=10_000)
     options = parser.parse_args()
-    if options.kind == "scaling":
+    if options.kind == "start-up":
+        start_up()
+    elif options.kind == "scaling":
         scaling()
     elif options.kind == "share":
         share(options.of)
