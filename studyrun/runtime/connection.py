@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 from studyrun.errors import UsageError
@@ -136,10 +137,11 @@ def _lean_node() -> Iterator[None]:
 
     kill_all = Node.kill_all_processes
     # The autoscaler, the dashboard's head, which would only report usage, and the relay of logs.
-    unused = dict.fromkeys(["start_monitor", "start_api_server", "start_log_monitor"], skip)
+    unused = "start_monitor", "start_api_server", "start_log_monitor"
+    methods: dict[str, Any] = {"kill_all_processes": kill_at_once, **dict.fromkeys(unused, skip)}
     # With `create`, a name that a later Ray drops costs only the time that it saved.
     with (
-        patch.multiple(Node, create=True, kill_all_processes=kill_at_once, **unused),
+        patch.multiple(Node, create=True, **methods),
         # The node's agent then runs as in Ray's minimal install, with no servers for metrics.
         patch.object(utils, "get_dashboard_dependency_error", ImportError, create=True),
     ):

@@ -202,4 +202,4 @@ def _ranks(values: Sequence[float | None]) -> Array:
     numbers = np.array(values, float)
     known = np.sort(numbers[~np.isnan(numbers)])
     ranks = (1 + known.searchsorted(numbers, "left") + known.searchsorted(numbers, "right")) / 2
-    return np.where(np.isnan(numbers), np.nan, ranks / len(known))
+    return np.asarray(np.where(np.isnan(numbers), np.nan, ranks / len(known)))
