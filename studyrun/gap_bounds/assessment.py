@@ -8,7 +8,13 @@ from typing import Any
 from studyrun.gap_bounds.counted_bounds import counted_bounds
 from studyrun.gap_bounds.quoting import FEWEST_EVENTS, distribution_free_limit, quote
 from studyrun.gap_bounds.result import BoundKind, BoundsResult, GapBound
-from studyrun.gap_bounds.weight_bounds import analytic_bounds, critic_bounds, without_underfit
+from studyrun.gap_bounds.weight_bounds import (
+    Submit,
+    analytic_bounds,
+    critic_bounds,
+    in_this_process,
+    without_underfit,
+)
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.supersamples import Fits, selected_and_ghost
 from studyrun.reporting.intervals import mean_interval
@@ -28,6 +34,7 @@ def assess(
     name: str = "learner",
     settings: Mapping[str, Any] | None = None,
     say: Callable[[str], None] = lambda text: None,
+    submit: Submit = in_this_process,
 ) -> BoundsResult:
     """Measure the gap on stored fits, compute every bound, and choose the number to quote.
 
@@ -38,6 +45,7 @@ def assess(
         name: What the result calls the learner.
         settings: Those that it was made with.
         say: Takes a line of progress.
+        submit: Starts a critic's estimate, perhaps in another process.
     """
     selected, ghost = selected_and_ghost(fits.losses, fits.mask)
     differences = ghost - selected
@@ -47,7 +55,8 @@ def assess(
     counted = list(counted_bounds(learner, fits))
     analytic = list(analytic_bounds(learner, fits.design.n))
     quoted = quote(learner, gaps, events, counted, analytic)
-    bounds = [*(each.bound for each in counted), *critic_bounds(learner, fits, indices, say)]
+    bounds = [each.bound for each in counted]
+    bounds += critic_bounds(learner, fits, indices, say, submit)
     bounds = without_underfit(bounds, fits.design.n, quoted.value)
 
     return BoundsResult(

@@ -22,6 +22,10 @@ from studyrun.generalization.supersamples import Fits, Mask, selected_and_ghost
 from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval, format_number
 
+Pending = Callable[[], Information]
+# Starts an estimate, perhaps in another process, and returns a function that waits for it.
+Submit = Callable[[Pending], Pending]
+
 
 @dataclass(frozen=True)
 class BoundFamily:
@@ -53,6 +57,11 @@ _AT_LEAST = {
 }
 
 
+def in_this_process(estimate: Pending) -> Pending:
+    """The `Submit` that starts nothing, so that each estimate is made here when it is awaited."""
+    return estimate
+
+
 def analytic_bounds(learner: Learner, n: int) -> Iterator[GapBound]:
     """The MI and ISMI bounds at `n` points, from the informations that the learner proves."""
     proven = dict(learner.proven(n)) if learner.proven else {}
@@ -75,37 +84,64 @@ def analytic_bounds(learner: Learner, n: int) -> Iterator[GapBound]:
 
 
 def critic_bounds(
-    learner: Learner, fits: Fits, indices: int, say: Callable[[str], None]
+    learner: Learner, fits: Fits, indices: int, say: Callable[[str], None], submit: Submit
 ) -> Iterator[GapBound]:
     """Yield the ICIMI, CMI, ISMI and MI bounds, with their information estimated by `auto`.
 
     A bound that cannot be estimated has no value, and a note that says why. `assess` documents the
     arguments.
     """
+
+    def submitted(family: BoundFamily, seen: Fits, mask: Mask) -> list[Pending]:
+        if family.whole_sample:
+            return [submit(critics.of_sample(seen, mask, family.given_supersample).estimate)]
+        each = critics.of_point(seen, mask, family.given_supersample, indices)
+        return [submit(rows.estimate) for rows in each]
+
+    untried = {family: _untried(family, learner, fits, indices) for family in FAMILIES}
+    # All are submitted before any is awaited, so that they can run side by side.
+    pending = {
+        family: (
+            submitted(family, fits, fits.mask),
+            submitted(family, *critics.permuted(fits, family.given_supersample)),
+        )
+        for family in FAMILIES
+        if not untried[family]
+    }
     for family in FAMILIES:
-        if family.given_supersample:
-            forms = supersample_forms(learner, kl=True)
-        else:
-            forms = marginal_forms(learner, fits.design.n)
-        kind, note = BoundKind.NOT_ESTIMABLE, ""
-        if learner.table_rows and not family.given_supersample:
-            kind = BoundKind.NOT_APPLICABLE
-            note = "It needs independent draws, which distinct rows of a table are not."
-        elif not forms:
-            kind = BoundKind.NOT_APPLICABLE
-            note = "It needs the learner's loss_range to have a lower end, or its subgaussian."
-        elif learner.noiseless and family.whole_sample:
-            note = (
-                "The weights have no noise, so I(W;S) is infinite and I(W;R|S±) is at or near "
-                "N log 2. A critic would find a small part of either."
-            )
-        elif (obstacle := critics.obstacle(fits, family.whole_sample)) or not indices:
-            note = f"Not tried: {obstacle or 'critics were switched off'}."
-        if note:
-            yield GapBound(family.name, family.name, kind, note=note)
-        else:
-            say(f"Estimating {family.quantity} and its floor.")
-            yield from _estimated(family, forms, learner, fits, indices)
+        if bound := untried[family]:
+            yield bound
+            continue
+        say(f"Estimating {family.quantity} and its floor.")
+        found, floor = (critics.average([wait() for wait in each]) for each in pending[family])
+        yield from _estimated(family, learner, fits, found, floor.value)
+
+
+def _forms(family: BoundFamily, learner: Learner, n: int) -> list[Form]:
+    if family.given_supersample:
+        return supersample_forms(learner, kl=True)
+    return marginal_forms(learner, n)
+
+
+def _untried(family: BoundFamily, learner: Learner, fits: Fits, indices: int) -> GapBound | None:
+    """The bound with no value that says why no critic is trained, or None if one should be."""
+    kind = BoundKind.NOT_ESTIMABLE
+    if learner.table_rows and not family.given_supersample:
+        kind = BoundKind.NOT_APPLICABLE
+        note = "It needs independent draws, which distinct rows of a table are not."
+    elif not _forms(family, learner, fits.design.n):
+        kind = BoundKind.NOT_APPLICABLE
+        note = "It needs the learner's loss_range to have a lower end, or its subgaussian."
+    elif learner.noiseless and family.whole_sample:
+        note = (
+            "The weights have no noise, so I(W;S) is infinite and I(W;R|S±) is at or near "
+            "N log 2. A critic would find a small part of either."
+        )
+    elif (obstacle := critics.obstacle(fits, family.whole_sample)) or not indices:
+        note = f"Not tried: {obstacle or 'critics were switched off'}."
+    else:
+        return None
+    return GapBound(family.name, family.name, kind, note=note)
 
 
 def without_underfit(bounds: list[GapBound], n: int, quoted: float) -> list[GapBound]:
@@ -138,15 +174,9 @@ def without_underfit(bounds: list[GapBound], n: int, quoted: float) -> list[GapB
 
 
 def _estimated(
-    family: BoundFamily, forms: list[Form], learner: Learner, fits: Fits, indices: int
+    family: BoundFamily, learner: Learner, fits: Fits, found: Information, floor: float
 ) -> Iterator[GapBound]:
-    def estimate(seen: Fits, mask: Mask) -> Information:
-        if family.whole_sample:
-            return critics.of_sample(seen, mask, family.given_supersample)
-        return critics.of_point(seen, mask, family.given_supersample, indices)
-
-    found = estimate(fits, fits.mask)
-    floor = estimate(*critics.permuted(fits, family.given_supersample)).value
+    forms = _forms(family, learner, fits.design.n)
     method = f"auto ({found.method})"
     information = BoundInformation(
         family.quantity, found.value, found.low, found.high, floor, method, found.at_ceiling

@@ -5,7 +5,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
@@ -19,9 +19,43 @@ from studyrun.generalization.supersamples import (
     Mask,
     selected_and_ghost,
 )
+from studyrun.lazy import torch
 from studyrun.tasks.base import Array
 
 _ROWS_A_COLUMN = 10  # the usual rule of thumb for the least that a regression needs
+
+
+@dataclass(frozen=True)
+class CriticRows:
+    """All that one estimate needs, so that it can be made in another process.
+
+    Attributes:
+        selected: (rows, points, features), the points that trained the weights.
+        ghost: The same for the points left out, if the information is given the supersample.
+        weights: (rows, weights).
+        seed: Of the critics.
+    """
+
+    selected: Array
+    ghost: Array | None
+    weights: Array
+    seed: int
+
+    def estimate(self) -> Information:
+        """Estimate the information with `auto`."""
+        from studyrun.estimators.auto.portfolio import auto, auto_selection
+        from studyrun.estimators.recipe import AUTO, RECIPES
+
+        selected, w, knobs = self.selected, self.weights, RECIPES[AUTO]
+        # One thread, as in a Ray task, since their number changes the last digits.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            if self.ghost is None:
+                return auto(selected.reshape(len(w), -1), w, self.seed, knobs=knobs)
+            return auto_selection(selected, self.ghost, w, self.seed, knobs=knobs)
+        finally:
+            torch.set_num_threads(threads)
 
 
 def obstacle(fits: Fits, whole_sample: bool) -> str | None:
@@ -52,20 +86,20 @@ def obstacle(fits: Fits, whole_sample: bool) -> str | None:
     return None
 
 
-def of_sample(fits: Fits, mask: Mask, given_supersample: bool) -> Information:
-    """Estimate the information between the weights W and the whole training set.
+def of_sample(fits: Fits, mask: Mask, given_supersample: bool) -> CriticRows:
+    """Return the rows for the information between the weights W and the whole training set.
 
     With `given_supersample` it is the CMI I(W; R | S±), and otherwise I(W; S). `mask` is R, of
     shape (fits, pairs), which says which point of each pair was trained on.
     """
-    return _estimate(fits, *selected_and_ghost(fits.pairs, mask), given_supersample)
+    return _rows(fits, *selected_and_ghost(fits.pairs, mask), given_supersample)
 
 
-def of_point(fits: Fits, mask: Mask, given_supersample: bool, indices: int) -> Information:
-    """Estimate the information between the weights W and a single training point.
+def of_point(fits: Fits, mask: Mask, given_supersample: bool, indices: int) -> list[CriticRows]:
+    """Return the rows for the information between the weights W and a single training point.
 
-    With `given_supersample` it is I(W; R_i | Z_i^±), and otherwise I(W; Z_i). The estimate is
-    averaged over up to `indices` values of i. `mask` is R, of shape (fits, pairs).
+    With `given_supersample` it is I(W; R_i | Z_i^±), and otherwise I(W; Z_i). There is a set of
+    rows for each of up to `indices` values of i. `mask` is R, of shape (fits, pairs).
     """
     n, kept, fit = fits.design.n, fits.pairs.shape[1], np.arange(fits.count)
     found = []
@@ -73,8 +107,8 @@ def of_point(fits: Fits, mask: Mask, given_supersample: bool, indices: int) -> I
         index = (fits.focus + step) % n
         pair = fits.pairs[fit, index if kept == n else step]
         selected, ghost = selected_and_ghost(pair, mask[fit, index])
-        found.append(_estimate(fits, selected[:, None], ghost[:, None], given_supersample))
-    return found[0] if len(found) == 1 else _average(found)
+        found.append(_rows(fits, selected[:, None], ghost[:, None], given_supersample))
+    return found
 
 
 def permuted(fits: Fits, given_supersample: bool) -> tuple[Fits, Mask]:
@@ -89,18 +123,18 @@ def permuted(fits: Fits, given_supersample: bool) -> tuple[Fits, Mask]:
     return replace(fits, weights=np.roll(fits.weights, fits.design.masks, axis=0)), fits.mask
 
 
-def _estimate(fits: Fits, selected: Array, ghost: Array, given_supersample: bool) -> Information:
-    from studyrun.estimators.auto.portfolio import auto, auto_selection
-    from studyrun.estimators.recipe import AUTO, RECIPES
-
+def _rows(fits: Fits, selected: Array, ghost: Array, given_supersample: bool) -> CriticRows:
     selected, ghost, w = (part[:: fits.design.masks] for part in (selected, ghost, fits.weights))
-    if given_supersample:
-        return auto_selection(selected, ghost, w, fits.design.seed, knobs=RECIPES[AUTO])
-    return auto(selected.reshape(len(w), -1), w, fits.design.seed, knobs=RECIPES[AUTO])
+    return CriticRows(selected, ghost if given_supersample else None, w, fits.design.seed)
 
 
-def _average(found: Sequence[Information]) -> Information:
-    """Indices share their rows, so only the rows' own noise averages out, and row by row."""
+def average(found: Sequence[Information]) -> Information:
+    """Average the estimates for several indices.
+
+    Indices share their rows, so only the rows' own noise averages out, and row by row.
+    """
+    if len(found) == 1:
+        return found[0]
     pointwise = np.mean([each.pointwise for each in found], axis=0)
     value = fmean(each.value for each in found)
     doubt = fmean(each.other_variance(ddof=1) for each in found)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -120,13 +121,15 @@ def test_the_gaussian_mean_meets_its_true_bounds(gaussian):
 
 
 def test_more_indices_narrow_an_individual_estimate(gaussian):
-    one, three = (critics.of_point(gaussian, gaussian.mask, False, k) for k in (1, 3))
+    found = [rows.estimate() for rows in critics.of_point(gaussian, gaussian.mask, False, 3)]
+    one, three = found[0], critics.average(found)
     assert three.low < 0.0213 < three.high
     assert three.high - three.low < 0.8 * (one.high - one.low)
 
 
 def test_a_noiseless_mean_is_past_the_ceiling(monkeypatch):
-    monkeypatch.setattr(critics, "of_point", lambda *given: Information(0, 0, 0, [], "none"))
+    nothing = SimpleNamespace(estimate=lambda: Information(0, 0, 0, [], "none"))
+    monkeypatch.setattr(critics, "of_point", lambda *given: [nothing])
     result = run(Mean(noise=0).learner(), 20, 400, indices=1)
     for name in "MI", "CMI":
         assert result[name].information.at_ceiling
@@ -156,7 +159,7 @@ def test_an_underfit_critic_gets_no_number(gaussian, monkeypatch, point, sample,
     assert result.quoted == assess(Mean().learner(), gaussian, indices=0).quoted
 
 
-def test_critics_see_the_pair_that_the_mask_chose_from(monkeypatch):
+def test_critics_see_the_pair_that_the_mask_chose_from():
     """A long training set keeps only some pairs. They must still line up with the mask."""
     keeper = replace(
         MEAN,
@@ -164,13 +167,11 @@ def test_critics_see_the_pair_that_the_mask_chose_from(monkeypatch):
         loss=lambda kept, z: np.isin(z, kept),
         weights=lambda kept: kept[0],
     )
-    monkeypatch.setattr(critics, "_estimate", lambda fits, selected, *rest: selected)
-    monkeypatch.setattr(critics, "_average", np.hstack)
     for n in 5, 300:
         design, seen = Design(n), []
         spy = replace(keeper, fit=lambda z, rng, seen=seen: seen.append(z) or z)
         fits = run_fits(spy, design, 10)
-        selected = critics.of_point(fits, fits.mask, True, 3)
+        selected = np.hstack([rows.selected for rows in critics.of_point(fits, fits.mask, True, 3)])
         assert all(np.isin(chosen, z).all() for chosen, z in zip(selected, seen, strict=True))
 
 
