@@ -1,6 +1,6 @@
-"""The `paper` recipe against Plain, on one core or on a GPU. It needs only the numerical core.
+"""The `paper` recipe against Plain, on one core. It needs only the numerical core.
 
-python benchmarks/fits.py [--device cuda]
+python benchmarks/fits.py [--precision]
 """
 
 import argparse
@@ -18,8 +18,6 @@ from tables import heading, row
 
 from studyrun.estimators.recipe import RECIPES
 from studyrun.estimators.replicates import measure
-from studyrun.estimators.training.layout import lay_out
-from studyrun.estimators.training.memory import stack_size
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.cell import Cell
 
@@ -73,13 +71,15 @@ def on_one_core():
     print(f"\nOne large matrix product reaches these GFLOP/s: {', '.join(peaks)}.")
 
 
-def precision():
+def precision(device, replicates):
     columns = "cell", "float32: mean (sd)", "bfloat16: mean (sd)", "paired difference (95%)"
-    heading("bfloat16 against float32, on the same 40 replicates at M = 1,000", *columns)
+    heading(f"bfloat16 against float32, on the same {replicates} replicates at M = 1,000", *columns)
     for own in ("mi", 20, 0.1), ("ismi", 20, 0.1), ("cmi", 5, 0.1), ("mi", 2, 0.005), ("mi", 5, 0):
         full, mixed = (
             np.array(
-                measure(cell(1000, *own), PAPER.replace(precision=p), 40, device="cpu").estimates
+                measure(
+                    cell(1000, *own), PAPER.replace(precision=p), replicates, device=device
+                ).estimates
             )
             for p in ("float32", "bfloat16")
         )
@@ -90,27 +90,12 @@ def precision():
         )
 
 
-def on_a_gpu():
-    columns = "M", "fits", "studyrun (s)", "sooner than Plain there", "than Plain on one core"
-    heading(f"The paper recipe on {torch.cuda.get_device_name()}, seconds a fit", *columns)
-    measure(cell(100), PAPER, 2, device="cuda")
-    for samples in (1000, 10_000):
-        layout = lay_out(cell(samples), PAPER)
-        full = stack_size(cell(samples), PAPER, layout, torch.device("cuda"))
-        ours = measure(cell(samples), PAPER, full, device="cuda").seconds_an_estimate
-        others = (plain(samples, device, 10)[0] for device in ("cuda", "cpu"))
-        row(f"{samples:,}", f"{full:,}", f"{ours:.3g}", *(f"{s / ours:.0f}×" for s in others))
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--precision", action="store_true", help="compare the two precisions")
     arguments = parser.parse_known_args()[0]
     torch.set_num_threads(1)
     if arguments.precision:
-        precision()
-    elif arguments.device == "cuda":
-        on_a_gpu()
+        precision("cpu", 40)
     else:
         on_one_core()

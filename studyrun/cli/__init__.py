@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import sqlite3
 import sys
 
@@ -55,6 +56,8 @@ def main() -> None:
     """Run the command line. A user's mistake ends it with one message and exit status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal without Greek still gets its result
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Unless told before it is imported, torch's idle threads spin, and starve a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         with called_from("command line"):
             app(prog_name="studyrun")

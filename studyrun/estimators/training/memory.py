@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 # On a CPU a stack is fastest while one layer's activations and the weights stay in the last cache.
 _CACHED_VALUES_A_THREAD = 2**21
 _CPU_STACK_BYTES = 2**30
+# A GPU is long since busy with this many, and the host must hold their data too.
+_GPU_STACK_FITS, _GPU_STACK_BYTES = 1024, 2**34
 _GPU_SHARE_USED = 0.8  # the rest is for the allocator's fragments
 _COPIES_OF_THE_WEIGHTS = 5  # themselves, their gradients, Adam's two moments and the best so far
 
@@ -28,7 +30,8 @@ def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
     scoring = min(held_out_pairs, BLOCK_PAIRS) * 2 * (columns + recipe.width) + 6 * held_out_pairs
     if recipe.protocol == "stream":
         scoring = 0
-    data = 3 * cell.samples * columns
+    permutations = layout.negatives if recipe.shuffle == "permutation" else 0
+    data = cell.samples * (3 * columns + 4 * (1 + permutations))  # with two epochs' shuffles
     values = max(training, scoring) + data + _COPIES_OF_THE_WEIGHTS * _weights(cell, recipe)
     return int(recipe.ensemble * FLOAT_BYTES * values)
 
@@ -42,7 +45,8 @@ def stack_size(
     free, total = torch.cuda.mem_get_info(device)
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     available = int(_GPU_SHARE_USED * min(free + cached, gpu_share * total))
-    return max(1, available // bytes_a_fit(cell, recipe, layout))
+    fitting = min(available, _GPU_STACK_BYTES) // bytes_a_fit(cell, recipe, layout)
+    return max(1, min(fitting, _GPU_STACK_FITS))
 
 
 def cpu_stack_size(cell: Cell, recipe: Recipe, layout: Layout) -> int:
