@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -94,6 +95,10 @@ class Tracking:
         Without a server, MLflow's default would be the current directory.
         """
         return None if is_service(self.uri) else (self.out / _ARTIFACTS / record_id).as_uri()
+
+    def load(self) -> None:
+        """Import what `client` will need, which takes seconds. It opens and writes nothing."""
+        import_module("mlflow" if self.server else "mlflow.store.tracking.sqlalchemy_store")
 
     def client(self) -> MlflowClient:
         """Return an MLflow client, after creating or migrating the local database if need be."""

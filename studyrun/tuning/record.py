@@ -7,6 +7,7 @@ import json
 import math
 import uuid
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -44,6 +45,7 @@ class Record:
         header: The study's metadata, such as its id, settings and software versions.
         trials: All the trials, in the order in which they were made.
         storage: The Optuna storage that holds them.
+        on_new_trial: Called whenever a trial is added.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -57,6 +59,7 @@ class Record:
             study.study_name: self.storage.get_study_id_from_name(study.study_name)
             for study in studies
         }
+        self.on_new_trial: Callable[[], None] = lambda: None
         self.trials: list[Trial] = []
         self._by_series: dict[str, list[Trial]] = defaultdict(list)
         for series_id in self._series_ids.values():
@@ -154,6 +157,7 @@ class Record:
         )
         self.trials.append(trial)
         self._by_series[trial.job.series].append(trial)
+        self.on_new_trial()
         return trial
 
     def _mend(self) -> None:

@@ -70,6 +70,8 @@ def run(
 
         record.note("finished", not scheduler.left)
         if scheduler.left:
+            # MLflow then loads while the first workers start, and does not hold them up.
+            record.on_new_trial = mirror.start
             try:
                 with progress.shown():
                     launch(scheduler, finished, wait)

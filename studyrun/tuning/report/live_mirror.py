@@ -3,6 +3,8 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Container
+from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from studyrun.errors import UsageError
@@ -31,12 +33,16 @@ class LiveMirror:
         self._news, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
 
+    def start(self) -> None:
+        """Start the thread, unless it has started. It loads MLflow, and waits for a trial."""
+        if self._thread.ident is None:
+            self._thread.start()
+
     def add(self, trial: Trial) -> None:
         """Queue a finished trial. It returns at once."""
         self._pending.append(trial)
         self._news.set()
-        if self._thread.ident is None:
-            self._thread.start()
+        self.start()
 
     def stop(self) -> None:
         """End the thread, so that it writes nothing once the study's folder is unlocked."""
@@ -51,6 +57,9 @@ class LiveMirror:
         return self._attempt(lambda mirror: mirror.publish(findings, self._record.folder))
 
     def _follow(self) -> None:
+        with suppress(Exception):  # `_attempt` meets any fault again, and reports it
+            import_module("studyrun.tuning.report.mirror")
+            self._tracking.load()
         while self._news.wait() and not self._closing.is_set():
             self._news.clear()
             while not self._attempt(lambda mirror: None) and not self._closing.wait(_RETRY_SECONDS):
