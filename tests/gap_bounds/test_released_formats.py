@@ -42,6 +42,7 @@ def test_it_gives_all_that_it_gave_then_when_its_fits_are_reused(stored, folder,
     monkeypatch.setattr(fitting, "run_batch", lambda *given: pytest.fail("it fitted again"))
     studyrun.bounds(LEARNER, **RUN, out=folder.parent, in_process=True, reuse=True)
     old = (stored / "bounds.json").read_text(encoding="utf-8")
+    old = old.replace("--masks 10", "masks=10")  # as a note names it to a caller in Python
     new = (folder / "bounds.json").read_text(encoding="utf-8")
     assert json.loads(new) == json.loads(old, parse_float=lambda text: pytest.approx(float(text)))
 
