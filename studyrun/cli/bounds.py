@@ -64,6 +64,9 @@ def bounds(
     seed: int = 0,
     out: Out = DEFAULT_OUT,
     gpus: Annotated[float, typer.Option(help="The share of a GPU that a fit needs.")] = 0.0,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait for an autoscaler if no node can run a fit.")
+    ] = False,
     in_process: Annotated[
         bool, typer.Option("--in-process", help="Fit without Ray, as for a debugger.")
     ] = False,
@@ -91,7 +94,7 @@ def bounds(
 
     sizes = [size for text in n for size in values(text)] if n else None
     fitting = learner, sizes, fits, masks, seed, assignments(settings), table, target, loss
-    request = BoundsRequest(*fitting, indices, in_process, gpus, refit, reuse)
+    request = BoundsRequest(*fitting, indices, in_process, gpus, refit, reuse, wait=wait)
 
     if os.environ.get("RAY_ADDRESS", "").startswith(("http://", "https://")) and not in_process:
         address = address or os.environ["RAY_ADDRESS"]

@@ -88,6 +88,7 @@ class BoundsRequest(Settings):
     refit: bool = setting(FLAG, False)
     reuse: bool = setting(FLAG, False)
     given_name: str | None = None
+    wait: bool = setting(FLAG, False)
     code: UserCode = field(default_factory=UserCode)
 
     @property

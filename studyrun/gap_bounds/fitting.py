@@ -5,7 +5,7 @@ import random
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,9 @@ import numpy as np
 from studyrun.errors import UsageError, argument
 from studyrun.gap_bounds.cases import BoundsRequest, LearnerCase
 from studyrun.gap_bounds.store import FitStore
-from studyrun.gap_bounds.worker import FitBatch, run_batch, run_sent_batch
+from studyrun.gap_bounds.worker import FitBatch, GpuWorker, run_batch, run_sent_batch
 from studyrun.reporting.numbers import counted
+from studyrun.runtime.placement import Placement
 from studyrun.runtime.sending import Packed
 from studyrun.runtime.session import ray_session
 
@@ -72,7 +73,7 @@ def fit_missing(store: FitStore, request: BoundsRequest, say: Callable[[str], No
         return
     starting = "" if request.in_process else " Starting Ray."
     say(f"{request.name}: {counted(total, 'fit')} to run.{starting}")
-    batches = _here(backlogs) if request.in_process else _on_ray(backlogs, request.gpus)
+    batches = _here(backlogs) if request.in_process else _on_ray(backlogs, request)
     with contextlib.closing(batches):
         for backlog, batch in batches:
             case = backlog.case
@@ -96,36 +97,84 @@ def _here(backlogs: list[_Backlog]) -> Generator[tuple[_Backlog, FitBatch]]:
             yield backlog, run_batch(backlog.case.learner, backlog.case.design, backlog.take(1))
 
 
-def _on_ray(backlogs: list[_Backlog], gpus: float) -> Generator[tuple[_Backlog, FitBatch]]:
+class _Workers:
+    """The places where batches run: Ray's own processes on CPUs, and actors on GPUs.
+
+    Attributes:
+        idle: For each free place, the function that submits a batch to it.
+        starting: The same for each actor that has yet to start, by the future that says it has.
+        count: How many there are, busy ones included.
+    """
+
+    def __init__(self, gpus: float) -> None:
+        import ray
+
+        self.idle: list[Any] = []
+        self.starting: dict[Any, Any] = {}
+        self.count, self._gpus = 0, gpus
+        self._actors: dict[Any, Any] = {}
+        self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(run_sent_batch)
+        restarts = {"max_restarts": -1, "max_task_retries": _RETRIES}
+        self._actor: Any = ray.remote(GpuWorker).options(num_cpus=1, num_gpus=gpus, **restarts)
+
+    def add(self) -> None:
+        self.count += 1
+        if self._gpus:
+            actor = self._actor.remote()
+            submit = actor.run.remote
+            self._actors[submit] = actor
+            self.starting[actor.__ray_ready__.remote()] = submit
+        else:
+            self.idle.append(self._task.remote)
+
+    def end(self, keeping: Collection[Any] = ()) -> None:
+        """End the actors, but for those whose functions are in `keeping`."""
+        import ray
+
+        self.idle, self.starting = [], {}
+        for submit in self._actors.keys() - keeping:
+            ray.kill(self._actors.pop(submit))
+
+
+def _on_ray(
+    backlogs: list[_Backlog], request: BoundsRequest
+) -> Generator[tuple[_Backlog, FitBatch]]:
     with ray_session():
         import ray
 
-        from studyrun.runtime.placement import Placement
-
-        placement = Placement(cpus=1, gpus=gpus, wait=True)
-        if gpus and not placement.slots():
-            raise UsageError(f"no node has a GPU. Leave out {argument('gpus')}")
-        # Without `max_calls`, Ray would start a new process for each task that has a GPU.
-        remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES, max_calls=0)
-        task, sent = remote(run_sent_batch), {}
+        setting = argument("gpus") if request.gpus else "the cluster"
+        placement = Placement(1, request.gpus, request.wait, "fit", setting)
+        workers, sent = _Workers(request.gpus), {}
         for backlog in backlogs:
             case = backlog.case
             sent[backlog] = ray.put(Packed.of(case.learner, case.fingerprint, case.name))
-        running: dict[Any, tuple[_Backlog, list[int]]] = {}
+        running: dict[Any, tuple[_Backlog, list[int], Any]] = {}
         try:
             while (left := [backlog for backlog in backlogs if backlog.numbers]) or running:
-                # One more than fits keeps workers busy, and asks an autoscaler for another node.
-                if left and len(running) <= (workers := placement.slots()):
-                    backlog, numbers = left[0], left[0].take(max(1, workers))
-                    future = task.remote(sent[backlog], backlog.case.design, numbers)
-                    running[future] = backlog, numbers
+                slots = placement.slots_or_refuse()
+                if not left:  # an actor that lost its node needs another's place to start again
+                    workers.end(keeping=[submit for *_, submit in running.values()])
+                elif workers.idle:
+                    submit, backlog = workers.idle.pop(), left[0]
+                    numbers = backlog.take(max(1, slots))
+                    future = submit(sent[backlog], backlog.case.design, numbers)
+                    running[future] = backlog, numbers, submit
                     continue
-                for future in ray.wait(list(running), timeout=1)[0]:
-                    backlog, numbers = running.pop(future)
+                elif workers.count <= slots:
+                    # One more than fits keeps workers busy, and asks an autoscaler for a node.
+                    workers.add()
+                    continue
+                for future in ray.wait([*running, *workers.starting], timeout=1)[0]:
+                    if future in workers.starting:
+                        workers.idle.append(workers.starting.pop(future))
+                        continue
+                    backlog, numbers, submit = running.pop(future)
+                    workers.idle.append(submit)
                     yield backlog, _outcome(future, backlog.case, numbers)
         finally:
             for future in running:
                 ray.cancel(future)
+            workers.end()
 
 
 def _outcome(future: Any, case: LearnerCase, numbers: list[int]) -> FitBatch:

@@ -44,6 +44,7 @@ def bounds(
     out: Path | str = "results",
     in_process: bool = False,
     gpus: float = 0.0,
+    wait: bool = False,
     refit: bool = False,
     reuse: bool = False,
     quiet: bool = False,
@@ -69,6 +70,7 @@ def bounds(
         out: The folder that holds the results. The learner gets a folder in it.
         in_process: Whether to fit here and without Ray, as for a debugger.
         gpus: The share of a GPU that a fit needs.
+        wait: Whether to wait for an autoscaler, if no node can run a fit.
         refit: Whether to discard the stored fits.
         reuse: Whether to take up the fits from before an edit that changes no fit.
         quiet: Whether to print no progress.
@@ -87,7 +89,7 @@ def bounds(
     n, settings = list(n) if isinstance(n, Iterable) else n, settings or {}
     with python_call():
         fitting = learner, n, fits, masks, seed, settings, table, target, loss
-        request = BoundsRequest(*fitting, indices, in_process, gpus, refit, reuse, name)
+        request = BoundsRequest(*fitting, indices, in_process, gpus, refit, reuse, name, wait)
         results, _ = run_request(request, out, (lambda text: None) if quiet else console.say)
     swept = isinstance(n, Iterable) or any(isinstance(given, list) for given in settings.values())
     return results if swept or len(results) > 1 else results[0]

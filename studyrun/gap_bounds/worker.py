@@ -41,3 +41,14 @@ def run_sent_batch(packed: Packed, design: Design, numbers: Sequence[int]) -> Fi
             failure=f"a worker cannot load the learner: {cause}. Install it on every node"
         )
     return run_batch(learner, design, numbers)
+
+
+class GpuWorker:
+    """`run_sent_batch` as a Ray actor, which keeps its share of one GPU for life.
+
+    CUDA stays on the first GPU that a process uses, whichever one Ray gives its next task.
+    """
+
+    def run(self, packed: Packed, design: Design, numbers: Sequence[int]) -> FitBatch:
+        """Run a batch, as `run_sent_batch` does."""
+        return run_sent_batch(packed, design, numbers)

@@ -7,7 +7,8 @@ import shlex
 import socket
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,16 +39,27 @@ def lasting(out: Path) -> Path:
     return Path(os.environ.get(HOME_VARIABLE, Path.home() / "studyrun"), out.expanduser())
 
 
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Silence Ray's client, whose modules each set a logging level of their own."""
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.WARNING))
+    try:
+        yield
+    finally:
+        logging.disable(before)
+
+
 class Jobs:
     """A client of the cluster whose dashboard is at `address`, such as http://127.0.0.1:8265."""
 
+    @_quiet()
     def __init__(self, address: str) -> None:
         if not address.startswith(("http://", "https://")):
             raise UsageError(f"the address must be like http://127.0.0.1:8265, got {address!r}")
         from ray.exceptions import AuthenticationError
         from ray.job_submission import JobSubmissionClient
 
-        logging.disable(logging.WARNING)  # its modules each set a level of their own
         try:
             with environment({"RAY_ADDRESS": address}):  # Ray prefers this to its own argument
                 self._client = JobSubmissionClient(address)
@@ -74,6 +86,7 @@ class Jobs:
                 return str(job.submission_id), labels.get(_DIGEST_LABEL)
         return None
 
+    @_quiet()
     def submit(
         self,
         command: Sequence[str],
@@ -102,6 +115,7 @@ class Jobs:
             )
         return str(job)
 
+    @_quiet()
     def head_is_this_machine(self) -> bool:
         """Whether the cluster's head node has this machine's host name.
 
@@ -111,6 +125,7 @@ class Jobs:
         job = self._client.submit_job(entrypoint=command)
         return socket.gethostname() in self.output(job).splitlines()
 
+    @_quiet()
     def follow(self, job: str) -> int:
         """Copy the log to standard output until the job ends, and return its exit status."""
 
@@ -127,6 +142,7 @@ class Jobs:
             print(f"The job ended as {info.status}: {info.message}", file=sys.stderr)
         return info.driver_exit_code if (info.driver_exit_code or 0) > 0 else 1
 
+    @_quiet()
     def output(self, job: str) -> str:
         """All that a job printed, once it has ended."""
         self._ended(job)

@@ -1,95 +1,80 @@
-"""What each trial asks Ray for, and how many such trials the cluster can run at once."""
+"""What the live nodes offer to one kind of work, and the refusal of work that none can run."""
 
 import math
 import time
 from dataclasses import dataclass, field
-
-import ray
+from typing import NamedTuple
 
 from studyrun.errors import UsageError, argument
 
 _REFRESH_SECONDS = 1.0
+# How long running work waits for a node, once it has lost all that could run it.
+_NODELESS_SECONDS = 120
+
+
+class Node(NamedTuple):
+    """A live node: for how many pieces of work at once it has the cores, and its GPUs."""
+
+    slots: int
+    gpus: int
 
 
 @dataclass
 class Placement:
-    """The resources of one piece of work: a trial, or a batch of fits.
+    """The least that one piece of work needs, and the nodes that have it.
 
     Attributes:
         cpus: The cores that it needs.
-        gpus: Its share of one GPU, or 0.
+        gpus: The share of one GPU that it needs, or 0.
         wait: Whether a request that no node can meet is left for an autoscaler.
+        work: What messages call it, such as "trial".
+        setting: What messages tell the user to change.
     """
 
     cpus: int
     gpus: float
     wait: bool
+    work: str
+    setting: str
+    _offers: dict[str, tuple[float, float]] = field(default_factory=dict, init=False)
+    _read_at: float = field(default=-math.inf, init=False)
     _met_at: float = field(default=-math.inf, init=False)
-    _slots: int = field(default=0, init=False)
-    _counted_at: float = field(default=-math.inf, init=False)
 
-    @classmethod
-    def choose(
-        cls, cpus: int, gpus: float | str, most_a_gpu: int, trials: int, wait: bool
-    ) -> Placement:
-        """Choose the resources for each trial, or raise `UsageError` if no node has them.
+    def nodes(self, fresh: bool = False) -> dict[str, Node]:
+        """Return the live nodes that have the cores, by id. Unless `fresh`, up to a second old."""
+        import ray
 
-        If `gpus` is "auto", `gpu_share` picks the share from `most_a_gpu` and `trials`. With
-        `wait`, a request that no node can meet is left for an autoscaler.
+        if fresh or time.monotonic() - self._read_at > _REFRESH_SECONDS:
+            self._read_at = time.monotonic()
+            self._offers = {
+                node["NodeID"]: (node["Resources"].get("CPU", 0), node["Resources"].get("GPU", 0))
+                for node in ray.nodes()  # type: ignore[no-untyped-call]
+                if node["Alive"]
+            }
+        return {
+            name: Node(int(cpus // self.cpus), int(gpus))
+            for name, (cpus, gpus) in self._offers.items()
+            if cpus >= self.cpus
+        }
+
+    def slots_or_refuse(self) -> int:
+        """Return how many pieces of work the live nodes can run at once.
+
+        Raises:
+            UsageError: If they never could run one, or have not for two minutes, unless `wait`.
+                Ray itself would wait for ever.
         """
-        share = gpu_share(_nodes(), cpus, most_a_gpu, trials) if isinstance(gpus, str) else gpus
-        placement = cls(cpus, share, wait)
-        placement.slots_or_refuse(grace_seconds=0)
-        return placement
-
-    def slots_or_refuse(self, grace_seconds: float) -> int:
-        """Return `slots()`, or raise `UsageError` if it has been 0 for `grace_seconds`.
-
-        Ray itself would wait for ever for a node that can meet the request.
-        """
-        if slots := self.slots():
+        slots = sum(
+            min(node.slots, node.gpus * int(1 / self.gpus)) if self.gpus else node.slots
+            for node in self.nodes().values()
+        )
+        if slots:
             self._met_at = time.monotonic()
-        elif not self.wait and time.monotonic() - self._met_at > grace_seconds:
-            offers = "; ".join(sorted({f"{c:g} CPUs and {g:g} GPUs" for c, g in _nodes()}))
+        elif not self.wait and time.monotonic() - self._met_at > _NODELESS_SECONDS:
+            offers = sorted({f"{c:g} CPUs and {g:g} GPUs" for c, g in self._offers.values()})
             raise UsageError(
-                f"each trial needs {self.cpus} CPUs and {self.gpus:g} GPUs, and no node has that "
-                f"(they have {offers}). Change [resources], or pass {argument('wait', True)} "
-                "for an autoscaler"
+                f"each {self.work} needs {self.cpus} CPUs and {self.gpus:g} GPUs, and no node has "
+                f"that (they have {'; '.join(offers)}). Change {self.setting}, or pass "
+                f"{argument('wait', True)} for an autoscaler"
             )
         return slots
-
-    def slots(self) -> int:
-        """How many such pieces of work the live nodes can run at once."""
-        if time.monotonic() - self._counted_at > _REFRESH_SECONDS:
-            self._counted_at = time.monotonic()
-            self._slots = sum(
-                int(min(cpus // self.cpus, gpus * int(1 / self.gpus) if self.gpus else math.inf))
-                for cpus, gpus in _nodes()
-            )
-        return self._slots
-
-
-def gpu_share(nodes: list[tuple[float, float]], cpus: int, most_a_gpu: int, trials: int) -> float:
-    """The share of a GPU that each trial asks for, or 0 if no usable node has one.
-
-    Ray fills one GPU before the next, so trials share only as far as all GPUs stay in use.
-
-    Args:
-        nodes: The CPUs and GPUs of each node.
-        cpus: The cores that a trial needs.
-        most_a_gpu: The most trials that may share a GPU.
-        trials: How many there are to run.
-    """
-    with_gpus = [(node_cpus, gpus) for node_cpus, gpus in nodes if gpus and node_cpus >= cpus]
-    if not with_gpus:
-        return 0.0
-    by_cpus = min(node_cpus // (cpus * gpus) for node_cpus, gpus in with_gpus)
-    by_trials = trials // sum(gpus for _, gpus in with_gpus)
-    # Ray counts resources in ten-thousandths.
-    return 10_000 // max(1, min(most_a_gpu, by_cpus, by_trials)) / 10_000
-
-
-def _nodes() -> list[tuple[float, float]]:
-    """The CPUs and GPUs of each live node."""
-    offers = (node["Resources"] for node in ray.nodes() if node["Alive"])  # type: ignore[no-untyped-call]
-    return [(offer.get("CPU", 0), offer.get("GPU", 0)) for offer in offers]

@@ -84,17 +84,55 @@ class Moody(Task):
         return Pairs(x, x + y)
 """
 
+# Stands in for CUDA in each process of a node whose GPUs are only logical.
+SITECUSTOMIZE = """
+from studyrun.estimators import devices
 
-def grid(name, **settings):
+choose_device = devices.choose_device
+devices.choose_device = lambda name=None: choose_device("cpu")
+devices.gpu_bytes = lambda device: 80 * 2**30
+"""
+
+# A user's estimator for GPUs, which fits nothing.
+METHODS = """
+import numpy as np
+
+from studyrun.estimators.estimator import Estimator, Fitted
+
+
+class OnGpu(Estimator):
+    title = "on a GPU"
+    uses_gpu = True
+
+    def estimate(self, sample, recipe, seed, on_progress):
+        raise NotImplementedError
+
+    def seconds(self, cell, recipe, replicates, on_gpu=False):
+        return 1 if on_gpu else 1e6
+
+    def fit_replicates(self, replicates, recipe, gpu_share):
+        task = replicates[0].cell.task
+        if task.mood == "greedy" or (task.mood == "large" and gpu_share < 1):
+            raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")
+        task.sample(8, np.random.default_rng(0))
+        yield lambda: [Fitted(0.1)] * len(replicates)
+"""
+
+
+def grid(name, method=None, **settings):
     if "gate" in settings:
         settings["levels"] = len(settings["level"])
     lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
     recipe = "recipes.small = { width = 4, depth = 1, max_epochs = 2 }"
+    if method:
+        recipe = f'recipes.only = {{ method = "{method}" }}'
     return f'[[grid]]\nname = "{name}"\ntask = "tasks.py:Moody"\nsamples = 40\n{lines}{recipe}\n'
 
 
 def write_study(folder, text, name="tiny"):
     (folder / "tasks.py").write_text(TASKS)
+    if "methods.py" in text:
+        (folder / "methods.py").write_text(METHODS)
     (folder / f"{name}.toml").write_text(text)
     return f"{name}.toml"
 

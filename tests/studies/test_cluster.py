@@ -11,6 +11,7 @@ from unittest.mock import patch
 import psutil
 import pytest
 from harness import (
+    SITECUSTOMIZE,
     TINY,
     addresses,
     free_port,
@@ -24,9 +25,25 @@ from harness import (
 )
 
 from studyrun.runtime.local_cluster import local_cluster
-from studyrun.runtime.placement import gpu_share
+from studyrun.tuning.record import Record
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+
+ON_GPU = "methods.py:OnGpu"
+LEARNER = """
+import os
+
+from studyrun.generalization import Learner
+
+
+def fit(points, rng):
+    gpu = os.environ["CUDA_VISIBLE_DEVICES"]
+    assert os.environ.setdefault("FIRST_GPU", gpu) == gpu
+    return points.mean()
+
+
+learner = Learner(lambda count, rng: rng.normal(size=count), fit, lambda w, z: (w - z) ** 2)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -97,13 +114,57 @@ def test_a_study_survives_its_workers_and_takes_up_a_new_node(cluster, add_node,
     assert fetched.read_bytes() == (record / "report.html").read_bytes()
 
 
-def test_every_gpu_gets_trials_and_no_trial_sees_anothers(cluster, add_node, tmp_path):
-    add_node(cpus=2, gpus=2), add_node(cpus=2, gpus=2)
-    text = grid("g", level=list(range(1, 25)), pause=1.5, replicates=1)
-    studyrun(tmp_path, "submit", write_study(tmp_path, text, "gpus"))
-    places = [outcome["place"] for outcome in outcomes(cluster.results / "gpus").values()]
-    used = {(place["node"], place["visible_gpus"]) for place in places}
-    assert sorted(gpu for _, gpu in used) == ["0", "0", "1", "1"]
+def test_gpus_and_cores_work_side_by_side_and_stay_warm(cluster, add_node, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE)
+    record, log = cluster.results / "mixed", tmp_path / "log.txt"
+    cells = {"level": list(range(1, 9)), "pause": 0.3, "replicates": 1}
+    text = grid("gpu", ON_GPU, **cells) + grid("cpu", "cca", **cells)
+
+    with started(tmp_path, "submit", write_study(tmp_path, text, "mixed"), "--wait") as process:
+        # The study begins on a cluster with no workers, and so with no GPUs.
+        until(lambda: process.poll() or ((record / "optuna.db").exists() and Record(record).trials))
+        with patch.dict(os.environ, PYTHONPATH=str(tmp_path)):
+            add_node(cpus=3, gpus=2)
+        assert process.wait(180) == 0, log.read_text()
+
+    places = {"cpu": [], "gpu": []}
+    for trial in Record(record).trials:
+        assert trial.succeeded, trial.failure
+        places[trial.job.group].append(trial.outcome.place)
+    assert {(p["gpu_share"], p["visible_gpus"]) for p in places["gpu"]} == {(1, "0"), (1, "1")}
+    assert {(p["gpu_share"], p["visible_gpus"]) for p in places["cpu"]} == {(0, "")}
+    assert len({place["pid"] for place in places["cpu"] + places["gpu"]}) == 3
+
+
+def test_a_trial_that_outgrows_its_share_gets_a_whole_gpu(cluster, add_node, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE)
+    with patch.dict(os.environ, PYTHONPATH=str(tmp_path)):
+        add_node(cpus=1, gpus=1)
+    text = "[resources]\ngpus = 0.5\n" + grid("g", ON_GPU, mood=["large", "greedy"], replicates=1)
+    studyrun(tmp_path, "submit", write_study(tmp_path, text, "large"))
+    found = {t.job.cells[0]["mood"]: t.outcome for t in Record(cluster.results / "large").trials}
+    assert found["large"].failure is None
+    assert "ALLOC_FAILED" in found["greedy"].failure
+    assert [outcome.place["gpu_share"] for outcome in found.values()] == [1, 1]
+
+
+def test_an_unusable_gpu_stops_the_study_with_its_trial_unfinished(cluster, add_node, tmp_path):
+    with patch.dict(os.environ, CUDA_VISIBLE_DEVICES="99"):  # which no machine has
+        add_node(cpus=1, gpus=1)
+    study = write_study(tmp_path, grid("g", ON_GPU, replicates=1), "unusable")
+    said = studyrun(tmp_path, "submit", study, status=2).stdout
+    assert re.search(r"no GPU can be used.* set gpus = 0", said)
+    assert [trial.outcome for trial in Record(cluster.results / "unusable").trials] == [None]
+
+
+def test_bounds_wait_for_gpus_and_each_process_keeps_to_one(cluster, add_node, tmp_path):
+    (tmp_path / "model.py").write_text(LEARNER)
+    bounds = ["bounds", "model.py:learner", "--n=4", "--fits=30", "--indices=0", "--gpus=1"]
+    with started(tmp_path, *bounds, "--wait") as process:
+        log = tmp_path / "log.txt"
+        until(lambda: process.poll() or "Starting Ray" in log.read_text())
+        add_node(cpus=2, gpus=2)
+        assert process.wait(180) == 0, log.read_text()
 
 
 def test_a_stopped_job_is_no_success_and_submitting_again_resumes(cluster, add_node, tmp_path):
@@ -144,17 +205,3 @@ def test_the_jobs_refusals_come_back_with_their_status(cluster, tmp_path):
     assert (
         "no Ray cluster answers" in studyrun(tmp_path, "submit", study, *nowhere, status=2).stderr
     )
-
-
-@pytest.mark.parametrize(
-    ("nodes", "most", "trials", "share"),
-    [
-        ([(8, 0)], 4, 100, 0),
-        ([(0, 0), (16, 1)], 4, 100, 0.25),
-        ([(16, 1)], 1, 100, 1),
-        ([(16, 1), (8, 4)], 4, 100, 0.5),
-        ([(64, 4)], 4, 4, 1),
-    ],
-)
-def test_gpus_are_shared_only_as_far_as_all_stay_in_use(nodes, most, trials, share):
-    assert gpu_share(nodes, 1, most, trials) == share

@@ -36,7 +36,7 @@ class Budget(Settings):
 
 @dataclass(frozen=True)
 class Resources(Settings):
-    """The CPUs, share of a GPU and time limit that one trial gets."""
+    """The CPUs, share of a GPU and time limit that one trial gets. "auto" chooses each share."""
 
     cpus: int = setting(whole(1, 1024), 1)
     gpus: float | str = setting(

@@ -2,10 +2,12 @@
 
 import json
 import os
+import pickle
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -14,22 +16,26 @@ from ray.exceptions import RayTaskError
 from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.search import Searcher
 
+from studyrun.errors import UsageError
+from studyrun.estimators.devices import NoGpuError
 from studyrun.runtime.fingerprint import Fingerprint
 from studyrun.runtime.placement import Placement
 from studyrun.runtime.reaper import reaped
 from studyrun.runtime.sending import Packed
 from studyrun.tasks.draws import BadTaskError
+from studyrun.tuning.search.actor_cache import actors_kept
+from studyrun.tuning.search.demand import Demands
+from studyrun.tuning.search.pool import Pool
 from studyrun.tuning.search.proposals import Proposer
+from studyrun.tuning.search.room import Worker
 from studyrun.tuning.search.scheduler import Scheduler, seconds_spent
 from studyrun.tuning.search.trainable import TrialActor
 from studyrun.tuning.trial import Outcome, Trial
 
-# How often Ray runs a trial again after its process or its node died.
+# How often a trial is run again after its process or its node died.
 RETRIES = 3
 # Tune's own bookkeeping grows with its trials, so a long study is a row of Tuners.
 _TRIALS_A_SLOT = 500
-# How long a running study waits for a node, once it has lost all that could run a trial.
-_NODELESS_SECONDS = 120
 
 _ENVIRONMENT = {
     # The record is the only log and the only checkpoint, and this package handles Ctrl-C.
@@ -45,54 +51,146 @@ _ENVIRONMENT = {
 Listener = Callable[[Trial, int], None]  # a finished trial, and how many can run at once
 
 
-class Dispatcher(Searcher):
-    """Ray Tune's searcher, which hands out the scheduler's trials as workers become free."""
+class _Stopper(tune.Stopper):
+    """Ends a run of Tune, without waiting for workers that have yet to find a node."""
 
-    def __init__(
-        self, scheduler: Scheduler, placement: Placement, listener: Listener, launched: float
-    ):
+    done = False
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self.done
+
+
+class Dispatcher(Searcher):
+    """Ray Tune's searcher, which hands out the scheduler's trials as workers become free.
+
+    A worker's first Tune trial has no job. It only starts the process, and reports where it is.
+
+    Attributes:
+        pool: Chooses the worker for each trial.
+        fault: What stops the study. Its trial is left unfinished, to run again once it is mended.
+        stopper: Tells Tune when its run has nothing more to do.
+    """
+
+    def __init__(self, scheduler: Scheduler, wait: bool, listener: Listener, launched: float):
         super().__init__()
-        self._scheduler, self._placement, self._listener = scheduler, placement, listener
-        self._propose = Proposer(scheduler.study, scheduler.record)
-        self._launched = launched
+        self._scheduler, self._listener, self._launched = scheduler, listener, launched
+        study = scheduler.study
+        share = None if isinstance(study.resources.gpus, str) else study.resources.gpus
+        self._placement = Placement(study.resources.cpus, share or 0, wait, "trial", "[resources]")
+        self._placement.slots_or_refuse()
+        self.pool = Pool(share, scheduler.left)
+        self._propose, self._demands = Proposer(study, scheduler.record), Demands(study)
         self._spent_before = seconds_spent(scheduler.record.trials)
-        self._in_flight: dict[str, Trial] = {}
+        self._planned: deque[Worker] = deque()
         self._put_back: Counter[int] = Counter()
-        # Its trial is left unfinished in the record, to run again once the task is mended.
-        self.bad_task: BadTaskError | None = None
+        self._failed_starts = self._suggested = 0
+        self.fault: UsageError | None = None
+        self.stopper = _Stopper()
+
+    def begin_run(self) -> None:
+        """Prepare for a new run of Tune, which has none of the last one's actors."""
+        self.pool.workers.clear()
+        self._suggested, self.stopper.done = 0, False
 
     def suggest(self, trial_id: str) -> Any:
         """The next trial's configuration, or None if Tune should ask again later."""
-        if self.bad_task:
-            raise self.bad_task  # here, since Tune would wrap what a callback raises
-        slots = self._placement.slots_or_refuse(_NODELESS_SECONDS)
-        # One more than fits: it keeps actors in use, and asks an autoscaler for another node.
-        if len(self._in_flight) > slots:
-            return None
-        self._scheduler.keep_time(self._spent_before + time.time() - self._launched, max(1, slots))
-        while trial := self._scheduler.start(self._propose):
-            self._in_flight[trial_id] = trial
-            if not (known := self._scheduler.known_outcome(trial)):
-                return {"job": json.dumps(asdict(trial.job))}
-            self.finish(trial_id, known)
-        return None if self._in_flight else Searcher.FINISHED
+        if self.fault:
+            raise self.fault  # here, since Tune would wrap what a callback raises
+        if not self._planned:
+            self._plan()
+        if not self._planned:
+            return Searcher.FINISHED if self.stopper.done else None
+        worker = self._planned.popleft()
+        self._suggested += 1
+        job = None if worker.trial is None else json.dumps(asdict(self._trial(worker).job))
+        return {"job": job, "worker": worker.name, "node": worker.node, "gpu_share": worker.share}
 
-    def finish(self, trial_id: str, outcome: Outcome) -> None:
-        """Record the outcome of the trial that Tune knows by that id."""
-        if trial := self._in_flight.pop(trial_id, None):
-            stamped = replace(outcome, launched=self._launched, recorded=time.time())
-            self._scheduler.record.finish(trial, stamped)
-            self._scheduler.finished(trial)
-            self._listener(trial, max(1, self._placement.slots()))
+    def _plan(self) -> None:
+        self._placement.slots_or_refuse()
+        pool, nodes = self.pool, self._placement.nodes()
+        slots = sum(node.slots for node in nodes.values())
+        if self._suggested < _TRIALS_A_SLOT * max(1, slots):
+            # One more than fits, which is ready for the next worker that falls idle.
+            self._take_trials(slots + 1)
+        self._planned.extend(pool.plan(nodes, time.monotonic()))
+        self.stopper.done = not (pool.waiting or pool.running)
 
-    def put_back(self, trial_id: str) -> bool:
-        """Requeue a trial that Ray failed to run. Returns whether it had a retry left."""
-        trial = self._in_flight.get(trial_id)
-        if trial is None or self._put_back[trial.id] >= RETRIES:
-            return False
-        self._put_back[trial.id] += 1
-        self._scheduler.put_back(self._in_flight.pop(trial_id))
-        return True
+    def _take_trials(self, most: int) -> None:
+        scheduler = self._scheduler
+        while len(scheduler.running) < most:
+            spent = self._spent_before + time.time() - self._launched
+            scheduler.keep_time(spent, self._parallelism())
+            if not (trial := scheduler.start(self._propose)):
+                return
+            if known := scheduler.known_outcome(trial):
+                self._record(trial, known)
+            else:
+                self.pool.waiting[trial.id] = self._demands.of(trial.job)
+
+    def _parallelism(self) -> int:
+        return self.pool.parallelism(self._placement.nodes())
+
+    def _trial(self, worker: Worker) -> Trial:
+        assert worker.trial is not None
+        return self._scheduler.running[worker.trial]
+
+    def _record(self, trial: Trial, outcome: Outcome) -> None:
+        stamped = replace(outcome, launched=self._launched, recorded=time.time())
+        self._scheduler.record.finish(trial, stamped)
+        self._scheduler.finished(trial)
+        self._listener(trial, self._parallelism())
+
+    def reported(self, worker: Worker, result: dict[str, Any]) -> None:
+        """Act on what `TrialActor.step` returned in a worker."""
+        if "bad_task" in result:
+            self.fault = BadTaskError(result["bad_task"])
+        elif "no_gpu" in result:
+            self.fault = NoGpuError(
+                f"{result['no_gpu']}. Mend that, or set gpus = 0 under [resources] to use only CPUs"
+            )
+        elif "out_of_memory" in result:
+            trial = self._trial(worker)
+            demand = replace(self.pool.running[trial.id], whole_gpu=True)
+            self.pool.lost(worker)
+            self.pool.waiting[trial.id] = demand
+        elif "outcome" in result:
+            trial, outcome = self._trial(worker), Outcome.from_table(json.loads(result["outcome"]))
+            seconds = outcome.seconds if outcome.measurements else None
+            self.pool.finished(worker, seconds, time.monotonic())
+            self._record(trial, outcome)
+        else:
+            self._failed_starts = 0
+            # Its node may have joined a moment ago.
+            self._placement.nodes(fresh=worker.node != result["node"])
+            where = result["node"], result["gpu"], result["gpu_bytes"]
+            self.pool.started(worker, *where, time.monotonic())
+
+    def failed(self, worker: Worker, error: Exception | None) -> None:
+        """Replace a worker that died or raised. Its trial runs again, if it has a retry left."""
+        self.pool.lost(worker)
+        if worker.trial is None:
+            # One that went down with its node says nothing of the others.
+            if worker.node in (None, *self._placement.nodes(fresh=True)):
+                self._failed_starts += 1
+            if self._failed_starts > RETRIES * self._parallelism():
+                self.fault = UsageError(f"workers keep failing to start. The last said: {error}")
+            return
+        trial = self._trial(worker)
+        if self._put_back[trial.id] < RETRIES:
+            self._put_back[trial.id] += 1
+            self._scheduler.put_back(trial)
+            return
+        if isinstance(error, RayTaskError):
+            failure = f"{type(error.cause).__name__}: {error.cause}"
+        else:
+            failure = (
+                f"its process died {1 + RETRIES} times: it crashed, was killed for its memory, "
+                "or hung in native code past trial_minutes"
+            )
+        self._record(trial, Outcome(failure=failure, traceback=str(error)))
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """Do nothing: `Outcomes` records results, since only a callback sees an error's cause."""
@@ -110,62 +208,53 @@ class Outcomes(tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: Any, trial: TuneTrial, result: dict[str, Any], **info: Any
     ) -> None:
-        if "bad_task" in result:
-            self._dispatcher.bad_task = BadTaskError(result["bad_task"])
-            return
-        self._dispatcher.finish(trial.trial_id, Outcome.from_table(json.loads(result["outcome"])))
+        if worker := self._dispatcher.pool.workers.get(trial.config["worker"]):
+            self._dispatcher.reported(worker, result)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
-        error = trial.get_error()
-        # Ray does not retry a trial that it gave to an actor which had died while idle.
-        if trial.num_failures <= RETRIES and self._dispatcher.put_back(trial.trial_id):
-            return
-        if isinstance(error, RayTaskError):
-            failure = f"{type(error.cause).__name__}: {error.cause}"
-        else:
-            failure = (
-                f"its process died {1 + RETRIES} times: it crashed, was killed for its memory, "
-                "or hung in native code past trial_minutes"
-            )
-        self._dispatcher.finish(trial.trial_id, Outcome(failure=failure, traceback=str(error)))
+        if worker := self._dispatcher.pool.workers.get(trial.config["worker"]):
+            self._dispatcher.failed(worker, _error_of(trial))
+
+
+def _error_of(trial: TuneTrial) -> Exception | None:
+    """Tune's own `get_error` looks in the run's storage, where the file has yet to be copied."""
+    path = trial.pickled_error_file
+    return pickle.loads(Path(path).read_bytes()) if path else None
 
 
 def run_trials(
-    scheduler: Scheduler, placement: Placement, folder: str, listener: Listener, launched: float
+    scheduler: Scheduler, folder: str, listener: Listener, launched: float, wait: bool
 ) -> None:
     """Run all the scheduler's remaining trials through Ray Tune. Ray must be running already.
 
     Args:
         scheduler: Chooses each trial, and holds the study and its record.
-        placement: The CPUs and the share of a GPU that a trial gets.
         folder: Where workers find the user's files.
         listener: Called with each finished trial, and how many trials can run at once.
         launched: The Unix time at which this launch began.
+        wait: If no node can run a trial, wait for an autoscaler instead of raising an error.
     """
-    objects = scheduler.study.code.objects
+    dispatcher = Dispatcher(scheduler, wait, listener, launched)
+    objects, resources = scheduler.study.code.objects, scheduler.study.resources
     packed = Packed.of(objects, Fingerprint(objects), "an object of the study")
-    dispatcher = Dispatcher(scheduler, placement, listener, launched)
-    shared = {
-        "folder": folder,
-        "threads": placement.cpus,
-        "gpu_share": placement.gpus,
-        "minutes": scheduler.study.resources.trial_minutes,
-    }
+    shared = {"folder": folder, "threads": resources.cpus, "minutes": resources.trial_minutes}
     while scheduler.left:
-        with patch.dict(os.environ, _ENVIRONMENT), reaped() as (scratch, _):
+        dispatcher.begin_run()
+        with (
+            patch.dict(os.environ, _ENVIRONMENT),
+            reaped() as (scratch, _),
+            actors_kept(lambda name: name in dispatcher.pool.workers),
+        ):
             tune.run(
                 tune.with_parameters(TrialActor, objects=packed),
                 config=shared,
                 search_alg=dispatcher,
-                num_samples=_TRIALS_A_SLOT * max(1, placement.slots()),
-                resources_per_trial={"cpu": placement.cpus, "gpu": placement.gpus},
+                num_samples=-1,
+                stop=dispatcher.stopper,
                 reuse_actors=True,
-                max_failures=RETRIES,
                 raise_on_failed_trial=False,
                 callbacks=[Outcomes(dispatcher)],
                 storage_path=str(scratch),
                 trial_dirname_creator=lambda trial: trial.trial_id,
                 verbose=0,
             )
-        if dispatcher.bad_task:
-            raise dispatcher.bad_task

@@ -1,12 +1,13 @@
 """Dropping a proposal after a few replicates, once it is unlikely to improve much on the best."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 
 from studyrun.estimators.measurement import SMALLEST_NMSE, Measurement, objective
 
 _FIRST_ROUND = 2  # the fewest replicates that have a spread
+_WIDENING_FACTOR = 2  # a wider first round may take as long as two of the narrowest
 # Dropping an equal of the incumbent costs nothing, so a race protects only a gain of this factor.
 CLEAR_FACTOR = 2
 
@@ -14,13 +15,28 @@ CLEAR_FACTOR = 2
 Incumbent = Sequence[Sequence[float]]
 
 
-def rounds(replicates: int) -> Iterator[range]:
-    """Split the replicates' indices into rounds that each double the total: 0–1, 2–3, 4–7, …"""
+def rounds(replicates: int, first: int = _FIRST_ROUND) -> Iterator[range]:
+    """Split the replicates' indices into rounds that each double the total: 0–1, 2–3, 4–7, …
+
+    The first round has `first` of them.
+    """
     done = 0
     while done < replicates:
-        end = min(replicates, max(_FIRST_ROUND, 2 * done))
+        end = min(replicates, max(first, 2 * done))
         yield range(done, end)
         done = end
+
+
+def widest_first_round(replicates: int, seconds: Callable[[int], float]) -> int:
+    """Return how many replicates to begin with on a GPU, where a narrow stack saves little time.
+
+    Args:
+        replicates: Of the whole race.
+        seconds: Gives the expected time of a round of so many replicates.
+    """
+    most = _WIDENING_FACTOR * seconds(_FIRST_ROUND)
+    ends = (numbers.stop for numbers in rounds(replicates))
+    return max((end for end in ends if seconds(end) <= most), default=_FIRST_ROUND)
 
 
 def incumbent_objective(incumbent: Incumbent, replicates: int | None = None) -> float:

@@ -4,6 +4,7 @@ import faulthandler
 import json
 import os
 import signal
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,9 +16,11 @@ from typing import Any
 import ray
 from ray import tune
 
+from studyrun.estimators.devices import NoGpuError
 from studyrun.registry import UserCode
 from studyrun.runtime.sending import Packed
 from studyrun.tasks.draws import BadTaskError
+from studyrun.tuning.search.actor_cache import WorkerRequest
 from studyrun.tuning.trial import Job
 
 # How long past its limit a trial may stay deaf to the alarm before its process is ended.
@@ -30,20 +33,44 @@ class TrialActor(tune.Trainable):
     Jobs and outcomes travel as JSON text, which Tune neither flattens nor summarises.
     """
 
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> WorkerRequest:
+        return WorkerRequest(
+            config["worker"], config["threads"], config["gpu_share"], config["node"]
+        )
+
     def setup(self, config: dict[str, Any], objects: Packed) -> None:  # type: ignore[override]
         # On a cluster, a relative folder is inside this node's copy of the job's files.
         folder = Path(os.environ.get("TUNE_ORIG_WORKING_DIR", "."), config["folder"])
         self._folder, self._objects = folder.absolute(), objects
+        if not config["gpu_share"]:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray leaves other trials' GPUs in sight
 
     @cached_property
     def _code(self) -> UserCode:
         return UserCode(self._folder, objects=self._objects.unpack())
 
     def step(self) -> dict[str, Any]:
-        from studyrun.tuning.search.worker import (  # the driver never needs torch
-            TooCostlyError,
-            run_job,
-        )
+        try:
+            result = self._run() if self.config["job"] else self._start()
+        except BadTaskError as fault:  # running it again would come to the same end
+            result = {"bad_task": str(fault)}
+        except NoGpuError as fault:
+            result = {"no_gpu": f"{socket.gethostname()} gave a trial a GPU, but {fault}"}
+        return {**result, "done": True}
+
+    def _start(self) -> dict[str, Any]:
+        """Import torch and open the GPU, so that no trial's time includes them."""
+        from studyrun.tuning.search.worker import open_gpu  # the driver never needs torch
+
+        return {
+            "node": ray.get_runtime_context().get_node_id(),
+            "gpu": os.environ.get("CUDA_VISIBLE_DEVICES"),
+            "gpu_bytes": open_gpu() if self.config["gpu_share"] else 0,
+        }
+
+    def _run(self) -> dict[str, Any]:
+        from studyrun.tuning.search.worker import ShareTooSmallError, TooCostlyError, run_job
 
         config = self.config
         job = Job(**json.loads(config["job"]))
@@ -54,10 +81,10 @@ class TrialActor(tune.Trainable):
         try:
             with _time_limit(minutes, error):
                 outcome = run_job(job, self._code, config["threads"], config["gpu_share"])
-        except BadTaskError as fault:  # Ray would run it again, to the same end
-            return {"bad_task": str(fault), "done": True}
+        except ShareTooSmallError:
+            return {"out_of_memory": True}
         place = {**outcome.place, "node": ray.get_runtime_context().get_node_id()[:8]}
-        return {"outcome": json.dumps(asdict(replace(outcome, place=place))), "done": True}
+        return {"outcome": json.dumps(asdict(replace(outcome, place=place)))}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
