@@ -77,14 +77,15 @@ class Layout:
 
 
 class Replicate(NamedTuple):
-    """One repetition of an experiment: a cell, and the seed that its data are drawn from."""
+    """One repetition of an experiment: a cell, a recipe, and the seed of the data."""
 
     cell: Cell
+    recipe: Recipe
     seed: int
 
-    def draw(self, layout: Layout) -> list[Pairs]:
+    def draw(self) -> list[Pairs]:
         """Draw this replicate's data, and return one `Pairs` for each of the task's stages."""
-        rng = generator(self.seed, "data")
+        rng, layout = generator(self.seed, "data"), self.recipe.lay_out(self.cell)
         return [draw(stage, layout.rows, rng, layout.contexts) for stage in self.cell.task.stages()]
 
 
@@ -199,21 +200,19 @@ class Estimator(ABC):
         return replicates * cell.samples * (_GPU_SECONDS_A_ROW if on_gpu else _CPU_SECONDS_A_ROW)
 
     def stack_key(self, cell: Cell, recipe: Recipe) -> Hashable:
-        """Return a key that is equal for cells whose replicates can be fitted together."""
-        return cell.key
+        """Return a key that is equal for cells and recipes that can be fitted together."""
+        return cell.key, recipe
 
-    def fit_replicates(
-        self, replicates: Sequence[Replicate], recipe: Recipe, gpu_share: float
-    ) -> Iterator[Work]:
+    def fit_replicates(self, replicates: Sequence[Replicate], gpu_share: float) -> Iterator[Work]:
         """Draw the replicates' data, and yield functions that each run some of their fits.
 
-        Calling the functions in order gives every fit. By default each fits one replicate.
-        `gpu_share` is the fraction of a GPU's memory that may be used.
+        The replicates have one `stack_key`. Calling the functions in order gives every fit, and by
+        default each fits one replicate. `gpu_share` is the share of a GPU's memory to use at most.
         """
         for replicate in replicates:
-            [pairs] = replicate.draw(self.lay_out(replicate.cell, recipe))
+            [pairs] = replicate.draw()
             sample = Sample(*pairs, task=replicate.cell.task)
-            yield partial(self._fit_one, sample, recipe, replicate.seed)
+            yield partial(self._fit_one, sample, replicate.recipe, replicate.seed)
 
     def _fit_one(self, sample: Sample, recipe: Recipe, seed: int) -> list[Fitted]:
         found = self.estimate(sample, recipe, seed, lambda share_done: None)

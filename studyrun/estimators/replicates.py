@@ -1,9 +1,11 @@
 """Measuring a recipe on a cell: draw each replicate's data, fit them, and collect the estimates."""
 
 import time
-from collections.abc import Sequence
-from itertools import groupby
-from typing import TypedDict, Unpack
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
@@ -15,6 +17,27 @@ from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.torch_state import torch_defaults
 from studyrun.seeds import derive_seed
 from studyrun.tasks.cell import Cell
+
+
+class Request(NamedTuple):
+    """Some replicates of one recipe on one cell. `measure` says what the fields are."""
+
+    cell: Cell
+    recipe: Recipe
+    numbers: range  # of the replicates
+    seed: int
+    stage: str
+
+    @property
+    def replicates(self) -> list[Replicate]:
+        """Each with its own seed, which does not depend on the recipe."""
+        seeds = (derive_seed(self.seed, self.stage, self.cell.key, n) for n in self.numbers)
+        return [Replicate(self.cell, self.recipe, seed) for seed in seeds]
+
+    @property
+    def stack_key(self) -> Hashable:
+        """A key that is equal for requests that can be fitted together."""
+        return self.recipe.estimator.stack_key(self.cell, self.recipe)
 
 
 class _Options(TypedDict, total=False):
@@ -63,43 +86,61 @@ def measure_cells(
 ) -> list[Measurement]:
     """Like `measure`, for several cells. Those of one shape are fitted together, for speed."""
     numbers = range(replicates) if isinstance(replicates, int) else replicates
-    found = []
-    with recipe.code.importable(), cells[0].code.importable(), torch_defaults():
-        recipe.estimator.check(recipe)
-        for _, group in groupby(cells, lambda cell: recipe.estimator.stack_key(cell, recipe)):
-            alike = list(group)
-            draws = [
-                Replicate(cell, derive_seed(seed, stage, cell.key, number))
-                for cell in alike
-                for number in numbers
-            ]
-            fitted, seconds = _fit(draws, recipe, **options)
-            each, epochs = len(fitted) // len(alike), [max(1, fit.epochs) for fit in fitted]
-            for cell, start in zip(alike, range(0, len(fitted), each), strict=True):
-                fits = slice(start, start + each)
-                share = sum(epochs[fits]) / sum(epochs)
-                found.append(_measurement(cell, recipe, fitted[fits], share * seconds))
-    return found
+    return measure_together(
+        [Request(cell, recipe, numbers, seed, stage) for cell in cells], **options
+    )
 
 
-def _fit(
-    replicates: Sequence[Replicate],
-    recipe: Recipe,
+def measure_together(requests: Sequence[Request], **options: Unpack[_Options]) -> list[Measurement]:
+    """Return a measurement for each request. Those of one `stack_key` are fitted together.
+
+    Each gets the estimates that it would get alone, up to rounding. See `measure` for `options`.
+    """
+    found: dict[int, Measurement] = {}
+    with ExitStack() as contexts:
+        for request in requests:
+            contexts.enter_context(request.recipe.code.importable())
+            contexts.enter_context(request.cell.code.importable())
+        contexts.enter_context(torch_defaults())
+        for recipe in {request.recipe for request in requests}:
+            recipe.estimator.check(recipe)
+        alike = defaultdict(list)
+        for index, request in enumerate(requests):
+            alike[request.stack_key].append(index)
+        for indices in alike.values():
+            measurements = _measure_alike([requests[index] for index in indices], **options)
+            found.update(zip(indices, measurements, strict=True))
+    return [found[index] for index in range(len(requests))]
+
+
+def _measure_alike(
+    requests: Sequence[Request],
     device: str | None = None,
     gpu_share: float = 1.0,
     on_progress: Progress = lambda share_done: None,
-) -> tuple[list[Fitted], float]:
-    """Every fit of the replicates, and the seconds that they took."""
-    total = len(replicates) * recipe.lay_out(replicates[0].cell).fits
+) -> list[Measurement]:
+    replicates = [replicate for request in requests for replicate in request.replicates]
+    cell, recipe, _ = replicates[0]
+    fits_each, seconds = recipe.lay_out(cell).fits, 0.0
     fitted: list[Fitted] = []
-    seconds = 0.0
     with on_device(device):
-        for work in recipe.estimator.fit_replicates(replicates, recipe, gpu_share):
+        for work in recipe.estimator.fit_replicates(replicates, gpu_share):
             start = time.perf_counter()
             fitted += work()
             seconds += time.perf_counter() - start
-            on_progress(len(fitted) / total)
-    return fitted, seconds
+            on_progress(len(fitted) / (len(replicates) * fits_each))
+
+    # The time is shared out by the epochs that each fit took.
+    found, waiting, seconds_an_epoch = [], iter(fitted), seconds / _epochs(fitted)
+    for request in requests:
+        fits = list(islice(waiting, len(request.numbers) * fits_each))
+        spent = seconds_an_epoch * _epochs(fits)
+        found.append(_measurement(request.cell, request.recipe, fits, spent))
+    return found
+
+
+def _epochs(fitted: Sequence[Fitted]) -> int:
+    return sum(max(1, fit.epochs) for fit in fitted)
 
 
 def _measurement(cell: Cell, recipe: Recipe, fitted: list[Fitted], seconds: float) -> Measurement:

@@ -9,7 +9,7 @@ import torch
 from studyrun.estimators.devices import on_device
 from studyrun.estimators.estimator import Sample
 from studyrun.estimators.recipe import RECIPES, Recipe
-from studyrun.estimators.replicates import measure
+from studyrun.estimators.replicates import Request, measure, measure_together
 from studyrun.estimators.training import epochs, fitting
 from studyrun.estimators.training.graphs import SlowStepWarning
 from studyrun.estimators.variants import VARIANTS, Kind, Variant
@@ -64,6 +64,16 @@ def test_fits_stop_as_on_the_cpu_whenever_they_leave_the_stack(cost, monkeypatch
     assert gpu.epochs == cpu.epochs
     assert len(set(gpu.epochs)) > 3
     assert gpu.estimates == pytest.approx(cpu.estimates, abs=1e-3)
+
+
+def test_recipes_that_differ_in_numbers_share_a_replayed_stack():
+    base = Recipe(variant="smile-remine", width=16, max_epochs=8, schedule="cosine")
+    changes = {"clip": 0.3}, {"penalty": 2, "weight_decay": 1}, {"learning_rate": 0.01}
+    recipes = [base.replace(**change) for change in changes]
+    requests = [Request(CELL, recipe, range(2), 0, "measure") for recipe in recipes]
+    for recipe, found in zip(recipes, measure_together(requests, device="cuda"), strict=True):
+        expected = measure(CELL, recipe, 2, device="cpu").estimates
+        assert found.estimates == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_gpu_is_the_default():

@@ -80,7 +80,7 @@ def test_decay_and_averaging_follow_adamw_and_a_moving_average():
     recipe = Recipe(weight_decay=2.0, averaging=0.6, learning_rate=1e-3, width=4, depth=1)
     x, y = (torch.tensor(side)[None] for side in cell(n=2).task.sample(40, generator(0)))
     rows = StackedRows(x, y, None, "derangement", [generator(1)])
-    stack, twin = (Stack(recipe, x, y, [generator(2)]) for _ in range(2))
+    stack, twin = (Stack([recipe], x, y, [generator(2)]) for _ in range(2))
     adamw, history = torch.optim.AdamW(twin.weights, 1e-3, weight_decay=2.0), []
     for drawn in torch.from_numpy(rows.draw_batches(10, 1)).unbind(1):
         batch = rows.batch(drawn, 1)
@@ -97,7 +97,7 @@ def test_decay_and_averaging_follow_adamw_and_a_moving_average():
 def test_the_cosine_schedule_falls_to_nothing(monkeypatch):
     rates, step = [], Stack.step
     monkeypatch.setattr(
-        Stack, "step", lambda s, b: rates.append(float(s.learning_rate)) or step(s, b)
+        Stack, "step", lambda s, b: rates.append(float(s.optimiser.learning_rate)) or step(s, b)
     )
     measure(cell(), GOOD.replace(stopping="fixed", max_epochs=3, schedule="cosine"), 1)
     assert sorted(set(rates)) == pytest.approx([2.5e-4, 7.5e-4, 1e-3])

@@ -57,7 +57,7 @@ def plain_paper_fit(fit, recipe):
         return StackedRows(x, y, CELL.task, "permutation", [generator(fit.seed, purpose)])
 
     training, holdout = rows(fit.train[0], "train 0"), rows(fit.stop, "stop")
-    start = Stack(recipe, training.x, training.y, [generator(fit.seed, "weights")]).weights
+    start = Stack([recipe], training.x, training.y, [generator(fit.seed, "weights")]).weights
     sizes = [(4, 100), (100, 100), (100, 100), (100, 1)]
     layers = [nn.Linear(*size, dtype=torch.float64) for size in sizes]
     for layer, matrix, bias in zip(layers, start[::2], start[1::2], strict=True):
@@ -94,7 +94,7 @@ def test_a_stack_follows_nn_sequential_and_torch_adam_to_the_same_stop():
 
 def test_starting_weights_are_distributed_as_pytorchs():
     x = torch.zeros(1, 1, 150)
-    matrix = Stack(Recipe(), x, x, [generator(0)]).weights[0]
+    matrix = Stack([Recipe()], x, x, [generator(0)]).weights[0]
     usual = nn.Linear(300, 100).weight
     assert matrix.std().item() == pytest.approx(usual.std().item(), rel=0.02)
     assert matrix.abs().max().item() == pytest.approx(usual.abs().max().item(), rel=0.01)
@@ -276,6 +276,28 @@ def test_cells_that_share_a_stack_get_what_they_would_get_alone(variant):
         alone = measure(cell, recipe, 2, device="cpu")
         assert (found.cell, found.truth) == (alone.cell, alone.truth)
         assert found.estimates == pytest.approx(alone.estimates, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "shared", [{}, {"ensemble": 2, "schedule": "cosine", "debias": True}, {"protocol": "stream"}]
+)
+def test_recipes_that_differ_in_numbers_share_a_stack_and_get_their_own_results(
+    shared, monkeypatch
+):
+    base = Recipe(variant="smile-remine", max_epochs=20, **SMALL | shared)
+    changes = {"clip": 0.3}, {"penalty": 2, "weight_decay": 1}, {"learning_rate": 0.002}, {}
+    recipes = [base.replace(**change) for change in changes]
+    recipes.insert(2, base.replace(width=5))
+    alone = [measure(CELL, recipe, 2, device="cpu") for recipe in recipes]
+    sizes = []
+    monkeypatch.setattr(fitting, "train", lambda f, *rest: sizes.append(len(f)) or train(f, *rest))
+    requests = [replicates.Request(CELL, recipe, range(2), 0, "measure") for recipe in recipes]
+    together = replicates.measure_together(requests, device="cpu")
+    assert sizes == [4 * sizes[1], sizes[1]]
+    for found, expected in zip(together, alone, strict=True):
+        assert found.estimates == pytest.approx(expected.estimates, abs=1e-4)
+        assert found.epochs == expected.epochs
+    assert len({round(found.estimates[0], 3) for found in together}) == len(recipes)
 
 
 def test_a_critic_of_the_wrong_shape_is_named(monkeypatch):

@@ -14,6 +14,7 @@ from studyrun.estimators.training import layout as sizes
 from studyrun.estimators.training import memory
 from studyrun.estimators.training.knobs import NEURAL_KNOBS, parts_of, variant_of
 from studyrun.estimators.training.pace import CORE_PACE, GPU_PACE
+from studyrun.estimators.training.per_fit import PER_FIT_KNOBS
 from studyrun.estimators.variants import VARIANTS
 from studyrun.estimators.variants.contract import check_contract
 from studyrun.tasks import Need
@@ -43,12 +44,10 @@ class Neural(Estimator):
 
         return estimate_once(sample, recipe, seed)
 
-    def fit_replicates(
-        self, replicates: Sequence[Replicate], recipe: Recipe, gpu_share: float
-    ) -> Iterator[Work]:
+    def fit_replicates(self, replicates: Sequence[Replicate], gpu_share: float) -> Iterator[Work]:
         from studyrun.estimators.training.fitting import in_stacks
 
-        return in_stacks(replicates, recipe, gpu_share)
+        return in_stacks(replicates, gpu_share)
 
     def needs(self, recipe: Recipe) -> frozenset[Need]:
         return frozenset(need for part in parts_of(recipe) for need in part.needs)
@@ -75,11 +74,14 @@ class Neural(Estimator):
         return pace.seconds(cell, recipe, self.lay_out(cell, recipe), replicates)
 
     def stack_key(self, cell: Cell, recipe: Recipe) -> Hashable:
-        """Give cells whose data have the same shapes one key, so that they train together."""
-        # A stack has one task. A user's own parts may read it without saying so.
+        """Equal where the data have the same shapes, and the recipes differ in numbers alone."""
+        # A stack has one task. A user's own parts may read it, or any knob, without saying so.
         shipped = recipe.variant in VARIANTS and recipe.critic in CRITICS
         reads_task = self.needs(recipe) & {Need.CONDITIONAL, Need.ENTROPY}
         if not shipped or reads_task or len(cell.task.stages()) > 1:
-            return cell.key
+            return cell.key, recipe
+        shared = frozenset(
+            item for item in recipe.to_dict().items() if item[0] not in PER_FIT_KNOBS
+        )
         shapes = tuple(map(np.shape, cell.task.sample(2, np.random.default_rng(0))))
-        return cell.task_name, cell.samples, self.lay_out(cell, recipe), shapes
+        return cell.task_name, cell.samples, self.lay_out(cell, recipe), shapes, shared

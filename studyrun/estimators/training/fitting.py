@@ -27,22 +27,22 @@ if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
 
 
-def in_stacks(replicates: Sequence[Replicate], recipe: Recipe, gpu_share: float) -> Iterator[Work]:
+def in_stacks(replicates: Sequence[Replicate], gpu_share: float) -> Iterator[Work]:
     """Group the replicates' fits into stacks, and yield a function that trains each stack.
 
     A stack is a set of fits that train in one batched pass. Its size suits the device.
     """
-    cell, device = replicates[0].cell, choose_device()
+    (cell, recipe, _), device = replicates[0], choose_device()
     layout = lay_out(cell, recipe)
     size = stack_size(cell, recipe, layout, device, gpu_share)
-    waiting = (fit for cell, seed in replicates for fit in replicate_fits(cell, recipe, seed))
+    waiting = (fit for replicate in replicates for fit in replicate_fits(*replicate))
     while fits := list(islice(waiting, size)):
         yield partial(_train_in_memory, fits, cell.task, recipe, layout, device)
 
 
 def replicate_fits(cell: Cell, recipe: Recipe, seed: int) -> list[Fit]:
     """Draws one replicate's data, and splits them as the recipe's protocol says."""
-    return split_fits(Replicate(cell, seed).draw(lay_out(cell, recipe)), recipe, seed)
+    return split_fits(Replicate(cell, recipe, seed).draw(), recipe, seed)
 
 
 def estimate_once(sample: Sample, recipe: Recipe, seed: int) -> Information:

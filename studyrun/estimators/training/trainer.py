@@ -16,6 +16,7 @@ from studyrun.estimators.training.batches import StackedRows
 from studyrun.estimators.training.epochs import stream, train_for_fixed_epochs, train_until_stale
 from studyrun.estimators.training.graphs import capturable
 from studyrun.estimators.training.knobs import stop_share
+from studyrun.estimators.training.per_fit import stacked_recipe
 from studyrun.estimators.training.protocols import PROTOCOLS, RowNumbers, Split
 from studyrun.estimators.training.readouts import READOUTS, row_terms
 from studyrun.estimators.training.stack import Stack
@@ -37,6 +38,7 @@ class Fit:
     stop: Pairs | None = None
     report: Pairs | None = None
     scored_rows: RowNumbers | None = None  # those of the data that give the estimate
+    recipe: Recipe | None = None  # its own, which may differ from its stack's in `PER_FIT_KNOBS`
 
 
 def split_fits(
@@ -61,6 +63,7 @@ def split_fits(
             None if stop is None else stages[0].take(stop),
             None if report is None else stages[0].take(report),
             stop if report is None else report,
+            recipe,
         )
         for fold, (train, stop, report) in enumerate(splits)
     ]
@@ -117,6 +120,10 @@ class _FitData:
     recipe: Recipe
     device: torch.device
 
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [fit.recipe or self.recipe for fit in self.fits]
+
     def of(self, part: Iterable[Pairs | None], purpose: str, apart: bool = False) -> StackedRows:
         """With `apart`, the members of an ensemble draw their own batches and negatives."""
         repeated = [pairs for pairs in part if pairs for _ in range(self.recipe.ensemble)]
@@ -131,7 +138,8 @@ class _FitData:
 
     def stack(self, training: StackedRows, layout: Layout) -> Stack:
         rngs = self._rngs("weights", apart=True)
-        return Stack(self.recipe, training.x, training.y, rngs, layout.step_pairs)
+        recipes = [recipe for recipe in self.recipes for _ in range(recipe.ensemble)]
+        return Stack(recipes, training.x, training.y, rngs, layout.step_pairs)
 
     def _rngs(self, purpose: str, apart: bool) -> list[np.random.Generator]:
         return [
@@ -148,7 +156,7 @@ def _streamed(rows: _FitData, layout: Layout) -> list[Fitted]:
 
 
 def _read_out(rows: _FitData, layout: Layout) -> list[Fitted]:
-    fits, task, recipe = rows.fits, rows.task, rows.recipe
+    fits, task, recipe = rows.fits, rows.task, stacked_recipe(rows.recipes, rows.device)
     stack, best = _trained(rows, layout)
     readout = READOUTS.get(recipe.readout, stack.variant.readout)
     estimates, pointwise = best.readout, torch.zeros(len(fits), 0)

@@ -10,6 +10,7 @@ import math
 from typing import TYPE_CHECKING
 
 from studyrun.estimators.knobs import Knob
+from studyrun.estimators.training.per_fit import along_fits
 from studyrun.estimators.variants.base import Kind, Scores, Variant, log_mean_exp
 from studyrun.lazy import torch
 from studyrun.settings import POSITIVE, number
@@ -56,7 +57,8 @@ def clipped_donsker_varadhan(scores: Scores, recipe: Recipe) -> Tensor:
 
     It is from Song and Ermon (2020), who call the clip τ.
     """
-    return scores.joint.mean(1) - log_mean_exp(scores.product.clamp(-recipe.clip, recipe.clip))
+    clip = along_fits(recipe.clip, scores.product)
+    return scores.joint.mean(1) - log_mean_exp(scores.product.clamp(-clip, clip))
 
 
 def jensen_shannon_loss(scores: Scores, recipe: Recipe) -> Tensor:
@@ -71,7 +73,7 @@ def drift_penalty(scores: Scores, recipe: Recipe) -> Tensor:
 
     It stops the scores from drifting by a constant, which Donsker–Varadhan leaves free.
     """
-    return float(recipe.penalty) * log_mean_exp(scores.product).square()
+    return log_mean_exp(scores.product).square().mul(recipe.penalty)
 
 
 def remine_loss(scores: Scores, recipe: Recipe) -> Tensor:
