@@ -1,6 +1,8 @@
 """The `studyrun` command. Each subcommand imports the heavy libraries only once it needs them."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sqlite3
@@ -58,6 +60,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Unless told before it is imported, torch's idle threads spin, and starve a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # The libraries make a great many lasting objects. Searching them for garbage, as they load
+    # and again at the exit, would take over a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with called_from("command line"):
             app(prog_name="studyrun")
