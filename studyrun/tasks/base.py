@@ -37,14 +37,14 @@ class Pairs(NamedTuple):
         """The draws at these row numbers."""
         return Pairs(self.x[rows], self.y[rows])
 
-    def selection(self) -> tuple[Array, Array, Array]:
+    def selection(self, point_columns: int = 1) -> tuple[Array, Array, Array]:
         """Split a CMI task's y into the weights W and the supersample's two halves.
 
-        The halves are the points that a mask of +1 selects, and those that −1 selects. The task
-        must offer `Need.SELECTION`.
+        The halves are the points that a mask of +1 selects, and those that −1 selects. Each has
+        shape (rows, points × `point_columns`). The task must offer `Need.SELECTION`.
         """
-        points = self.x.shape[1]
-        w, plus, minus = np.split(self.y, [-2 * points, -points], 1)
+        half = self.x.shape[1] * point_columns
+        w, plus, minus = np.split(self.y, [-2 * half, -half], 1)
         return w, plus, minus
 
 
@@ -74,6 +74,7 @@ class Need(Enum):
     ENTROPY = "a known entropy h(X)"
     DENSITIES = "continuous X and Y, drawn afresh for every row"
     SELECTION = "a mask of ±1 as x, and (W, the points for +1, those for −1) as y"
+    EXCHANGEABLE = "a learner's training points, whose order does not matter"
 
 
 CONTINUOUS_AND_KNOWN = frozenset({Need.CONDITIONAL, Need.ENTROPY, Need.DENSITIES})
@@ -139,6 +140,16 @@ class Task(Settings, ABC):
     def columns(self) -> int:
         """The width of a row, x and y together."""
         return sum(np.shape(side)[1] for side in self.sample(2, np.random.default_rng(0)))
+
+    @property
+    def point_columns(self) -> int:
+        """How many columns in a row form one training point, where the task is about a learner.
+
+        A training set is laid out point by point. For MI it is x, and y is the weights W. For CMI
+        (`Need.SELECTION`), x is the mask, and y is W and then two such sets. A task offers
+        `Need.EXCHANGEABLE` if reordering the points leaves the distribution of W as it was.
+        """
+        return 1
 
     @property
     def has_contexts(self) -> bool:
