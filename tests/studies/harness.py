@@ -110,7 +110,7 @@ class OnGpu(Estimator):
     def seconds(self, cell, recipe, replicates, on_gpu=False):
         return 1 if on_gpu else 1e6
 
-    def fit_replicates(self, replicates, recipe, gpu_share):
+    def fit_replicates(self, replicates, gpu_share):
         task = replicates[0].cell.task
         if task.mood == "greedy" or (task.mood == "large" and gpu_share < 1):
             raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")
