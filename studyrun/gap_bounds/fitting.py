@@ -61,8 +61,16 @@ def isolated() -> Iterator[None]:
         yield
 
 
-def fit_missing(store: FitStore, request: BoundsRequest, say: Callable[[str], None]) -> None:
-    """Run and store the request's fits that the store lacks. A failed fit is a `UsageError`."""
+def fit_missing(
+    store: FitStore,
+    request: BoundsRequest,
+    say: Callable[[str], None],
+    ray_running: contextlib.ExitStack,
+) -> bool:
+    """Run and store the request's fits that the store lacks. A failed fit is a `UsageError`.
+
+    Returns whether Ray ran any. It then stays up until `ray_running` is closed.
+    """
     backlogs = [
         _Backlog(case, deque(numbers))
         for case in {case.key: case for case in request.cases}.values()
@@ -70,9 +78,11 @@ def fit_missing(store: FitStore, request: BoundsRequest, say: Callable[[str], No
     ]
     done, total, said = 0, sum(len(backlog.numbers) for backlog in backlogs), time.monotonic()
     if not total:
-        return
+        return False
     starting = "" if request.in_process else " Starting Ray."
     say(f"{request.name}: {counted(total, 'fit')} to run.{starting}")
+    if not request.in_process:
+        ray_running.enter_context(ray_session())
     batches = _here(backlogs) if request.in_process else _on_ray(backlogs, request)
     with contextlib.closing(batches):
         for backlog, batch in batches:
@@ -89,6 +99,7 @@ def fit_missing(store: FitStore, request: BoundsRequest, say: Callable[[str], No
             if time.monotonic() - said > _SECONDS_BETWEEN_LINES:
                 said = time.monotonic()
                 say(f"{done:,} of {total:,} fits done")
+    return not request.in_process
 
 
 def _here(backlogs: list[_Backlog]) -> Generator[tuple[_Backlog, FitBatch]]:
@@ -139,42 +150,41 @@ class _Workers:
 def _on_ray(
     backlogs: list[_Backlog], request: BoundsRequest
 ) -> Generator[tuple[_Backlog, FitBatch]]:
-    with ray_session():
-        import ray
+    import ray
 
-        setting = argument("gpus") if request.gpus else "the cluster"
-        placement = Placement(1, request.gpus, request.wait, "fit", setting)
-        workers, sent = _Workers(request.gpus), {}
-        for backlog in backlogs:
-            case = backlog.case
-            sent[backlog] = ray.put(Packed.of(case.learner, case.fingerprint, case.name))
-        running: dict[Any, tuple[_Backlog, list[int], Any]] = {}
-        try:
-            while (left := [backlog for backlog in backlogs if backlog.numbers]) or running:
-                slots = placement.slots_or_refuse()
-                if not left:  # an actor that lost its node needs another's place to start again
-                    workers.end(keeping=[submit for *_, submit in running.values()])
-                elif workers.idle:
-                    submit, backlog = workers.idle.pop(), left[0]
-                    numbers = backlog.take(max(1, slots))
-                    future = submit(sent[backlog], backlog.case.design, numbers)
-                    running[future] = backlog, numbers, submit
+    setting = argument("gpus") if request.gpus else "the cluster"
+    placement = Placement(1, request.gpus, request.wait, "fit", setting)
+    workers, sent = _Workers(request.gpus), {}
+    for backlog in backlogs:
+        case = backlog.case
+        sent[backlog] = ray.put(Packed.of(case.learner, case.fingerprint, case.name))
+    running: dict[Any, tuple[_Backlog, list[int], Any]] = {}
+    try:
+        while (left := [backlog for backlog in backlogs if backlog.numbers]) or running:
+            slots = placement.slots_or_refuse()
+            if not left:  # an actor that lost its node needs another's place to start again
+                workers.end(keeping=[submit for *_, submit in running.values()])
+            elif workers.idle:
+                submit, backlog = workers.idle.pop(), left[0]
+                numbers = backlog.take(max(1, slots))
+                future = submit(sent[backlog], backlog.case.design, numbers)
+                running[future] = backlog, numbers, submit
+                continue
+            elif workers.count <= slots:
+                # One more than fits keeps workers busy, and asks an autoscaler for a node.
+                workers.add()
+                continue
+            for future in ray.wait([*running, *workers.starting], timeout=1)[0]:
+                if future in workers.starting:
+                    workers.idle.append(workers.starting.pop(future))
                     continue
-                elif workers.count <= slots:
-                    # One more than fits keeps workers busy, and asks an autoscaler for a node.
-                    workers.add()
-                    continue
-                for future in ray.wait([*running, *workers.starting], timeout=1)[0]:
-                    if future in workers.starting:
-                        workers.idle.append(workers.starting.pop(future))
-                        continue
-                    backlog, numbers, submit = running.pop(future)
-                    workers.idle.append(submit)
-                    yield backlog, _outcome(future, backlog.case, numbers)
-        finally:
-            for future in running:
-                ray.cancel(future)
-            workers.end()
+                backlog, numbers, submit = running.pop(future)
+                workers.idle.append(submit)
+                yield backlog, _outcome(future, backlog.case, numbers)
+    finally:
+        for future in running:
+            ray.cancel(future)
+        workers.end()
 
 
 def _outcome(future: Any, case: LearnerCase, numbers: list[int]) -> FitBatch:

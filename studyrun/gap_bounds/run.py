@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,11 @@ from studyrun.gap_bounds.cases import BoundsRequest
 from studyrun.gap_bounds.fitting import fit_missing, isolated
 from studyrun.gap_bounds.folder import FITS, RESULTS, folder_name
 from studyrun.gap_bounds.mirror import mirror
+from studyrun.gap_bounds.remote_critics import submit_to_ray
 from studyrun.gap_bounds.result import BoundsResult, BoundsSweep
 from studyrun.gap_bounds.reuse import take_up_earlier_fits, why_not_reused
 from studyrun.gap_bounds.store import opened
+from studyrun.gap_bounds.weight_bounds import in_this_process
 from studyrun.outputs import save
 from studyrun.remote import Submission
 from studyrun.reporting import console
@@ -108,6 +112,7 @@ def run_request(
         results_folder(out, folder_name(request.name), _VIEWS) as folder,
         opened(folder / FITS) as store,
         request.code.importable(),
+        ExitStack() as ray_running,
     ):
         for case in cases:
             if request.refit:
@@ -117,7 +122,8 @@ def run_request(
             elif reason := why_not_reused(store, case):
                 say(reason)
             store.describe(case.key, case.identity, case.fingerprint.parts)
-        fit_missing(store, request, say)
+        on_ray = fit_missing(store, request, say, ray_running)
+        submit = partial(submit_to_ray, folder.parent) if on_ray else in_this_process
 
         results = BoundsSweep()
         for case in cases:
@@ -125,8 +131,11 @@ def run_request(
             fits = store.load(case.key, case.design, case.budget)
             with located(str(case)):
                 fits.require_within(case.learner.loss_range)
-            result = assess(case.learner, fits, request.indices, case.name, case.settings, say)
+            result = assess(
+                case.learner, fits, request.indices, case.name, case.settings, say, submit
+            )
             results.append(replace(result, report=folder / REPORT))
+        ray_running.close()
 
         from studyrun.gap_bounds.page import render
 

@@ -3,7 +3,7 @@
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -45,7 +45,7 @@ def request(learner, fits, **options):
 def fill(store, learner, fits):
     """Returns how many fits were missing."""
     said = []
-    fitting.fit_missing(store, request(learner, fits), said.append)
+    fitting.fit_missing(store, request(learner, fits), said.append, ExitStack())
     return int(said[0].split()[1]) if said else 0
 
 

@@ -242,6 +242,8 @@ def run_trials(
         dispatcher.begin_run()
         with (
             patch.dict(os.environ, _ENVIRONMENT),
+            # For its usage report, Tune would import MLflow before it starts any worker.
+            patch("ray.air._internal.usage.tag_callbacks", create=True),
             reaped() as (scratch, _),
             actors_kept(lambda name: name in dispatcher.pool.workers),
         ):
