@@ -38,13 +38,13 @@ def rerun(
     import numpy as np
 
     from studyrun.tuning.measure import Measured
-    from studyrun.tuning.search.worker import measure_job
+    from studyrun.tuning.search.worker import measure_jobs
 
     print(f"{recorded}, which failed with {recorded.failure}" if recorded.failure else recorded)
     if recorded.outcome and recorded.outcome.traceback:
         print(f"As recorded:\n{recorded.outcome.traceback}", flush=True)
     before = {cell.key: cell.estimates for cell in recorded.measurements}
-    for cell in measure_job(recorded.job, code, device):
+    for cell in measure_jobs([recorded.job], code, device)[0]:
         print(f"\n{Measured(**vars(cell), recipe=recorded.job.recipe)}")
         if cell.key in before:
             # A race may end in another round than it did.

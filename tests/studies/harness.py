@@ -107,14 +107,17 @@ class OnGpu(Estimator):
     def estimate(self, sample, recipe, seed, on_progress):
         raise NotImplementedError
 
+    def stack_key(self, cell, recipe):
+        return cell.key if cell.task.pause else "alike"
+
     def seconds(self, cell, recipe, replicates, on_gpu=False):
         return 1 if on_gpu else 1e6
 
     def fit_replicates(self, replicates, gpu_share):
-        task = replicates[0].cell.task
-        if task.mood == "greedy" or (task.mood == "large" and gpu_share < 1):
+        moods = {replicate.cell.task.mood for replicate in replicates}
+        if "greedy" in moods or ("large" in moods and gpu_share < 1):
             raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")
-        task.sample(8, np.random.default_rng(0))
+        replicates[0].cell.task.sample(8, np.random.default_rng(0))
         yield lambda: [Fitted(0.1)] * len(replicates)
 """
 

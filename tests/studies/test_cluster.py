@@ -136,7 +136,9 @@ def test_gpus_and_cores_work_side_by_side_and_stay_warm(cluster, add_node, tmp_p
     assert len({place["pid"] for place in places["cpu"] + places["gpu"]}) == 3
 
 
-def test_a_trial_that_outgrows_its_share_gets_a_whole_gpu(cluster, add_node, tmp_path):
+def test_a_failed_stack_is_taken_apart_and_a_trial_gets_a_whole_gpu_if_need_be(
+    cluster, add_node, tmp_path
+):
     (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE)
     with patch.dict(os.environ, PYTHONPATH=str(tmp_path)):
         add_node(cpus=1, gpus=1)

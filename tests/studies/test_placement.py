@@ -18,6 +18,7 @@ from studyrun.tuning.plan.study_file import load_study
 from studyrun.tuning.search.demand import Demand, Demands, EarliestFinish
 from studyrun.tuning.search.pool import Pool
 from studyrun.tuning.search.racing import rounds, widest_first_round
+from studyrun.tuning.search.worker import measure_jobs
 from studyrun.tuning.trial import Job
 
 GIB = 2**30
@@ -37,7 +38,7 @@ class Simulation:
         self.nodes = {str(number): Node(*node) for number, node in enumerate(nodes)}
         self.pool = Pool(gpus, sum(map(len, stages)))
         self.gpu_bytes, self.gpu_slowness = gpu_bytes, gpu_slowness
-        self.now, self.starts, self.ran = 0.0, 0, []
+        self.now, self.starts, self.ran, self.stacks = 0.0, 0, [], []
         self.homes, self.left, self.began = {}, {}, {}
         most = 1 + sum(node.slots for node in self.nodes.values())
         for stage in stages:
@@ -55,7 +56,11 @@ class Simulation:
                 on_gpu = demand.gpu_seconds * self.gpu_slowness
                 self.left[worker] = on_gpu if worker.share else demand.cpu_seconds
                 self.began[worker] = self.now
-                self.ran.append((demand, worker.share, self.homes[worker]))
+                self.stacks.append(len(worker.trials))
+                self.ran += [
+                    (self.pool.running[trial], worker.share, self.homes[worker])
+                    for trial in worker.trials
+                ]
         for worker in [w for w in self.homes if w.name not in self.pool.workers]:
             del self.homes[worker]
             self.left.pop(worker, None)
@@ -147,6 +152,32 @@ def test_a_chosen_share_holds_for_all_trials_that_can_use_a_gpu(gpus, shares):
     assert {share for demand, share, _ in run.ran if demand == ON_CORE} == {0}
 
 
+@pytest.mark.parametrize(
+    ("nodes", "seconds", "widest"),
+    [((16, 1), 1, 10), ((16, 4), 1, 4), ((16, 1), 30, 1), ((4, 0), 1, 1)],
+)
+def test_alike_trials_share_a_stack_on_a_gpu_while_that_helps(nodes, seconds, widest):
+    run = Simulation([nodes], [[replace(NEURAL, gpu_seconds=seconds, stack="alike")] * 16])
+    assert (max(run.stacks), sum(run.stacks)) == (widest, 16)
+
+
+def test_jobs_that_share_a_stack_each_run_their_own_race(tmp_path):
+    plan = load_study(tmp_path / write_study(tmp_path, TINY))
+    cells = [cell.to_dict() for cell in plan.regimes[0].seen]
+    recipe = {"variant": "smile", "width": 4, "depth": 1, "max_epochs": 3}
+    exact, hopeless = ([[error] * 4] * len(cells) for error in (1e-6, 100))
+    jobs = [
+        Job("mi", "search", "proposal", recipe | {"clip": clip}, cells, 4, seed=0, rival=rival)
+        for clip, rival in [(0.01, exact), (0.1, hopeless), (5, None)]
+    ]
+    assert len({Demands(plan).of(job).stack for job in jobs}) == 1
+    together = measure_jobs(jobs, plan.code, "cpu")
+    assert [len(found[0].estimates) for found in together] == [2, 4, 4]
+    for job, found in zip(jobs, together, strict=True):
+        [alone] = measure_jobs([job], plan.code, "cpu")
+        assert found[-1].estimates == pytest.approx(alone[-1].estimates, abs=1e-5)
+
+
 def test_trials_that_cannot_use_a_gpu_get_all_the_cores():
     assert Simulation([(16, 1)], [[ON_CORE] * 32]).now == START_SECONDS + 2 * 5
 
@@ -168,6 +199,7 @@ demands = st.builds(
     gpu_seconds=st.floats(0.1, 100) | st.just(math.inf),
     gpu_bytes=st.sampled_from([GIB, 30 * GIB, 60 * GIB]),
     whole_gpu=st.sampled_from([False, False, True]),
+    stack=st.sampled_from([None, "a", "b"]),
 )
 
 
@@ -184,8 +216,9 @@ def test_every_trial_runs_once_on_a_worker_that_suits_it(nodes, first, stages, g
     for demand, share, _ in run.ran:
         if share:
             assert math.isfinite(demand.gpu_seconds)
-            assert share == 1 or not demand.whole_gpu
-            assert gpus or share * 80 * GIB >= demand.gpu_bytes
+            if demand.stack is None:  # trials that share a stack have the same needs
+                assert share == 1 or not demand.whole_gpu
+                assert gpus or share * 80 * GIB >= demand.gpu_bytes
 
 
 def test_a_core_takes_a_trial_only_if_it_would_end_it_first():

@@ -17,7 +17,7 @@ from studyrun.tuning.record import FORMAT_VERSION, Record
 from studyrun.tuning.report.views import write_views
 from studyrun.tuning.search.proposals import Proposer
 from studyrun.tuning.search.scheduler import Scheduler
-from studyrun.tuning.search.worker import measure_job, run_job
+from studyrun.tuning.search.worker import measure_jobs, run_jobs
 
 STORED = Path(__file__).parent / "stored"
 
@@ -62,7 +62,7 @@ def test_it_gives_all_that_it_gave_then(stored, tmp_path):
 def test_its_seeds_still_give_its_estimates(stored, tmp_path):
     for trial in [trial for trial in Record(tmp_path).trials if trial.job.stage == "grid"]:
         job = replace(trial.job, recipe=trial.job.recipe | {"precision": "float32"})
-        [again], [recorded] = measure_job(job, UserCode(), "cpu"), trial.measurements
+        [again], [recorded] = measure_jobs([job], UserCode(), "cpu")[0], trial.measurements
         assert again.estimates == pytest.approx(recorded.estimates, abs=0.02)
 
 
@@ -73,7 +73,7 @@ def test_it_stays_finished_and_can_be_extended(stored, tmp_path):
     longer = study.with_budget(trials=3)
     scheduler, propose = Scheduler(longer, record), Proposer(longer, record)
     while trial := scheduler.start(propose):
-        record.finish(trial, run_job(trial.job, study.code, 1, 0))
+        record.finish(trial, run_jobs([trial.job], study.code, 1, 0)[0])
         scheduler.finished(trial)
     guideline = Findings.of(Record(tmp_path)).regimes[0].guideline.confirmation
     assert (guideline.proposals, len(guideline.plain)) == (3, 2)

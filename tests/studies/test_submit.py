@@ -21,7 +21,6 @@ def submitted(cli, tmp_path, monkeypatch):
 
     client = SimpleNamespace(list_jobs=lambda: jobs, submit_job=submit_job)
     monkeypatch.setattr("ray.job_submission.JobSubmissionClient", lambda address: client)
-    monkeypatch.setattr("logging.disable", lambda level: None)
     monkeypatch.setattr(Jobs, "head_is_this_machine", lambda self: False)
     monkeypatch.setattr(Jobs, "follow", lambda self, job: 1)
     write_study(tmp_path, grid("g", level=1))

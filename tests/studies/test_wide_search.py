@@ -28,7 +28,7 @@ from studyrun.tuning.search import follow_ups
 from studyrun.tuning.search.proposals import Proposer
 from studyrun.tuning.search.racing import has_lost, rounds
 from studyrun.tuning.search.scheduler import Scheduler
-from studyrun.tuning.search.worker import measure_job, run_job
+from studyrun.tuning.search.worker import measure_jobs, run_jobs
 
 WIDE = """
 objectives = ["error", "cost"]
@@ -94,7 +94,7 @@ def record(tmp_path_factory):
     record = Record.of(study, folder)
     scheduler, propose = Scheduler(study, record), Proposer(study, record)
     while trial := scheduler.start(propose):
-        record.finish(trial, run_job(trial.job, UserCode(), 1, 0))
+        record.finish(trial, run_jobs([trial.job], UserCode(), 1, 0)[0])
         scheduler.finished(trial)
     return Record(folder)
 
@@ -106,7 +106,7 @@ def test_a_race_drops_nothing_that_is_clearly_better_than_its_winner(record):
     assert dropped
     assert not best.dropped
     for trial in dropped:
-        full = measure_job(replace(trial.job, rival=None), UserCode(), "cpu")
+        full = measure_jobs([replace(trial.job, rival=None)], UserCode(), "cpu")[0]
         assert np.mean([math.log(cell.nmse) for cell in full]) > best.objective - math.log(2)
 
 
@@ -169,7 +169,9 @@ def test_a_recipe_that_was_seen_is_not_fitted_again(tmp_path):
     while (trial := scheduler.start(propose)).job.stage == "search":
         known = scheduler.known_outcome(trial)
         fitted += trial.job.proposed and not known
-        record.finish(trial, known or run_job(replace(trial.job, replicates=4), UserCode(), 1, 0))
+        record.finish(
+            trial, known or run_jobs([replace(trial.job, replicates=4)], UserCode(), 1, 0)[0]
+        )
         scheduler.finished(trial)
     assert fitted == 2
 

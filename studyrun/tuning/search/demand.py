@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,12 +27,14 @@ class Demand:
         gpu_seconds: Its time alone on a GPU. Infinite if it cannot use one.
         gpu_bytes: The least memory that it needs there.
         whole_gpu: Whether it must have a GPU to itself.
+        stack: Equal for trials that can train there in one stack. None if it must run alone.
     """
 
     cpu_seconds: float = 0.0
     gpu_seconds: float = math.inf
     gpu_bytes: int = _CONTEXT_BYTES
     whole_gpu: bool = False
+    stack: Hashable = None
 
 
 class Demands:
@@ -60,12 +62,14 @@ class Demands:
             self._cells.get(cell_key(table)) or Cell.from_table(table, code, tried=True)
             for table in job.cells
         ]
-        # A trial that is judged by its time must be timed on the same device as the others.
+        # A trial that is judged by its time must be timed alone, on the others' device.
         timed = job.most_seconds or "cost" in self._study.objectives
+        stacks = frozenset(recipe.estimator.stack_key(cell, recipe) for cell in cells)
         return Demand(
             math.inf if timed else stacked_seconds(cells, recipe, job.replicates, on_gpu=False),
             stacked_seconds(cells, recipe, job.replicates, on_gpu=True),
             _CONTEXT_BYTES + max(recipe.estimator.memory(cell, recipe, 1) for cell in cells),
+            stack=None if timed else stacks,
         )
 
 

@@ -67,6 +67,7 @@ class Dispatcher(Searcher):
     """Ray Tune's searcher, which hands out the scheduler's trials as workers become free.
 
     A worker's first Tune trial has no job. It only starts the process, and reports where it is.
+    On a GPU, one Tune trial may carry the jobs of several trials that share a stack.
 
     Attributes:
         pool: Chooses the worker for each trial.
@@ -105,8 +106,8 @@ class Dispatcher(Searcher):
             return Searcher.FINISHED if self.stopper.done else None
         worker = self._planned.popleft()
         self._suggested += 1
-        job = None if worker.trial is None else json.dumps(asdict(self._trial(worker).job))
-        return {"job": job, "worker": worker.name, "node": worker.node, "gpu_share": worker.share}
+        jobs = json.dumps([asdict(trial.job) for trial in self._trials(worker)])
+        return {"jobs": jobs, "worker": worker.name, "node": worker.node, "gpu_share": worker.share}
 
     def _plan(self) -> None:
         self._placement.slots_or_refuse()
@@ -133,9 +134,13 @@ class Dispatcher(Searcher):
     def _parallelism(self) -> int:
         return self.pool.parallelism(self._placement.nodes())
 
-    def _trial(self, worker: Worker) -> Trial:
-        assert worker.trial is not None
-        return self._scheduler.running[worker.trial]
+    def _trials(self, worker: Worker) -> list[Trial]:
+        return [self._scheduler.running[trial] for trial in worker.trials]
+
+    def _run_apart(self, trials: list[Trial]) -> None:
+        """Queue the trials of a stack that failed, each alone, since one may be to blame."""
+        for trial in trials:
+            self.pool.waiting[trial.id] = replace(self._demands.of(trial.job), stack=None)
 
     def _record(self, trial: Trial, outcome: Outcome) -> None:
         stamped = replace(outcome, launched=self._launched, recorded=time.time())
@@ -151,22 +156,30 @@ class Dispatcher(Searcher):
             self.fault = NoGpuError(
                 f"{result['no_gpu']}. Mend that, or set gpus = 0 under [resources] to use only CPUs"
             )
+        elif "out_of_memory" in result and worker.stacked:
+            self.failed(worker, None)
         elif "out_of_memory" in result:
-            trial = self._trial(worker)
-            demand = replace(self.pool.running[trial.id], whole_gpu=True)
+            [trial] = worker.trials
+            demand = replace(self.pool.running[trial], whole_gpu=True, stack=None)
             self.pool.lost(worker)
-            self.pool.waiting[trial.id] = demand
-        elif "outcome" in result:
-            trial, outcome = self._trial(worker), Outcome.from_table(json.loads(result["outcome"]))
-            seconds = outcome.seconds if outcome.measurements else None
-            self.pool.finished(worker, seconds, time.monotonic())
-            self._record(trial, outcome)
+            self.pool.waiting[trial] = demand
+        elif "outcomes" in result:
+            self._finished(worker, list(map(Outcome.from_table, json.loads(result["outcomes"]))))
         else:
             self._failed_starts = 0
             # Its node may have joined a moment ago.
             self._placement.nodes(fresh=worker.node != result["node"])
             where = result["node"], result["gpu"], result["gpu_bytes"]
             self.pool.started(worker, *where, time.monotonic())
+
+    def _finished(self, worker: Worker, outcomes: list[Outcome]) -> None:
+        trials, first = self._trials(worker), outcomes[0]
+        self.pool.finished(worker, first.seconds if first.measurements else None, time.monotonic())
+        if first.failure and len(trials) > 1:
+            self._run_apart(trials)
+            return
+        for trial, outcome in zip(trials, outcomes, strict=True):
+            self._record(trial, outcome)
 
     def failed(self, worker: Worker, error: Exception | None) -> None:
         """Replace a worker that died or raised. Its trial runs again, if it has a retry left."""
@@ -178,7 +191,10 @@ class Dispatcher(Searcher):
             if self._failed_starts > RETRIES * self._parallelism():
                 self.fault = UsageError(f"workers keep failing to start. The last said: {error}")
             return
-        trial = self._trial(worker)
+        if worker.stacked:
+            self._run_apart(self._trials(worker))
+            return
+        [trial] = self._trials(worker)
         if self._put_back[trial.id] < RETRIES:
             self._put_back[trial.id] += 1
             self._scheduler.put_back(trial)

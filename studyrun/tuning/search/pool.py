@@ -16,6 +16,8 @@ from studyrun.tuning.search.room import Worker, in_the_way
 _SHARERS = (4, 2, 1)
 # Starting a worker takes 3 s or more. One that is not needed for this long gives its place up.
 KEEP_WARM_SECONDS = 60.0
+# Trials that take this long keep a GPU busy, and a wider stack would only delay their results.
+_MOST_STACKED_SECONDS = 10.0
 
 _Unplaced = tuple[Demand, tuple[Device, ...]]
 
@@ -77,21 +79,20 @@ class Pool:
 
     def finished(self, worker: Worker, seconds: float | None, now: float) -> None:
         """Free a worker. `seconds` is how long its trial took, or None if that was cut short."""
-        assert worker.trial is not None
-        demand = self.running.pop(worker.trial)
-        if seconds is not None:
+        demand, *others = map(self.running.pop, worker.trials)
+        if seconds is not None and not others:
             sharers = self._busy()[worker.node, worker.gpu] if worker.share else 1
             self._earliest.observe(demand, worker.device, seconds / sharers)
         node = worker.node or ""
         if not worker.share or (node in self._nodes and worker.share <= self._share(demand, node)):
             worker.needed_at = now
-        worker.trial = None
+        worker.trial, worker.stacked = None, []
 
     def lost(self, worker: Worker) -> None:
         """Forget a worker that has died or must not be used again, and any trial that it ran."""
         del self.workers[worker.name]
-        if worker.trial is not None:
-            del self.running[worker.trial]
+        for trial in worker.trials:
+            del self.running[trial]
 
     def _staying(self) -> list[Worker]:
         return [w for w in self.workers.values() if w.node and not w.retiring]
@@ -126,10 +127,14 @@ class Pool:
         backlog = sum(self.running[trial].gpu_seconds for trial in on_gpus) / 2
         given, unplaced = [], []
         for trial, demand in list(self.waiting.items()):
+            if trial not in self.waiting:  # it has joined an earlier one's stack
+                continue
             devices = self._devices(demand, backlog, sharers)
             if worker := self._best(idle, demand, devices):
                 idle.remove(worker)
                 worker.trial, self.running[trial] = trial, self.waiting.pop(trial)
+                worker.stacked = self._stackable(demand) if worker.share else []
+                self.running |= {other: self.waiting.pop(other) for other in worker.stacked}
                 given.append(worker)
             else:
                 unplaced.append((demand, devices))
@@ -137,6 +142,14 @@ class Pool:
                 backlog += demand.gpu_seconds
                 sharers += bool(worker)
         return given, unplaced
+
+    def _stackable(self, demand: Demand) -> list[int]:
+        """Waiting trials to train in one stack with this one. Each other GPU is left its part."""
+        if demand.stack is None:
+            return []
+        alike = [trial for trial, other in self.waiting.items() if other.stack == demand.stack]
+        most = max(0, int(_MOST_STACKED_SECONDS / demand.gpu_seconds) - 1)
+        return alike[: min(most, len(alike) // self._gpus)]
 
     def _devices(self, demand: Demand, backlog: float, sharers: int) -> tuple[Device, ...]:
         if self._fixed_share and math.isfinite(demand.gpu_seconds):

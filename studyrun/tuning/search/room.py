@@ -21,6 +21,7 @@ class Worker:
         ready: Whether it has started.
         gpu: Which of its node's GPUs it was given, once it is ready.
         trial: The id of the trial that it runs.
+        stacked: The ids of further trials, which train in one stack with that one.
         needed_at: When it last had a trial that no smaller worker would have been started for.
         retiring: Whether it ends after its trial.
     """
@@ -30,6 +31,7 @@ class Worker:
     ready: bool = False
     gpu: str | None = None
     trial: int | None = None
+    stacked: list[int] = field(default_factory=list)
     needed_at: float = 0.0
     retiring: bool = False
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -38,6 +40,11 @@ class Worker:
     def device(self) -> Device:
         """The kind of device that its trials run on."""
         return "gpu" if self.share else "cpu"
+
+    @property
+    def trials(self) -> list[int]:
+        """The ids of all the trials that it runs."""
+        return [] if self.trial is None else [self.trial, *self.stacked]
 
     @property
     def idle(self) -> bool:

@@ -28,7 +28,7 @@ _GRACE_SECONDS = 10
 
 
 class TrialActor(tune.Trainable):
-    """A Ray Tune trainable that runs one trial's job at each step, under a time limit.
+    """A Ray Tune trainable that runs one job, or one stack of them, at each step, under a time limit.
 
     Jobs and outcomes travel as JSON text, which Tune neither flattens nor summarises.
     """
@@ -51,8 +51,9 @@ class TrialActor(tune.Trainable):
         return UserCode(self._folder, objects=self._objects.unpack())
 
     def step(self) -> dict[str, Any]:
+        jobs = [Job(**job) for job in json.loads(self.config["jobs"])]
         try:
-            result = self._run() if self.config["job"] else self._start()
+            result = self._run(jobs) if jobs else self._start()
         except BadTaskError as fault:  # running it again would come to the same end
             result = {"bad_task": str(fault)}
         except NoGpuError as fault:
@@ -69,22 +70,23 @@ class TrialActor(tune.Trainable):
             "gpu_bytes": open_gpu() if self.config["gpu_share"] else 0,
         }
 
-    def _run(self) -> dict[str, Any]:
-        from studyrun.tuning.search.worker import ShareTooSmallError, TooCostlyError, run_job
+    def _run(self, jobs: list[Job]) -> dict[str, Any]:
+        from studyrun.tuning.search.worker import ShareTooSmallError, TooCostlyError, run_jobs
 
         config = self.config
-        job = Job(**json.loads(config["job"]))
+        job = jobs[0]  # one with a limit of its own shares no stack
         minutes = config["minutes"]
         error: Exception = TimeoutError(f"still running after trial_minutes = {minutes:g}")
         if job.most_seconds and job.most_seconds < 60 * minutes:
             minutes, error = job.most_seconds / 60, TooCostlyError()
         try:
             with _time_limit(minutes, error):
-                outcome = run_job(job, self._code, config["threads"], config["gpu_share"])
+                outcomes = run_jobs(jobs, self._code, config["threads"], config["gpu_share"])
         except ShareTooSmallError:
             return {"out_of_memory": True}
-        place = {**outcome.place, "node": ray.get_runtime_context().get_node_id()[:8]}
-        return {"outcome": json.dumps(asdict(replace(outcome, place=place)))}
+        node = {"node": ray.get_runtime_context().get_node_id()[:8]}
+        placed = (replace(outcome, place=outcome.place | node) for outcome in outcomes)
+        return {"outcomes": json.dumps(list(map(asdict, placed)))}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True

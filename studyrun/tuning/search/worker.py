@@ -1,11 +1,13 @@
-"""Running one job, wherever it was placed. It writes nothing and returns plain data."""
+"""Running jobs, wherever they were placed. It writes nothing and returns plain data."""
 
 import os
 import socket
 import time
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import torch
@@ -14,7 +16,7 @@ from studyrun.errors import UsageError
 from studyrun.estimators.devices import choose_device, cpu_name, gpu_bytes, is_out_of_memory
 from studyrun.estimators.measurement import Measurement
 from studyrun.estimators.recipe import Recipe
-from studyrun.estimators.replicates import measure_cells
+from studyrun.estimators.replicates import Request, measure_together
 from studyrun.registry import UserCode
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.search.demand import stacked_seconds
@@ -37,39 +39,50 @@ def open_gpu() -> int:
     return gpu_bytes(device)
 
 
-def measure_job(
-    job: Job, code: UserCode, device: str | None = None, gpu_share: float = 1.0
-) -> list[Measurement]:
-    """Run a job's recipe on its cells, and return one measurement for each cell.
+def measure_jobs(
+    jobs: Sequence[Job], code: UserCode, device: str | None = None, gpu_share: float = 1.0
+) -> list[list[Measurement]]:
+    """Run each job's recipe on its cells, in shared stacks where their shapes allow.
 
     A proposal that races the best recipe so far runs in rounds, and stops early once it has lost.
+
+    Returns:
+        For each job, one measurement for each of its cells.
     """
-    recipe = Recipe.from_table(job.recipe, code)
-    cells = [Cell.from_table(cell, code, tried=True) for cell in job.cells]
-    found: list[Measurement] = []
-    for numbers in _rounds(job, cells, recipe, device):
-        more = measure_cells(
-            cells, recipe, numbers, job.seed, job.seed_stage, device=device, gpu_share=gpu_share
-        )
-        found = list(map(Measurement.extended, found, more, strict=True)) if found else more
-        if job.rival and has_lost(found, job.rival):
-            break
+    rounds_left = {index: _rounds(job, code, device) for index, job in enumerate(jobs)}
+    found: list[list[Measurement]] = [[] for _ in jobs]
+    while running := {index: left.pop(0) for index, left in rounds_left.items() if left}:
+        requests = list(chain(*running.values()))
+        measured = iter(measure_together(requests, device=device, gpu_share=gpu_share))
+        for index, of_job in running.items():
+            more = list(islice(measured, len(of_job)))
+            found[index] = list(map(Measurement.extended, found[index], more)) or more
+            if (rival := jobs[index].rival) and has_lost(found[index], rival):
+                del rounds_left[index]
     return found
 
 
-def _rounds(job: Job, cells: Sequence[Cell], recipe: Recipe, device: str | None) -> Iterable[range]:
+def _rounds(job: Job, code: UserCode, device: str | None) -> list[list[Request]]:
+    """For each of the job's rounds, a request for each of its cells."""
+    recipe = Recipe.from_table(job.recipe, code)
+    cells = [Cell.from_table(cell, code, tried=True) for cell in job.cells]
     if not job.rival:
-        return [range(job.replicates)]
-    if recipe.estimator.uses_gpu and choose_device(device).type == "cuda":
+        schedule = rounds(job.replicates, first=job.replicates)
+    elif recipe.estimator.uses_gpu and choose_device(device).type == "cuda":
         seconds = partial(stacked_seconds, cells, recipe, on_gpu=True)
-        return rounds(job.replicates, widest_first_round(job.replicates, seconds))
-    return rounds(job.replicates)
+        schedule = rounds(job.replicates, widest_first_round(job.replicates, seconds))
+    else:
+        schedule = rounds(job.replicates)
+    return [
+        [Request(cell, recipe, numbers, job.seed, job.seed_stage) for cell in cells]
+        for numbers in schedule
+    ]
 
 
-def run_job(job: Job, code: UserCode, threads: int, gpu_share: float) -> Outcome:
-    """Run a job on `threads` CPU threads and a share of a GPU, and return its outcome.
+def run_jobs(jobs: Sequence[Job], code: UserCode, threads: int, gpu_share: float) -> list[Outcome]:
+    """Run jobs together on `threads` CPU threads and a share of a GPU, and return their outcomes.
 
-    An exception becomes a failed outcome, so that it is not run again. Only GPU faults and
+    An exception fails them all, so that one job alone is not run again. Only GPU faults and
     `UsageError` are raised, since another process or node may not have them.
 
     Raises:
@@ -80,9 +93,9 @@ def run_job(job: Job, code: UserCode, threads: int, gpu_share: float) -> Outcome
     device = choose_device("cuda" if gpu_share else "cpu")
     start = time.perf_counter()
     try:
-        found: dict[str, Any] = {"measurements": measure_job(job, code, device.type, gpu_share)}
+        outcomes = list(map(Outcome, measure_jobs(jobs, code, device.type, gpu_share)))
     except TooCostlyError:
-        found = {"too_costly": True}
+        outcomes = [Outcome(too_costly=True)] * len(jobs)
     except Exception as error:
         out_of_memory = is_out_of_memory(error)
         if out_of_memory and 0 < gpu_share < 1:
@@ -91,8 +104,10 @@ def run_job(job: Job, code: UserCode, threads: int, gpu_share: float) -> Outcome
         # A task that is at fault stops the whole study.
         if isinstance(error, torch.AcceleratorError | UsageError) and not out_of_memory:
             raise
-        found = {"failure": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
-    return Outcome(**found, seconds=time.perf_counter() - start, place=_place(device, gpu_share))
+        failure = f"{type(error).__name__}: {error}"
+        outcomes = [Outcome(failure=failure, traceback=traceback.format_exc())] * len(jobs)
+    seconds, place = (time.perf_counter() - start) / len(jobs), _place(device, gpu_share)
+    return [replace(o, seconds=seconds, place=place | {"stacked": len(jobs)}) for o in outcomes]
 
 
 def _place(device: torch.device, gpu_share: float) -> dict[str, Any]:
