@@ -199,7 +199,6 @@ demands = st.builds(
     gpu_seconds=st.floats(0.1, 100) | st.just(math.inf),
     gpu_bytes=st.sampled_from([GIB, 30 * GIB, 60 * GIB]),
     whole_gpu=st.sampled_from([False, False, True]),
-    stack=st.sampled_from([None, "a", "b"]),
 )
 
 
@@ -211,14 +210,14 @@ demands = st.builds(
     gpus=st.sampled_from([None, None, 0, 0.3, 1]),
 )
 def test_every_trial_runs_once_on_a_worker_that_suits_it(nodes, first, stages, gpus):
+    stages = [stage + 3 * [replace(stage[0], stack=stage[0])] for stage in stages]
     run = Simulation([first, *nodes], stages, gpus)
     assert Counter(demand for demand, *_ in run.ran) == Counter(d for s in stages for d in s)
     for demand, share, _ in run.ran:
         if share:
             assert math.isfinite(demand.gpu_seconds)
-            if demand.stack is None:  # trials that share a stack have the same needs
-                assert share == 1 or not demand.whole_gpu
-                assert gpus or share * 80 * GIB >= demand.gpu_bytes
+            assert share == 1 or not demand.whole_gpu
+            assert gpus or share * 80 * GIB >= demand.gpu_bytes
 
 
 def test_a_core_takes_a_trial_only_if_it_would_end_it_first():

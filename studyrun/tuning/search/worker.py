@@ -56,7 +56,9 @@ def measure_jobs(
         measured = iter(measure_together(requests, device=device, gpu_share=gpu_share))
         for index, of_job in running.items():
             more = list(islice(measured, len(of_job)))
-            found[index] = list(map(Measurement.extended, found[index], more)) or more
+            if found[index]:
+                more = list(map(Measurement.extended, found[index], more, strict=True))
+            found[index] = more
             if (rival := jobs[index].rival) and has_lost(found[index], rival):
                 del rounds_left[index]
     return found
