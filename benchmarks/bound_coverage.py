@@ -24,6 +24,7 @@ def memoriser(chance, otherwise):
 
 
 symbols = replace(memoriser(1, None), draw=lambda count, rng: rng.integers(40, size=count))
+mean = replace(Mean().learner(), refits=0)  # bound_brackets.py measures the brackets
 skewed = replace(
     Mean(0).learner(),
     draw=lambda count, rng: rng.exponential(size=count),
@@ -31,8 +32,8 @@ skewed = replace(
     subgaussian=None,
 )
 CASES = {  # the learner, N, masks a supersample, and the gap
-    "Gaussian mean": (Mean().learner(), 10, 1, 2 / 10),
-    "The same, 10 supersamples × 10 masks": (Mean().learner(), 10, 10, 2 / 10),
+    "Gaussian mean": (mean, 10, 1, 2 / 10),
+    "The same, 10 supersamples × 10 masks": (mean, 10, 10, 2 / 10),
     "Mean of exponential points": (skewed, 10, 1, 2 / 10),
     "Least squares, 5 weights": (Ridge(0, 5).learner(), 20, 1, 0.25 * (5 / 14 + 5 / 20)),
     "Ignores its data": (memoriser(0, lambda z: z), 20, 1, 0.0),

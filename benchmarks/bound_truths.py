@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from dataclasses import replace
 
 import numpy as np
 from tables import heading, row
@@ -33,7 +34,7 @@ truths["ICIMI"] = math.sqrt(2 * moment * informations["ICIMI"])
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--repeats", type=int, default=10)
 repeats = parser.parse_args().repeats
-learner = Mean(NOISE).learner()
+learner = replace(Mean(NOISE).learner(), refits=0)  # so that critics estimate all four
 results = [
     assess(learner, run_fits(learner, Design(N, seed=seed), learner.fits))
     for seed in range(repeats)

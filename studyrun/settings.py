@@ -39,7 +39,7 @@ class Rule:
         require(self.holds(value), name, self.text, value)
         return self.normalise(value)
 
-    def or_exactly(self, word: str | None) -> "Rule":
+    def or_exactly(self, word: str | int | None) -> "Rule":
         """Return a rule that accepts `word` as well as all that this rule accepts."""
         return Rule(
             self.text if word is None else f"{self.text}, or {word!r}",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from studyrun.gap_bounds.bracketed_bounds import bracketed_bounds
 from studyrun.gap_bounds.counted_bounds import counted_bounds
 from studyrun.gap_bounds.quoting import FEWEST_EVENTS, distribution_free_limit, quote
 from studyrun.gap_bounds.result import BoundKind, BoundsResult, GapBound
@@ -54,9 +55,11 @@ def assess(
 
     counted = list(counted_bounds(learner, fits))
     analytic = list(analytic_bounds(learner, fits.design.n))
-    quoted = quote(learner, gaps, events, counted, analytic)
+    bracketed = bracketed_bounds(learner, fits, say)
+    quoted = quote(learner, gaps, events, counted + bracketed, analytic)
     bounds = [each.bound for each in counted]
     bounds += critic_bounds(learner, fits, indices, say, submit)
+    bounds += [each.bound for each in bracketed]
     bounds = without_underfit(bounds, fits.design.n, quoted.value)
 
     return BoundsResult(

@@ -147,6 +147,9 @@ class BoundsRequest(Settings):
             with located(self.name), self.code.importable():
                 learner = self._make(source, settings)
                 fitted = replace(learner, **_UNDECLARED)
+                # Newer than stored fits, whose keys they change only by changing a fit.
+                for newer in ["refits"] if learner.output_noise else ["refits", "output_noise"]:
+                    del vars(fitted)[newer]
                 shipped = ("studyrun.generalization",)
                 fingerprint = Fingerprint(fitted, self.file, shipped, _SAME_FITS_SINCE)
                 for design in designs:

@@ -24,8 +24,8 @@ _NO_SUBSTITUTE = (
 )
 _KINDS = {
     BoundKind.ANALYTIC: "From information that the learner proves. Nothing in it is estimated.",
-    BoundKind.UPPER: "From counts, whose information is too high on average. Only these, and "
-    "analytic bounds, are ever quoted.",
+    BoundKind.UPPER: "From counts, or from the upper end of a bracket where the output noise is "
+    "known. Either is too high on average. Only these, and analytic bounds, are ever quoted.",
     BoundKind.LOWER: "From an estimate that may miss information, such as a critic's. It shows "
     "what the bound would be, and certifies nothing.",
     BoundKind.VACUOUS: "It says no more than the range of the loss does.",

@@ -38,14 +38,14 @@ def quote(
 ) -> Quote:
     """Choose the 95% upper confidence limit on the expected gap that the user should report.
 
-    It is the smallest limit that a counted or analytic bound gives. It is never under the limit of
-    the measured gap itself, and never over the width of the loss's range.
+    It is the smallest limit that a counted, bracketed or analytic bound gives. It is never under
+    the limit of the measured gap itself, and never over the width of the loss's range.
 
     Args:
         learner: For the range of its loss.
         gaps: Each supersample's measured gap, of shape (supersamples,).
         events: How many fits saw any difference in loss within a pair.
-        estimated: The counted bounds.
+        estimated: The bounds whose information is estimated from above.
         analytic: The bounds that the learner proves.
     """
     candidates = [(each.bound, each.limit) for each in estimated if each.limit]

@@ -83,6 +83,11 @@ def analytic_bounds(learner: Learner, n: int) -> Iterator[GapBound]:
         raise UsageError(f"proven may give only 'MI' and 'ISMI', got {list(proven)}")
 
 
+def bracketed_families(learner: Learner) -> tuple[BoundFamily, ...]:
+    """The families that need no critic, since the learner's output noise is known."""
+    return FAMILIES[1:] if learner.output_noise and learner.refits != 0 else ()
+
+
 def critic_bounds(
     learner: Learner, fits: Fits, indices: int, say: Callable[[str], None], submit: Submit
 ) -> Iterator[GapBound]:
@@ -98,17 +103,18 @@ def critic_bounds(
         each = critics.of_point(seen, mask, family.given_supersample, indices)
         return [submit(rows.estimate) for rows in each]
 
-    untried = {family: _untried(family, learner, fits, indices) for family in FAMILIES}
+    families = [family for family in FAMILIES if family not in bracketed_families(learner)]
+    untried = {family: _untried(family, learner, fits, indices) for family in families}
     # All are submitted before any is awaited, so that they can run side by side.
     pending = {
         family: (
             submitted(family, fits, fits.mask),
             submitted(family, *critics.permuted(fits, family.given_supersample)),
         )
-        for family in FAMILIES
+        for family in families
         if not untried[family]
     }
-    for family in FAMILIES:
+    for family in families:
         if bound := untried[family]:
             yield bound
             continue
@@ -123,16 +129,23 @@ def _forms(family: BoundFamily, learner: Learner, n: int) -> list[Form]:
     return marginal_forms(learner, n)
 
 
+def inapplicable(family: BoundFamily, learner: Learner, n: int) -> GapBound | None:
+    """The bound with no value that says which assumption the learner lacks, if it lacks one."""
+    if learner.table_rows and not family.given_supersample:
+        note = "It needs independent draws, which distinct rows of a table are not."
+    elif not _forms(family, learner, n):
+        note = "It needs the learner's loss_range to have a lower end, or its subgaussian."
+    else:
+        return None
+    return GapBound(family.name, family.name, BoundKind.NOT_APPLICABLE, note=note)
+
+
 def _untried(family: BoundFamily, learner: Learner, fits: Fits, indices: int) -> GapBound | None:
     """The bound with no value that says why no critic is trained, or None if one should be."""
     kind = BoundKind.NOT_ESTIMABLE
-    if learner.table_rows and not family.given_supersample:
-        kind = BoundKind.NOT_APPLICABLE
-        note = "It needs independent draws, which distinct rows of a table are not."
-    elif not _forms(family, learner, fits.design.n):
-        kind = BoundKind.NOT_APPLICABLE
-        note = "It needs the learner's loss_range to have a lower end, or its subgaussian."
-    elif learner.noiseless and family.whole_sample:
+    if bound := inapplicable(family, learner, fits.design.n):
+        return bound
+    if learner.noiseless and family.whole_sample:
         note = (
             "The weights have no noise, so I(W;S) is infinite and I(W;R|S±) is at or near "
             "N log 2. A critic would find a small part of either."
@@ -176,7 +189,6 @@ def without_underfit(bounds: list[GapBound], n: int, quoted: float) -> list[GapB
 def _estimated(
     family: BoundFamily, learner: Learner, fits: Fits, found: Information, floor: float
 ) -> Iterator[GapBound]:
-    forms = _forms(family, learner, fits.design.n)
     method = f"auto ({found.method})"
     information = BoundInformation(
         family.quantity, found.value, found.low, found.high, floor, method, found.at_ceiling
@@ -188,13 +200,20 @@ def _estimated(
         )
         kind = BoundKind.NOT_ESTIMABLE
         yield GapBound(family.name, family.name, kind, information=information, note=note)
-        return
+    else:
+        yield from bounds_from(family, learner, fits, information)
 
+
+def bounds_from(
+    family: BoundFamily, learner: Learner, fits: Fits, information: BoundInformation
+) -> Iterator[GapBound]:
+    """Yield a family's bound in each form, from its `information` and the fits' losses."""
+    forms, floor = _forms(family, learner, fits.design.n), information.floor
     points = fits.design.n if family.whole_sample else 1
     selected, ghost = selected_and_ghost(fits.losses, fits.mask)
     centre = selected if family.given_supersample else learner.loss_range[0]
     parts = {
-        "information": Interval(found.value, found.low, found.high) / points,
+        "information": Interval(information.value, information.low, information.high) / points,
         "training_loss": mean_interval(fits.by_supersample(selected)),
     }
     if any(form.needs_moment for form in forms):
@@ -211,7 +230,7 @@ def _estimated(
             bound.value,
             bound.low,
             bound.high,
-            form.bound(replace(terms, information=floor / points)),
+            None if floor is None else form.bound(replace(terms, information=floor / points)),
             information,
         )
 

@@ -52,6 +52,20 @@ def numbers(name: str, returned: Any) -> Array:
     return values
 
 
+def fitted_weights(model: Any) -> Array:
+    """Copy what `fit` returned as floats, for a learner whose output noise is added to them."""
+    try:
+        weights = floats(model)
+    except (TypeError, ValueError):
+        weights = np.empty(0)
+    if model is None or not weights.size:
+        raise UsageError(
+            f"with output_noise, fit must return the weights as a number or one array, got "
+            f"{model!r:.40}. Flatten the model there, and rebuild it in loss"
+        )
+    return weights
+
+
 def floats(values: Any) -> Array:
     """Copy an array, a list or a torch tensor on any device into a NumPy array of floats."""
     if hasattr(values, "detach"):

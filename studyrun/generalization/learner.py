@@ -12,12 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from studyrun.errors import require
-from studyrun.settings import FLAG, Rule, Settings, setting, whole
+from studyrun.settings import FLAG, Rule, Settings, number, setting, whole
 
 # An array with a row for each point, or a tuple of such arrays, such as (x, y).
 Points = Any
 
 FITS = whole(20, 1_000_000)
+FEWEST_REFITS = 2_000
+REFITS = whole(FEWEST_REFITS, 100_000_000)
+OUTPUT_NOISE = number("from 1e-9 to 1e6", lambda value: 1e-9 <= value <= 1e6)
 
 
 def _is_range(value: Any) -> bool:
@@ -27,6 +30,7 @@ def _is_range(value: Any) -> bool:
 
 _FUNCTION = Rule("a function", callable)
 _OPTIONAL = _FUNCTION.or_exactly(None)
+_NOISE = number("of at least 0", lambda value: value >= 0)
 _RANGE = Rule("(least, most), such as (0, 1)", _is_range, lambda ends: tuple(map(float, ends)))
 
 
@@ -54,6 +58,10 @@ class Learner(Settings):
             and "ISMI".
         table_rows: If `draw` takes distinct rows of a table, how many rows that has.
         fits: How often to fit, where no budget is given.
+        output_noise: A σ. `fit` then returns the weights as a number or an array, and studyrun adds
+            N(0, σ²) to each. MI, CMI and ISMI are then bracketed, with no critic.
+        refits: How many further fits the brackets may take. By default 96,000, or fewer if those
+            would take over two minutes. With 0, critics are used instead.
 
     Example:
         >>> median = Learner(
@@ -77,8 +85,18 @@ class Learner(Settings):
     proven: Callable[[int], Mapping[str, float]] | None = setting(_OPTIONAL, None)
     table_rows: int | None = setting(whole(2, 2**62).or_exactly(None), None)
     fits: int = setting(FITS, 200)
+    output_noise: float = setting(_NOISE, 0.0)
+    refits: int | None = setting(REFITS.or_exactly(0).or_exactly(None), None)
 
-    # These methods, docstrings included, are hashed into the key of every learner's stored fits.
+    title = "learner"  # in a study's record, if it is passed as an object
+    # This stands for the class in the keys of stored fits, so that they outlive a new field.
+    __fingerprint__ = "ab504bc724e9f1601333693cd7daf8e5f4afe5d98c52e8059a93bcc7a3cad44e"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.output_noise:
+            object.__setattr__(self, "noiseless", False)
+
     @property
     def loss_width(self) -> float:
         return self.loss_range[1] - self.loss_range[0]

@@ -15,6 +15,7 @@ from scipy import optimize, special
 from studyrun.generalization.learner import Learner
 from studyrun.generalization.scikit import TableRows
 from studyrun.registry import Registry
+from studyrun.seeds import generator
 from studyrun.settings import POSITIVE, Settings, number, setting, whole
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.base import Array
@@ -51,7 +52,7 @@ class Mean(Shipped):
 
         return Learner(
             draw=lambda count, rng: rng.normal(size=count),
-            fit=lambda z, rng: z.mean() + rng.normal(0, self.noise),
+            fit=lambda z, rng: z.mean(),
             loss=lambda w, z: (w - z) ** 2,
             loss_range=(0, math.inf),
             predict=lambda w, z: np.full(len(z), w),
@@ -60,6 +61,7 @@ class Mean(Shipped):
             subgaussian=lambda n: math.sqrt(2) * (1 + 1 / n + self.noise**2),
             proven=lambda n: {"MI": information("mi", n), "ISMI": information("ismi", n)},
             fits=5000,
+            output_noise=self.noise,
         )
 
 
@@ -148,6 +150,107 @@ class Logistic(_LinearClassifier):
         if self.dimension <= _FEW_WEIGHTS:
             return np.asarray(optimize.root(gradient, start, jac=hessian).x)
         return np.asarray(optimize.minimize(objective, start, jac=gradient, **_L_BFGS).x)
+
+
+@dataclass(frozen=True)
+class NoisyLogistic(Logistic):
+    """`Logistic`, with N(0, noise²) added to each weight."""
+
+    noise: float = setting(_SCALE, 0.0)
+
+    def learner(self) -> Learner:
+        # Through the parent class, so that at no noise its stored fits keep their key.
+        noiseless = Logistic(self.dimension, self.penalty).learner()
+        return replace(noiseless, output_noise=self.noise)
+
+
+@dataclass(frozen=True)
+class _Location(Shipped):
+    """Estimates the centre of Z ~ N(0, I) coordinate by coordinate, under absolute loss."""
+
+    noise: float = setting(_SCALE, 0.1)
+    dimension: int = setting(_DIMENSION, 1)
+
+    def learner(self) -> Learner:
+        return Learner(
+            draw=lambda count, rng: rng.normal(size=(count, self.dimension)),
+            fit=self.fit,
+            loss=lambda w, z: np.abs(z - w).mean(1),
+            loss_range=(0, math.inf),
+            weights=lambda w: w,
+            exchangeable=True,
+            noiseless=True,
+            fits=2000,
+            output_noise=self.noise,
+        )
+
+    def fit(self, z: Array, rng: np.random.Generator) -> Array:
+        cut = self.cut(len(z))
+        return np.asarray(np.sort(z, axis=0)[cut : len(z) - cut].mean(0))
+
+    @abstractmethod
+    def cut(self, n: int) -> int:
+        """How many of `n` points to leave out at each end."""
+
+
+@dataclass(frozen=True)
+class Median(_Location):
+    """The median of Gaussian points, plus noise."""
+
+    def cut(self, n: int) -> int:
+        return (n - 1) // 2
+
+
+@dataclass(frozen=True)
+class TrimmedMean(_Location):
+    """The mean of Gaussian points without the share `trim` at each end, plus noise."""
+
+    trim: float = setting(number("from 0 to under 0.5", lambda value: 0 <= value < 0.5), 0.2)
+
+    def cut(self, n: int) -> int:
+        return int(self.trim * n)
+
+
+@dataclass(frozen=True)
+class RandomFeatures(Shipped):
+    """Ridge regression on random Fourier features (Rahimi and Recht, 2007), plus noise.
+
+    x ~ N(0, 1) and y = sin(2x) + N(0, 0.25), under squared loss. The `dimension` features are
+    drawn once, and are the same in every fit.
+    """
+
+    noise: float = setting(_SCALE, 0.1)
+    dimension: int = setting(_DIMENSION, 5)
+    penalty: float = setting(POSITIVE, 1.0)
+
+    def learner(self) -> Learner:
+        draws = generator("random features").random((self.dimension, 2))
+        frequencies, phases = 2 * special.ndtri(draws[:, 0]), 2 * np.pi * draws[:, 1]
+        ridge = self.penalty * np.eye(self.dimension)
+
+        def embedded(x: Array) -> Array:
+            return np.asarray(math.sqrt(2) * np.cos(x[:, None] * frequencies + phases))
+
+        def draw(count: int, rng: np.random.Generator) -> Labelled:
+            x = rng.normal(size=count)
+            return x, np.sin(2 * x) + rng.normal(0, 0.5, count)
+
+        def fit(points: Labelled, rng: np.random.Generator) -> Array:
+            x = embedded(points[0])
+            return np.linalg.solve(x.T @ x + ridge, points[1] @ x)
+
+        return Learner(
+            draw,
+            fit,
+            loss=lambda w, points: (embedded(points[0]) @ w - points[1]) ** 2,
+            loss_range=(0, math.inf),
+            predict=lambda w, points: embedded(points[0]) @ w,
+            weights=lambda w: w,
+            exchangeable=True,
+            noiseless=True,
+            fits=2000,
+            output_noise=self.noise,
+        )
 
 
 @dataclass(frozen=True)
@@ -251,5 +354,14 @@ def _classify(network: Any, rows: TableRows) -> Any:
 LEARNERS: Registry[Any] = Registry(
     "learner",
     object,
-    {"gaussian-mean": Mean, "ridge": Ridge, "logistic": Logistic, "sgld": Sgld, "mlp": DigitsMlp},
+    {
+        "gaussian-mean": Mean,
+        "median": Median,
+        "trimmed-mean": TrimmedMean,
+        "ridge": Ridge,
+        "random-features": RandomFeatures,
+        "logistic": NoisyLogistic,
+        "sgld": Sgld,
+        "mlp": DigitsMlp,
+    },
 )

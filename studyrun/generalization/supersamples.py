@@ -9,7 +9,8 @@
 import random
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -152,9 +153,9 @@ def run_fit(learner: Learner, design: Design, number: int) -> SupersampleFit:
     """
     n, supersample = design.n, number // design.masks
     with located(design.fit_name(number)):
-        rng = _seeded(design.seed, n, "supersample", supersample)
+        rng = seeded(design.seed, n, "supersample", supersample)
         drawn = checked.drawn(checked.call("draw", learner.draw, 2 * n, rng), 2 * n)
-        checksum = np.array(zlib.crc32(_as_pairs(drawn, n).tobytes()))
+        checksum = np.array(zlib.crc32(_as_numbers(drawn, 2 * n).tobytes()))
         # Shuffled, so that a source which returns its points sorted still gives like pairs.
         points = take(drawn, rng.permutation(2 * n))
 
@@ -162,7 +163,7 @@ def run_fit(learner: Learner, design: Design, number: int) -> SupersampleFit:
         mask_rng = generator(design.seed, n, "mask", number)
         mask, focus = mask_rng.random(n) < 0.5, mask_rng.integers(n)
         training = take(points, 2 * np.arange(n) + ~mask)
-        model = checked.call("fit", learner.fit, training, _seeded(design.seed, n, "fit", number))
+        model = _model(learner, training, seeded(design.seed, n, "fit", number))
 
         losses = checked.per_point_values("loss", learner.loss, model, points, n)
         checked.require_range(losses, learner.loss_range)
@@ -170,10 +171,11 @@ def run_fit(learner: Learner, design: Design, number: int) -> SupersampleFit:
         weights: Array = np.empty(0)
         if learner.predict:
             predictions = checked.per_point_values("predict", learner.predict, model, points, n)
-        if learner.weights:
-            returned = checked.call("weights", learner.weights, model)
+        if learner.weights or learner.output_noise:
+            returned = checked.call("weights", learner.weights or np.ravel, model)
             weights = checked.numbers("weights", returned).ravel()
-        pairs = _features(learner, points, n) if weights.size else np.empty((n, 2, 0))
+        pairs = features(learner, points, 2 * n) if weights.size else np.empty((2 * n, 0))
+        pairs = pairs.reshape(n, 2, pairs.shape[1])
 
     columns = np.array([weights.size, pairs.shape[2]])
     if not 0 < columns.min() <= columns.max() <= MOST_COLUMNS:
@@ -190,8 +192,8 @@ def run_fits(learner: Learner, design: Design, count: int) -> Fits:
     return Fits.of(design, [run_fit(learner, design, number) for number in range(count)])
 
 
-def _seeded(*parts: int | str) -> np.random.Generator:
-    """Also seeds the global generators, which much model code draws from."""
+def seeded(*parts: int | str) -> np.random.Generator:
+    """Return a generator, and also seed the global ones, which much model code draws from."""
     rng = generator(*parts)
     seed = int(rng.integers(2**32))
     random.seed(seed)
@@ -201,17 +203,42 @@ def _seeded(*parts: int | str) -> np.random.Generator:
     return rng
 
 
-def _features(learner: Learner, points: Points, n: int) -> Array:
+@contextmanager
+def global_generators_kept() -> Iterator[None]:
+    """Put Python's, NumPy's and torch's global generators back after a block that seeds them."""
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_rng_state, torch.get_rng_state())
+        yield
+
+
+def draw_points(learner: Learner, count: int, rng: np.random.Generator) -> Points:
+    """Draw `count` points in a random order, even from a source that returns them sorted."""
+    points = checked.drawn(checked.call("draw", learner.draw, count, rng), count)
+    return take(points, rng.permutation(count))
+
+
+def features(learner: Learner, points: Points, count: int) -> Array:
+    """Return `count` points as numbers, of (count, columns). If they are not, it has no columns."""
     if learner.features:
-        points = checked.drawn(checked.call("features", learner.features, points), 2 * n)
-    return _as_pairs(points, n)
+        points = checked.drawn(checked.call("features", learner.features, points), count)
+    return _as_numbers(points, count)
 
 
-def _as_pairs(points: Points, n: int) -> Array:
-    """With no columns, if the points are not all finite numbers."""
+def _model(learner: Learner, training: Points, rng: np.random.Generator) -> Any:
+    model = checked.call("fit", learner.fit, training, rng)
+    if not learner.output_noise:
+        return model
+    weights = checked.numbers("fit", checked.fitted_weights(model))
+    return weights + rng.normal(0, learner.output_noise, weights.shape)
+
+
+def _as_numbers(points: Points, count: int) -> Array:
     try:
         parts = points if isinstance(points, tuple) else (points,)
-        pairs = np.dstack([checked.floats(part).reshape(n, 2, -1) for part in parts])
+        values = np.hstack([checked.floats(part).reshape(count, -1) for part in parts])
     except (TypeError, ValueError):
-        return np.empty((n, 2, 0))
-    return pairs if np.isfinite(pairs).all() else np.empty((n, 2, 0))
+        return np.empty((count, 0))
+    return values if np.isfinite(values).all() else np.empty((count, 0))

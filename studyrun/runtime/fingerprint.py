@@ -128,6 +128,8 @@ class _Values:
             return hashlib.sha256(text).digest()
         if id(subject) in self._open or len(self._open) > _DEEPEST:
             return b""
+        if isinstance(subject, type) and (pinned := vars(subject).get("__fingerprint__")):
+            return bytes.fromhex(pinned)
         if id(subject) not in self._done:
             self._open.add(id(subject))
             parts = b"".join(map(self.digest, self._parts(subject)))

@@ -8,6 +8,7 @@ from studyrun.tasks.correlated_gaussian import CorrelatedGaussian, Staircase
 from studyrun.tasks.gaussian_mean import GaussianMean
 
 __all__ = [
+    "LEARNER_TASK",
     "TABLE_TASK",
     "TASKS",
     "CorrelatedGaussian",
@@ -20,6 +21,7 @@ __all__ = [
 ]
 
 TABLE_TASK = "table"
+LEARNER_TASK = "learner"
 
 TASKS: Registry[type[Task]] = Registry(
     "task",
@@ -44,6 +46,9 @@ TASKS: Registry[type[Task]] = Registry(
         "volatility": channels.Volatility,
         "catalogue": Catalogue,
     },
-    # Reading a table needs libraries that the numerical core goes without.
-    elsewhere={TABLE_TASK: "studyrun.estimation.task:TableTask"},
+    # These are built on the layers above this one.
+    elsewhere={
+        TABLE_TASK: "studyrun.estimation.task:TableTask",
+        LEARNER_TASK: "studyrun.generalization.task:LearnerTask",
+    },
 )

@@ -113,6 +113,9 @@ class Task(Settings, ABC):
         """Return the task, set up to find any files that its settings name through `code`."""
         return self
 
+    def require_truth_for(self, rows: int) -> None:
+        """Raise `UsageError` if the truth is too rough to score estimates from that many rows."""
+
     @property
     def has_truth(self) -> bool:
         """Whether the information is known. It is not for `Observed` data."""

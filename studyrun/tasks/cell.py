@@ -63,6 +63,8 @@ class Cell:
             task = task_class.from_table(settings).with_files(code)
             if ":" in name and not tried:
                 try_out(task)
+            if not tried:
+                task.require_truth_for(samples)
             if through is not None and through != NO_MAP:
                 task = Mapped(task, through)
             most = min(MAX_VALUES // task.columns, task.most_rows)

@@ -28,6 +28,7 @@ from studyrun.generalization.supersamples import Design, run_fit, run_fits, sele
 MEAN = Learner(
     lambda count, rng: rng.normal(size=count), lambda z, rng: z.mean(), lambda w, z: (w - z) ** 2
 )
+BY_CRITICS = replace(Mean().learner(), refits=0)
 MEMORISER = Learner(
     lambda count, rng: rng.random(count),
     lambda z, rng: z,
@@ -108,7 +109,7 @@ def test_order_matters_only_to_a_learner_not_declared_exchangeable():
 
 
 def test_the_gaussian_mean_meets_its_true_bounds(gaussian):
-    result = assess(Mean().learner(), gaussian)
+    result = assess(BY_CRITICS, gaussian)
     for name, truth in {"MI": 0.449, "ISMI": 0.309, "CMI": 0.502, "ICIMI": 0.294}.items():
         # Three standard errors. benchmarks/bound_truths.py counts how often the intervals cover.
         assert abs(result[name].value - truth) < 0.75 * (result[name].high - result[name].low), name
@@ -152,11 +153,11 @@ def test_an_underfit_critic_gets_no_number(gaussian, monkeypatch, point, sample,
 
     monkeypatch.setattr(portfolio, "auto", critic)
     monkeypatch.setattr(portfolio, "auto_selection", critic)
-    result = assess(Mean().learner(), gaussian)
+    result = assess(BY_CRITICS, gaussian)
     lower = [bound for bound in result.bounds if bound.kind is BoundKind.LOWER]
     assert {bound.family for bound in lower} == shown
     assert all(bound.value > result.quoted for bound in lower)
-    assert result.quoted == assess(Mean().learner(), gaussian, indices=0).quoted
+    assert result.quoted == assess(BY_CRITICS, gaussian, indices=0).quoted
 
 
 def test_critics_see_the_pair_that_the_mask_chose_from():
@@ -180,7 +181,7 @@ def test_every_shipped_learner_is_reproducible_and_overfits(name):
     learner = (DigitsMlp(steps=20) if name == "mlp" else LEARNERS[name]()).learner()
     fits = run_fits(learner, Design(4), 20 if name == "mlp" else 100)
     assert np.array_equal(run_fit(learner, Design(4), 7).losses, fits.losses[7])
-    result = assess(learner, fits, indices=0)
+    result = assess(replace(learner, refits=2000), fits, indices=0)
     assert 0 < result.gap.low < result.gap.value < result.quoted
     for bound in result.bounds:
         assert bound.note if bound.value is None else bound.value >= result.gap.value

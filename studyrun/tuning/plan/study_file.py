@@ -25,7 +25,7 @@ from studyrun.estimators.training.knobs import CONTEXTS
 from studyrun.estimators.variants import VARIANTS
 from studyrun.registry import UserCode
 from studyrun.settings import SEED, TABLE, TEXT, Rule, check_keys, one_of, read_toml
-from studyrun.tasks import TABLE_TASK, TASKS
+from studyrun.tasks import LEARNER_TASK, TABLE_TASK, TASKS
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.plan.from_python import as_plain
 from studyrun.tuning.plan.space import Space
@@ -315,9 +315,10 @@ def _files(
         parts += [cell.task_name for cell in grid.cells]
         for recipe in grid.recipes.values():
             parts += [recipe[name] for name, knob in recipe.knobs.items() if knob.parts]
-    cells = [cell for regime in regimes for cell in regime.seen]
+    cells = [cell for regime in regimes for cell in regime.seen + regime.unseen]
     cells += [cell for grid in grids for cell in grid.cells]
     extra = [TEXT.check("files", name) for name in extra]
     extra += [cell.to_dict()["file"] for cell in cells if cell.task_name == TABLE_TASK]
+    parts += [cell.to_dict()["learner"] for cell in cells if cell.task_name == LEARNER_TASK]
     named = {name: code.find_file(name) for name in extra}
     return dict(sorted((code.sources(parts).files | named).items()))
