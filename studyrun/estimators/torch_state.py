@@ -7,19 +7,8 @@ import torch
 
 
 @contextmanager
-def cuda_products(precision: str) -> Iterator[None]:
-    """Set the precision of a GPU's float32 matrix products for a block: "ieee" or "tf32"."""
-    matmul = torch.backends.cuda.matmul
-    before, matmul.fp32_precision = matmul.fp32_precision, precision
-    try:
-        yield
-    finally:
-        matmul.fp32_precision = before
-
-
-@contextmanager
 def torch_defaults() -> Iterator[None]:
-    """Run a block or a decorated function with torch's default grad mode, dtype and device.
+    """Run a block or a decorated function with torch's default grad mode, precision and device.
 
     An estimate is often asked for inside an evaluation loop, under `torch.no_grad`,
     `inference_mode` or `autocast`. Its critics must still train, and give the same value.
@@ -34,5 +23,15 @@ def torch_defaults() -> Iterator[None]:
             stack.enter_context(torch.device("cpu"))
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
-        stack.enter_context(cuda_products("ieee"))
+        _use_full_precision(stack)
         yield
+
+
+def _use_full_precision(afterwards: ExitStack) -> None:
+    """Turn off TF32 and bfloat16 in float32 products, which would round the data themselves."""
+    for backend in torch.backends.cuda.matmul, torch.backends.mkldnn.matmul:  # type: ignore[attr-defined]
+        afterwards.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+        backend.fp32_precision = "ieee"
+    # torch has an older setting beside those, and raises an error where they disagree.
+    afterwards.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+    torch.set_float32_matmul_precision("highest")

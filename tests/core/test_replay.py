@@ -106,6 +106,18 @@ def test_the_paper_recipe_keeps_to_its_operations_and_transfers(graphs, monkeypa
     assert calls["send"] == 6 + 1  # each epoch's shuffles are drawn during the one before
 
 
+def test_a_step_that_cannot_be_captured_runs_plainly(request, monkeypatch):
+    def refuse(graph):
+        graph.__exit__(None, None, None)
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    expected = measure(CELL, Recipe(**SMALL), 2, device="cpu")
+    request.getfixturevalue("graphs")
+    monkeypatch.setattr(EmulatedGraph, "capture_end", refuse)
+    with pytest.warns(SlowStepWarning, match="not permitted"):
+        assert measure(CELL, Recipe(**SMALL), 2, device="cpu").estimates == expected.estimates
+
+
 def test_a_loss_with_a_memory_on_the_host_is_not_replayed(graphs):
     calls = count()
     counting = Variant(

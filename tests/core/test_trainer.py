@@ -300,6 +300,15 @@ def test_recipes_that_differ_in_numbers_share_a_stack_and_get_their_own_results(
     assert len({round(found.estimates[0], 3) for found in together}) == len(recipes)
 
 
+def test_a_callers_rounded_products_change_no_estimate_and_are_kept(request):
+    recipe = RECIPES["paper"].replace(max_epochs=2)
+    expected = measure(CELL, recipe, 2, device="cpu").estimates
+    request.addfinalizer(lambda: torch.set_float32_matmul_precision("highest"))
+    torch.set_float32_matmul_precision("medium")
+    assert measure(CELL, recipe, 2, device="cpu").estimates == expected
+    assert torch.get_float32_matmul_precision() == "medium"
+
+
 def test_a_critic_of_the_wrong_shape_is_named(monkeypatch):
     class Flat(Part):
         def __call__(self, weights, batch):

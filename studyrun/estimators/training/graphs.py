@@ -13,6 +13,8 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from studyrun.estimators.devices import is_out_of_memory
+
 _WAITED = "called a synchronizing CUDA operation"  # how torch's warning begins
 
 
@@ -81,19 +83,30 @@ class Replayed:
             return expected
 
         _restore(state, before)
+        try:
+            graph = self._record(argument)
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
+            self._give_up(f"capturing it failed: {str(error).splitlines()[0]}")
+        else:
+            graph.replay()
+            if torch.allclose(self._result, expected, rtol=1e-6, atol=1e-9, equal_nan=True):
+                self._graph = graph
+                return self._result
+            self._give_up("a replay gave other values")
+        _restore(state, before)
+        return self._function(argument)
+
+    def _record(self, argument: Tensor) -> torch.cuda.CUDAGraph:
+        """Not through `torch.cuda.graph`, whose garbage collection outlasts a small fit."""
         self._argument, graph = argument.clone(), torch.cuda.CUDAGraph()
         graph.capture_begin(capture_error_mode="thread_local")
         try:
             self._result = self._function(self._argument)
         finally:
             graph.capture_end()
-        graph.replay()
-        if torch.allclose(self._result, expected, rtol=1e-6, atol=1e-9, equal_nan=True):
-            self._graph = graph
-            return self._result
-        self._give_up("a replay gave other values")
-        _restore(state, before)
-        return self._function(argument)
+        return graph
 
     def _give_up(self, cause: str) -> None:
         self._is_plain = True
