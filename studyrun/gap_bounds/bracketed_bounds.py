@@ -9,7 +9,7 @@ from functools import partial
 from scipy import special
 
 from studyrun.gap_bounds.counted_bounds import CountedBound
-from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound
+from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound, rounded_up
 from studyrun.gap_bounds.weight_bounds import (
     BoundFamily,
     bounds_from,
@@ -26,7 +26,8 @@ from studyrun.reporting.numbers import Interval, format_number
 USUAL_REFITS = 96_000
 _MOST_SECONDS = 120  # that refits may take, unless the learner says how many to run
 _TIMED_FITS = 4
-_WIDE = 0.06  # as a share of the upper end. The middle of a narrower bracket is good to 3%
+_ROUNDING = 1e-6  # nats
+_WIDE = 0.15  # an interval's width over its top. That is about 7% of the bound
 
 
 def bracketed_bounds(
@@ -56,7 +57,7 @@ def bracketed_bounds(
             continue
         say(f"Bracketing {family.quantity} from the known noise.")
         ends = bracket(refits, family.name.lower(), budget, fits.design.seed)
-        nats = _interval(ends, most.get(family.name))
+        nats = interval(ends, most.get(family.name))
         if family.name == "MI":  # independent points have Σ I(W;Z_i) ≤ I(W;S)
             most["ISMI"] = nats / n
         with_seed = is_random and family.whole_sample
@@ -79,7 +80,8 @@ def _family(
     if with_seed:
         quantity = quantity.replace("W;S", "W;S,seed").replace("W;R", "W;R,seed")
     information = BoundInformation(quantity, nats.value, nats.low, nats.high, None, method)
-    note, freedom = _note(ends, nats, budget, with_seed), min(ends.freedom, fits.supersamples - 1)
+    note = _note(quantity, nats, budget, with_seed)
+    freedom = min(ends.freedom, fits.supersamples - 1)
     for bound in bounds_from(family, learner, fits, information):
         assert bound.value is not None
         assert bound.high is not None
@@ -110,8 +112,11 @@ def _budget(refits: Refits, weights: int) -> tuple[int, str]:
     )
 
 
-def _interval(ends: Bracket, most: Interval | None) -> Interval:
-    """The upper end, in an interval from under the lower end to over the upper one."""
+def interval(ends: Bracket, most: Interval | None = None) -> Interval:
+    """Return a bracket's upper end, in a 95% interval that holds both ends.
+
+    `most` is an information that this one cannot exceed.
+    """
     t = float(special.stdtrit(ends.freedom, (1 + LEVEL) / 2))
     value, high = ends.upper.value, ends.upper.value + t * ends.upper.error
     if most and most.high < high:
@@ -120,22 +125,22 @@ def _interval(ends: Bracket, most: Interval | None) -> Interval:
     return Interval(*(max(0.0, nats) for nats in (value, low, high)))
 
 
-def _note(ends: Bracket, nats: Interval, budget: int, with_seed: bool) -> str:
-    notes = []
-    if nats.value - ends.lower.value > _WIDE * nats.value > 0:
-        notes.append(
-            f"The bracket is wide, from {format_number(max(0.0, ends.lower.value), 3)} to "
-            f"{format_number(nats.value, 3)} nats. The bound uses its upper end, so it holds but "
-            f"may be loose. A larger `refits` than {budget:,} narrows it."
+def _note(quantity: str, nats: Interval, budget: int, with_seed: bool) -> str:
+    note = (
+        f"The known noise puts {quantity} between {format_number(nats.low, 3)} and "
+        f"{rounded_up(nats.high)} nats. The top of the bound's interval can be quoted."
+    )
+    if nats.high - nats.low > max(_WIDE * nats.high, _ROUNDING):
+        note += (
+            " The bracket is wide, so the bound may be loose. Raising the learner's `refits` from "
+            f"{budget:,} narrows it."
         )
-    elif budget < USUAL_REFITS:
-        notes.append(f"It rests on {budget:,} refits. A larger `refits` narrows its interval.")
     if with_seed:
-        notes.append(
-            "`fit` is random, so the bracket counts its seed as data. The bound holds, but the "
-            "information in the training set alone may be far less."
+        note += (
+            " `fit` is random, so its seed counts as data. The bound holds, but the information in "
+            "the training set alone may be far less."
         )
-    return " ".join(notes)
+    return note
 
 
 def _upper_limit(value: float, high: float, freedom: int, risk: float) -> float:

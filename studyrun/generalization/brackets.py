@@ -4,7 +4,7 @@ A block is K fits that share a context: a supersample for CMI, a point for ISMI,
 Blocks are independent, so every standard error is taken over blocks.
 
 A narrow bracket needs large blocks, and an average over contexts needs many. So further contexts
-get a small group of fits each, whose Gaussian information serves as a control variate.
+get a small group of fits each, from which a control variate's mean is taken.
 docs/known-noise.md has the method.
 """
 
@@ -15,19 +15,18 @@ from typing import NamedTuple
 import numpy as np
 
 from studyrun.errors import located
-from studyrun.generalization.mixtures import (
-    gaussian_information,
-    known_conditional_bounds,
-    log_kernel_sum,
-)
+from studyrun.generalization.control_variates import ExplainedVariance, GaussianInformation
+from studyrun.generalization.mixtures import known_conditional_bounds, log_kernel_sum
 from studyrun.generalization.refits import Refits
 from studyrun.generalization.supersamples import seeded
 from studyrun.tasks.base import Array, Truth
 
 MOST_WEIGHTS = 256  # the cost of a block's distances grows with them
-_GROUP = 16  # fits on each further context
+_PILOT_FITS = 100
 _FEWEST_BLOCKS = 10
 _MOST_POINTS = 1_000_000  # that are drawn at once
+
+_Control = GaussianInformation | ExplainedVariance
 
 
 class Estimate(NamedTuple):
@@ -79,12 +78,15 @@ def bracket(refits: Refits, quantity: str, budget: int, seed: int = 0) -> Bracke
         >>> found = bracket(Refits(Median().learner(), 20), "mi", 96_000)  # doctest: +SKIP
         >>> found.lower.value, found.upper.value  # doctest: +SKIP
     """
-    count, size, groups = _layout(quantity, budget, refits.n)
     draw = getattr(refits, quantity)
     with located(f"a refit for {quantity.upper()}"):
         rng = seeded(seed, refits.n, "bracket", quantity)
-        blocks = [_block(draw(size, rng), rng) for _ in range(count)]
-        further = np.array([_control(draw(_GROUP, rng)) for _ in range(groups)])
+        control: _Control = GaussianInformation()
+        if quantity == "ismi":
+            control = ExplainedVariance(pilot=refits.mi(_PILOT_FITS, rng)[0])
+        count, size, groups = _layout(quantity, budget, refits.n, control.group)
+        blocks = [_block(draw(size, rng), control, rng) for _ in range(count)]
+        further = np.array([control.of_group(draw(control.group, rng)) for _ in range(groups)])
     lowers, uppers, controls, pmi_moments = map(np.array, zip(*blocks, strict=True))
 
     # Each block takes the upper bound that is tightest on the others, so choosing adds no bias.
@@ -94,8 +96,9 @@ def bracket(refits: Refits, quantity: str, budget: int, seed: int = 0) -> Bracke
     upper = uppers[:, 0] - lowers[:, 1:].sum(1)
     middles = (lower + upper) / 2
     middle = _mean(middles, controls, further)
+    widths = (uppers - lowers).mean(0)
     # ISMI's two terms are biased alike, so only the difference of their widths puts it in doubt.
-    doubt = float(_net((uppers - lowers).mean(0))) / 2
+    doubt = float(widths[0] - widths[1:].sum()) / 2
     # The blocks' few contexts may hold more information than most, and then more variance too.
     mean, square = pmi_moments.mean(0)
     truth = Truth(
@@ -108,7 +111,7 @@ def bracket(refits: Refits, quantity: str, budget: int, seed: int = 0) -> Bracke
     return Bracket(*ends, count - (2 if groups else 1), truth, count, size)
 
 
-def _layout(quantity: str, budget: int, n: int) -> tuple[int, int, int]:
+def _layout(quantity: str, budget: int, n: int, group: int) -> tuple[int, int, int]:
     """Split a budget of fits into a number of blocks, their size, and a number of small groups.
 
     A block costs its size squared, so the size grows slowly with the budget.
@@ -120,11 +123,11 @@ def _layout(quantity: str, budget: int, n: int) -> tuple[int, int, int]:
         budget //= 6  # ISMI fits twice for each
         in_blocks = budget if quantity == "mi" else 3 * budget // 4
         size = min(170 * budget**0.25, _MOST_POINTS / n)
-    size = _GROUP * max(1, int(min(size, in_blocks / _FEWEST_BLOCKS) / _GROUP))
-    return in_blocks // size, size, (budget - in_blocks) // _GROUP
+    size = group * max(1, int(min(size, in_blocks / _FEWEST_BLOCKS) / group))
+    return in_blocks // size, size, (budget - in_blocks) // group
 
 
-def _block(centres: Array, rng: np.random.Generator) -> _Block:
+def _block(centres: Array, control: _Control, rng: np.random.Generator) -> _Block:
     noise = rng.normal(size=centres.shape[1:])
     lowers, uppers, pmis = zip(
         *(known_conditional_bounds(term, noise) for term in centres), strict=True
@@ -134,17 +137,7 @@ def _block(centres: Array, rng: np.random.Generator) -> _Block:
         free, held = centres
         pmi = log_kernel_sum(held + noise, held) - log_kernel_sum(held + noise, free)
     moments = np.array([pmi.mean(), (pmi**2).mean()])
-    return _Block(np.array(lowers), np.array(uppers), _control(centres), moments)
-
-
-def _control(centres: Array) -> float:
-    """The mean Gaussian information of small groups, whose expectation is the same at any size."""
-    groups = centres.reshape(len(centres), -1, _GROUP, centres.shape[-1])
-    return float(_net(gaussian_information(groups).mean(1)))
-
-
-def _net(terms: Array) -> Array:
-    return np.asarray(terms[0] - terms[1:].sum(0))
+    return _Block(np.array(lowers), np.array(uppers), control.of_block(centres), moments)
 
 
 def _mean(values: Array, controls: Array, further: Array) -> Estimate:

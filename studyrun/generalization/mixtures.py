@@ -43,7 +43,7 @@ def known_conditional_bounds(centres: Array, noise: Array) -> tuple[float, Array
         uppers = own.mean() - np.logaddexp(*(np.log(shares) + densities)).mean(1)
 
     # A control variate of mean 0. For Gaussian centres it cancels all the luck of the noise.
-    variances, axes = _principal_axes(centres)
+    variances, axes = principal_axes(centres)
     luck = 0.5 * (((noise @ axes.T) ** 2).mean(0) - 1) @ (variances / (1 + variances))
     return float(pmi.mean() + luck), uppers + luck, pmi
 
@@ -66,24 +66,15 @@ def log_kernel_sum(outputs: Array, centres: Array, leave_out: bool = False) -> A
     return np.concatenate(sums)
 
 
-def gaussian_information(centres: Array) -> Array:
-    """Compute ½ log det(I + Σ), which I(W; G) would be if G were Gaussian with the sample's Σ.
-
-    `centres` has shape (..., K, weights), and the result (...).
-    """
-    centred = centres - centres.mean(-2, keepdims=True)
-    variances = np.linalg.svd(centred, compute_uv=False) ** 2 / (centres.shape[-2] - 1)
-    return np.asarray(0.5 * np.log1p(variances).sum(-1))
-
-
-def _principal_axes(centres: Array) -> tuple[Array, Array]:
+def principal_axes(centres: Array) -> tuple[Array, Array]:
+    """Return the variances of (K, weights) centres along their principal axes, and the axes."""
     _, lengths, axes = np.linalg.svd(centres - centres.mean(0), full_matrices=False)
     return lengths**2 / (len(centres) - 1), axes
 
 
 def _log_gaussian(outputs: Array, centres: Array) -> Array:
     """log N(w; mean, I + Σ) of the centres, without the 2π that the kernels also leave out."""
-    variances, axes = _principal_axes(centres)
+    variances, axes = principal_axes(centres)
     offsets = outputs - centres.mean(0)
     along = offsets @ axes.T
     squares = along**2 @ (1 / (1 + variances)) + ((offsets - along @ axes) ** 2).sum(-1)

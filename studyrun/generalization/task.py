@@ -36,6 +36,8 @@ from studyrun.tasks.base import Array, Need, Pairs, Task, Truth
 # The truth's error may be this share of the least error of an estimate, so it adds at most a
 # quarter to any MSE.
 _SHARE_OF_FLOOR = 0.5
+_HOPELESS = 30  # times the refits. A bracket that needs more is too near log K
+_ROUNDING = 1e-6  # nats
 _PILOT_ROWS = 16
 _LEARNER = Rule(
     "a learner's name, such as median or file.py:learner",
@@ -108,23 +110,17 @@ class LearnerTask(Task):
 
     def require_truth_for(self, rows: int) -> None:
         truth = self.truth()
-        floor = math.sqrt(truth.pmi_variance / rows)
-        if truth.standard_error <= _SHARE_OF_FLOOR * floor + 1e-6:  # which is float32's rounding
+        allowed = _SHARE_OF_FLOOR * math.sqrt(truth.pmi_variance / rows) + _ROUNDING
+        if (shortfall := (truth.standard_error / allowed) ** 2) <= 1:
             return
-        shortfall = (truth.standard_error / (_SHARE_OF_FLOOR * floor or 1e-6)) ** 2
-        remedy = "Raise noise"
-        if shortfall < 20:  # beyond that the bracket is too near log K for any budget
-            refits = int(float(f"{2 * shortfall * self.refits:.1g}"))
-            remedy = (
-                f"Try refits = {refits}, at most {int(rows / shortfall)} samples, or more noise"
-            )
-        elif rows / shortfall >= 100:
-            remedy += f", or use at most {int(rows / shortfall)} samples"
+        remedies = [f"at most {int(rows / shortfall):,} samples"] if rows > 100 * shortfall else []
+        if shortfall < _HOPELESS:
+            remedies.insert(0, f"refits = {float(f'{2 * shortfall * self.refits:.1g}'):.0f}")
         raise UsageError(
             f"the {self.quantity.upper()} of {self.learner} at n = {self.n} and noise = "
-            f"{self.noise:g} is known only as {truth.value:.3g} ± {truth.standard_error:.2g} nats. "
-            f"That is too rough to score estimates from {rows:,} samples, whose error may be as "
-            f"small as {floor:.2g}. {remedy}"
+            f"{self.noise:g} is known only as {truth.value:.3g} ± {truth.standard_error:.2g} nats, "
+            f"too rough to score estimates from {rows:,} samples. Try "
+            + ", or ".join([*remedies, "more noise"])
         )
 
     @property
