@@ -43,8 +43,9 @@ _LEARNER = Rule(
     "a learner's name, such as median or file.py:learner",
     lambda value: isinstance(value, str | Learner) or callable(value),
 )
-# A truth takes seconds, and every trial builds its cells anew.
-_TRUTHS: dict[Hashable, Truth] = {}
+# A truth takes seconds, and every trial builds its cells anew. The task is kept with it, so
+# that its learner's address passes to no other object.
+_TRUTHS: dict[Hashable, tuple[Truth, Task]] = {}
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,9 @@ class LearnerTask(Task):
         if self._identity not in _TRUTHS:
             with self._running():
                 self._require_a_truth()
-                _TRUTHS[self._identity] = bracket(self._refits, self.quantity, self.refits).truth
-        return _TRUTHS[self._identity]
+                found = bracket(self._refits, self.quantity, self.refits)
+            _TRUTHS[self._identity] = found.truth, self
+        return _TRUTHS[self._identity][0]
 
     def require_truth_for(self, rows: int) -> None:
         truth = self.truth()
@@ -156,7 +158,7 @@ class LearnerTask(Task):
         """Equal where the truths are: the settings, the learner's code, and what it gives."""
         name = LEARNERS.name_of(self.learner, self._code)
         files = self._code.sources([name]).files.values()
-        code = name, self._code.objects.get(name), *map(code_digest, files)
+        code = name, id(self._code.objects.get(name)), *map(code_digest, files)
         return astuple(replace(self, learner=name)), code, np.hstack(self._pilot).tobytes()
 
     @cached_property

@@ -9,6 +9,7 @@ from studyrun.estimators.recipe import AUTO, ESTIMATORS, METHOD, PAPER, RECIPES
 from studyrun.estimators.variants import VARIANTS
 from studyrun.registry import OBJECT
 from studyrun.reporting.numbers import counted, format_number, format_value, listing
+from studyrun.tasks import LEARNER_TASK
 from studyrun.tuning.trial import Trial
 
 _SETTING_SYMBOLS = {"n": "N", "samples": "M", "noise": "σ_ε", "sigma": "σ"}
@@ -163,6 +164,8 @@ def describe_cell(cell: Mapping[str, Any]) -> str:
         subject = _QUANTITIES[settings.pop("quantity")]
         if settings.get("sigma") == 1:
             del settings["sigma"]
+    elif subject == LEARNER_TASK and all(key in settings for key in ("quantity", "learner")):
+        subject = f"{_QUANTITIES[settings.pop('quantity')]} of {part_name(settings.pop('learner'))}"
     return f"{subject} at {describe_settings(settings)}" if settings else subject
 
 
