@@ -12,6 +12,7 @@ from typing import Any
 from studyrun.errors import UsageError, argument, located, require
 from studyrun.gap_bounds.result import case_title
 from studyrun.gap_bounds.weight_bounds import analytic_bounds
+from studyrun.generalization.checkpoints import CHECKPOINT, at_checkpoint
 from studyrun.generalization.learner import FITS, Learner
 from studyrun.generalization.scikit import from_estimator
 from studyrun.generalization.shipped import LEARNERS, Shipped
@@ -45,20 +46,41 @@ _UNDECLARED = {name: getattr(Learner, name) for name in _READ_AFTERWARDS.split()
 class LearnerCase:
     """One experiment: a learner with fixed settings, at one training-set size N.
 
-    `budget` is the number of times that it is to be fitted.
+    `budget` is the number of times that it is to be fitted. A learner with checkpoints has a case
+    for each, whose index is `checkpoint`. They share the training of `trained`.
     """
 
     name: str
     settings: dict[str, Any]
-    learner: Learner
+    trained: Learner
     fingerprint: Fingerprint
     design: Design
     budget: int
+    checkpoint: int | None = None
+
+    @cached_property
+    def learner(self) -> Learner:
+        """The learner whose gap is bounded."""
+        if self.checkpoint is None:
+            return self.trained
+        return at_checkpoint(self.trained, self.checkpoint)
+
+    @property
+    def training_key(self) -> str:
+        """A hash that is equal for cases whose fits come from the same trainings."""
+        return f"{derive_seed(self.fingerprint.text, json.dumps(asdict(self.design))):032x}"
 
     @property
     def key(self) -> str:
         """The hash under which its fits are stored."""
-        return f"{derive_seed(self.fingerprint.text, json.dumps(asdict(self.design))):032x}"
+        return self.training_key + ("" if self.checkpoint is None else f"/{self.checkpoint}")
+
+    def by_checkpoint(self) -> list[LearnerCase]:
+        """Return a case for each of the learner's checkpoints, or just this if it has none."""
+        return [
+            replace(self, settings=self.settings | {CHECKPOINT: reached}, checkpoint=index)
+            for index, reached in enumerate(self.trained.checkpoints or ())
+        ] or [self]
 
     @property
     def identity(self) -> str:
@@ -150,15 +172,21 @@ class BoundsRequest(Settings):
                 # Newer than stored fits, whose keys they change only by changing a fit.
                 for newer in ["refits"] if learner.output_noise else ["refits", "output_noise"]:
                     del vars(fitted)[newer]
+                if not learner.checkpoints:
+                    del vars(fitted)["checkpoints"]
                 shipped = ("studyrun.generalization",)
                 fingerprint = Fingerprint(fitted, self.file, shipped, _SAME_FITS_SINCE)
                 for design in designs:
                     learner.require_enough_rows(design.n)
                     list(analytic_bounds(learner, design.n))  # a mistake there should cost no fits
                     budget = self._budget(learner, design)
-                    yield LearnerCase(self.name, settings, learner, fingerprint, design, budget)
+                    case = LearnerCase(self.name, settings, learner, fingerprint, design, budget)
+                    yield from case.by_checkpoint()
 
     def _make(self, source: Any, settings: dict[str, Any], called: bool = False) -> Learner:
+        if "refits" in settings:  # which every learner has
+            others = {name: value for name, value in settings.items() if name != "refits"}
+            return replace(self._make(source, others), refits=settings["refits"])
         if isinstance(source, type) and issubclass(source, Shipped):
             source, settings = source.from_table(settings).learner(), {}
         if isinstance(source, Learner):

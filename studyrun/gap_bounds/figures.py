@@ -8,6 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from studyrun.gap_bounds.result import BoundKind, BoundsResult, GapBound
+from studyrun.generalization.checkpoints import CHECKPOINT
 from studyrun.reporting.blocks import Picture
 from studyrun.reporting.drawing import COLOURS, GREY, INK, figure, series, with_bars
 from studyrun.reporting.numbers import Interval, format_value
@@ -34,14 +35,14 @@ class Sweep:
 def sweeps(results: Sequence[BoundsResult]) -> Iterator[Sweep]:
     """Group results into sweeps, within each of which only N or only one setting varies.
 
-    The axis is N if N varies, and otherwise the last setting that does.
+    The axis is the checkpoint if that varies, or else N, or else the last setting that does.
     """
     for learner in dict.fromkeys(result.learner for result in results):
         placed = [(r, {**r.settings, "N": r.n}) for r in results if r.learner == learner]
         varied = [key for key in placed[0][1] if len({repr(at[key]) for _, at in placed}) > 1]
         if not varied:
             continue
-        *others, axis = varied
+        *others, axis = sorted(varied, key=lambda key: key == CHECKPOINT)
         groups: dict[str, Sweep] = {}
         for result, at in placed:
             held = "".join(f", {key} = {format_value(at[key])}" for key in others)
@@ -87,7 +88,11 @@ def side_by_side(result: BoundsResult) -> Picture:
 def against(sweep: Sweep) -> Picture:
     """Plot the measured gap and each family of bounds against a sweep's N or setting."""
     numeric = all(isinstance(at, int | float) and at > 0 for at in sweep.positions)
-    places = sweep.positions if numeric and sweep.axis == "N" else range(len(sweep.positions))
+    places = (
+        sweep.positions
+        if numeric and sweep.axis in ("N", CHECKPOINT)
+        else range(len(sweep.positions))
+    )
 
     def draw(panels: list[Axes]) -> None:
         [axes] = panels

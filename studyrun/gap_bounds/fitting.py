@@ -1,20 +1,18 @@
 """Running the fits that a store lacks: over Ray, or one after another in this process."""
 
 import contextlib
-import random
 import sys
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from studyrun.errors import UsageError, argument
 from studyrun.gap_bounds.cases import BoundsRequest, LearnerCase
 from studyrun.gap_bounds.store import FitStore
 from studyrun.gap_bounds.worker import FitBatch, GpuWorker, run_batch, run_sent_batch
+from studyrun.generalization.supersamples import global_generators_kept
 from studyrun.reporting.numbers import counted
 from studyrun.runtime.placement import Placement
 from studyrun.runtime.sending import Packed
@@ -28,11 +26,15 @@ _SECONDS_BETWEEN_LINES = 5.0
 
 @dataclass(eq=False)
 class _Backlog:
-    """The numbers of a case's missing fits, and the `size` of its next batch."""
+    """The missing fits of a learner's checkpoints, and the `size` of their next batch."""
 
-    case: LearnerCase
+    cases: list[LearnerCase]  # one for each checkpoint, in order
     numbers: deque[int]
     size: int = 1
+
+    @property
+    def case(self) -> LearnerCase:
+        return self.cases[-1]
 
     def take(self, workers: int) -> list[int]:
         size = min(self.size, -(-len(self.numbers) // workers))
@@ -51,13 +53,11 @@ def isolated() -> Iterator[None]:
     So a learner still trains under the caller's `torch.no_grad`. This never imports torch.
     """
     with contextlib.ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())
-        if torch := sys.modules.get("torch"):
+        stack.enter_context(global_generators_kept())
+        if "torch" in sys.modules:
             from studyrun.estimators.torch_state import torch_defaults
 
             stack.enter_context(torch_defaults())
-            stack.callback(torch.set_rng_state, torch.get_rng_state())
         yield
 
 
@@ -71,10 +71,13 @@ def fit_missing(
 
     Returns whether Ray ran any. It then stays up until `ray_running` is closed.
     """
+    by_training = defaultdict(list)
+    for case in {case.key: case for case in request.cases}.values():
+        by_training[case.training_key].append(case)
     backlogs = [
-        _Backlog(case, deque(numbers))
-        for case in {case.key: case for case in request.cases}.values()
-        if (numbers := store.missing(case.key, case.budget))
+        _Backlog(cases, deque(sorted(numbers)))
+        for cases in by_training.values()
+        if (numbers := {number for c in cases for number in store.missing(c.key, c.budget)})
     ]
     done, total, said = 0, sum(len(backlog.numbers) for backlog in backlogs), time.monotonic()
     if not total:
@@ -86,8 +89,8 @@ def fit_missing(
     batches = _here(backlogs) if request.in_process else _on_ray(backlogs, request)
     with contextlib.closing(batches):
         for backlog, batch in batches:
-            case = backlog.case
-            store.add(case.key, batch.fits)
+            for index, case in enumerate(backlog.cases):
+                store.add(case.key, {number: fits[index] for number, fits in batch.fits.items()})
             if batch.failure:
                 kept = case.budget - len(store.missing(case.key, case.budget))
                 raise UsageError(
@@ -105,7 +108,7 @@ def fit_missing(
 def _here(backlogs: list[_Backlog]) -> Generator[tuple[_Backlog, FitBatch]]:
     for backlog in backlogs:
         while backlog.numbers:
-            yield backlog, run_batch(backlog.case.learner, backlog.case.design, backlog.take(1))
+            yield backlog, run_batch(backlog.case.trained, backlog.case.design, backlog.take(1))
 
 
 class _Workers:
@@ -157,7 +160,7 @@ def _on_ray(
     workers, sent = _Workers(request.gpus), {}
     for backlog in backlogs:
         case = backlog.case
-        sent[backlog] = ray.put(Packed.of(case.learner, case.fingerprint, case.name))
+        sent[backlog] = ray.put(Packed.of(case.trained, case.fingerprint, case.name))
     running: dict[Any, tuple[_Backlog, list[int], Any]] = {}
     try:
         while (left := [backlog for backlog in backlogs if backlog.numbers]) or running:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from studyrun.errors import UsageError
+from studyrun.generalization.checkpoints import run_checkpoints
 from studyrun.generalization.learner import Learner
-from studyrun.generalization.supersamples import Design, SupersampleFit, run_fit
+from studyrun.generalization.supersamples import Design, SupersampleFit
 from studyrun.runtime.sending import Packed
 
 
@@ -14,7 +15,7 @@ from studyrun.runtime.sending import Packed
 class FitBatch:
     """The outcome of a batch: its finished fits by number, any error message, and its time."""
 
-    fits: dict[int, SupersampleFit] = field(default_factory=dict)
+    fits: dict[int, list[SupersampleFit]] = field(default_factory=dict)  # one a checkpoint
     failure: str | None = None
     seconds: float = 0.0
 
@@ -24,7 +25,7 @@ def run_batch(learner: Learner, design: Design, numbers: Sequence[int]) -> FitBa
     batch, start = FitBatch(), time.perf_counter()
     try:
         for number in numbers:
-            batch.fits[number] = run_fit(learner, design, number)
+            batch.fits[number] = run_checkpoints(learner, design, number)
     except UsageError as error:
         batch.failure = str(error)
     batch.seconds = time.perf_counter() - start

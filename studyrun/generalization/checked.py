@@ -20,6 +20,8 @@ def call(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     """Call the learner's function `name`. What it raises is reported with its file and line."""
     try:
         return function(*arguments)
+    except UsageError:
+        raise
     except (Exception, SystemExit) as error:
         frame = traceback.extract_tb(error.__traceback__)[:2][-1]
         place = f"{Path(frame.filename).name}, line {frame.lineno}"

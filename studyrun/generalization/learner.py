@@ -28,6 +28,15 @@ def _is_range(value: Any) -> bool:
     return is_pair and all(isinstance(end, Real) for end in value) and value[0] < value[1]
 
 
+def _is_rising(value: Any) -> bool:
+    if not isinstance(value, tuple | list | range) or not 0 < len(value) <= 100:
+        return False
+    return all(isinstance(each, Real) for each in value) and list(value) == sorted(set(value))
+
+
+_CHECKPOINTS = Rule(
+    "a list of 1 to 100 rising numbers", _is_rising, lambda given: tuple(np.array(given).tolist())
+)
 _FUNCTION = Rule("a function", callable)
 _OPTIONAL = _FUNCTION.or_exactly(None)
 _NOISE = number("of at least 0", lambda value: value >= 0)
@@ -62,6 +71,8 @@ class Learner(Settings):
             N(0, σ²) to each. MI, CMI and ISMI are then bracketed, with no critic.
         refits: How many further fits the brackets may take. By default 96,000, or fewer if those
             would take over two minutes. With 0, critics are used instead.
+        checkpoints: Epochs or steps, in order. `fit` then yields its model at each, or returns a
+            list of them. Each gets bounds of its own, from one training.
 
     Example:
         >>> median = Learner(
@@ -87,6 +98,7 @@ class Learner(Settings):
     fits: int = setting(FITS, 200)
     output_noise: float = setting(_NOISE, 0.0)
     refits: int | None = setting(REFITS.or_exactly(0).or_exactly(None), None)
+    checkpoints: tuple[float, ...] | None = setting(_CHECKPOINTS.or_exactly(None), None)
 
     title = "learner"  # in a study's record, if it is passed as an object
     # This stands for the class in the keys of stored fits, so that they outlive a new field.
