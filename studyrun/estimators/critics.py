@@ -13,6 +13,7 @@ from studyrun.estimators.canonical import Canonical, gaussian_factors
 from studyrun.estimators.devices import is_fast_in_bfloat16
 from studyrun.estimators.knobs import Knob
 from studyrun.estimators.parts import Batch, Part
+from studyrun.estimators.set_critics import DeepSets, Sorted
 from studyrun.estimators.training.networks import Mlp, initial_whitener, whitened_log_density
 from studyrun.lazy import torch
 from studyrun.registry import Registry
@@ -68,12 +69,7 @@ class Bilinear(Part):
         """Return the embeddings g(x) and h(y), each of shape (fits, rows, embedding)."""
 
     def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
-        g, h = self.embed(weights, batch.x, batch.y)
-        _, rows, partners = batch.partners.shape
-        # The two routes agree. Take the one with the smaller intermediate tensor.
-        if rows <= partners * g.shape[-1]:
-            return (h @ g.mT).gather(2, batch.partners)
-        return (batch.pick(g) * h[:, :, None]).sum(-1)
+        return batch.inner_products(*self.embed(weights, batch.x, batch.y))
 
 
 class Separable(Bilinear):
@@ -157,33 +153,39 @@ class Selection(Part):
     _UNUSED_SCALE = 0.05
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
-        outputs, size = y_columns - 2 * x_columns, self.mlp.embedding
-        networks = [self.mlp.initial(inputs, size, rng) for inputs in (2, outputs)]
-        linear = [rng.normal(0, self._UNUSED_SCALE, (inputs, size)) for inputs in (2, outputs)]
+        pair, size = 2 * self.task.point_columns, self.mlp.embedding
+        outputs = y_columns - pair * x_columns
+        networks = [self.mlp.initial(inputs, size, rng) for inputs in (pair, outputs)]
+        linear = [rng.normal(0, self._UNUSED_SCALE, (inputs, size)) for inputs in (pair, outputs)]
         silent = (w * (i < len(network) - 2) for network in networks for i, w in enumerate(network))
         return [*linear, np.zeros((1, size)), np.zeros((1, size)), *silent]
 
     def warm_start(self, weights: Sequence[Tensor], x: Tensor, y: Tensor) -> None:
-        """Initialise the first axis to the linear regression of W on the summed pairs."""
+        """Initialise the first axes to the linear regression of W on the summed pairs."""
         w, pairs = self._parts(y, x.shape[-1])
-        oriented = pairs.where(x[..., None] > 0, pairs.flip(-1))
+        oriented = pairs.where(x[..., None] > 0, self._swapped(pairs))
         found = Canonical.of(oriented.sum(2) / x.shape[-1] ** 0.5, w)
-        correlation = found.shrunk[:, None, :1].clamp(self._UNUSED_SCALE, 0.9999)
-        of_pairs, of_w = correlation * found.x_axes[..., :1], found.y_axes[..., :1]
-        weights[0][..., :1], weights[1][..., :1] = of_pairs, of_w
-        weights[2][..., :1] = found.x_mean @ of_pairs - found.y_mean @ of_w
-        weights[3][..., :1] = -(1 - correlation.square()).log()
+        axes = min(self.task.point_columns, w.shape[-1], self.mlp.embedding)
+        correlation = found.shrunk[:, None, :axes].clamp(self._UNUSED_SCALE, 0.9999)
+        of_pairs, of_w = correlation * found.x_axes[..., :axes], found.y_axes[..., :axes]
+        weights[0][..., :axes], weights[1][..., :axes] = of_pairs, of_w
+        weights[2][..., :axes] = found.x_mean @ of_pairs - found.y_mean @ of_w
+        weights[3][..., :axes] = -(1 - correlation.square()).log()
 
-    @staticmethod
-    def _parts(y: Tensor, points: int) -> tuple[Tensor, Tensor]:
-        w, plus, minus = y.tensor_split([-2 * points, -points], -1)
-        return w, torch.stack([plus, minus], -1)
+    def _parts(self, y: Tensor, points: int) -> tuple[Tensor, Tensor]:
+        """W, and (fits, rows, points, 2 × point columns): each pair's point for +1 comes first."""
+        half = points * self.task.point_columns
+        w, *halves = y.tensor_split([-2 * half, -half], -1)
+        return w, torch.cat([side.unflatten(-1, (points, -1)) for side in halves], -1)
+
+    def _swapped(self, pairs: Tensor) -> Tensor:
+        return pairs.roll(self.task.point_columns, -1)
 
     def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
         of_pairs, of_w, offset, log_precision, *networks = weights
         points, half = batch.x.shape[-1], len(networks) // 2
         w, pairs = self._parts(batch.y, points)
-        both_ways = torch.stack([pairs, pairs.flip(-1)], 1)
+        both_ways = torch.stack([pairs, self._swapped(pairs)], 1)
         embedded = both_ways.flatten(1, 3) @ of_pairs + self.mlp(
             networks[:half], both_ways.flatten(1, 3)
         )
@@ -223,5 +225,12 @@ class Decoder(Part):
 CRITICS: Registry[type[Part]] = Registry(
     "critic",
     Part,
-    {"joint": Joint, "separable": Separable, "quadratic": Quadratic, "selection": Selection},
+    {
+        "joint": Joint,
+        "separable": Separable,
+        "quadratic": Quadratic,
+        "selection": Selection,
+        "sorted": Sorted,
+        "deep-sets": DeepSets,
+    },
 )

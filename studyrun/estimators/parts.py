@@ -50,6 +50,14 @@ class Batch:
         picked = per_row.flatten(0, 1).index_select(0, (self.partners + first_row).flatten())
         return picked.view(fits, rows, -1, columns)
 
+    def inner_products(self, g: Tensor, h: Tensor) -> Tensor:
+        """Return g(x)·h(y) for each row and its negatives: two (F, B, columns) → (F, B, 1 + P)."""
+        _, rows, partners = self.partners.shape
+        # The two routes agree. Take the one with the smaller intermediate tensor.
+        if rows <= partners * g.shape[-1]:
+            return (h @ g.mT).gather(2, self.partners)
+        return (self.pick(g) * h[:, :, None]).sum(-1)
+
 
 @dataclass(frozen=True)
 class Part(ABC):
@@ -92,6 +100,11 @@ class Part(ABC):
         """A network of the recipe's size. It is a function of weights, and holds none."""
         recipe = self.recipe
         return Mlp(recipe.width, recipe.depth, recipe.activation, recipe.embedding)
+
+    @property
+    def task(self) -> Task:
+        """What the rows come from. Read only their layout from it, such as `point_columns`."""
+        return self.recipe.applied_to
 
     def weight_count(self, columns: int) -> int:
         """Estimate the number of weights, given the total `columns` of x and y.

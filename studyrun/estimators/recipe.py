@@ -1,6 +1,7 @@
 """A recipe: an estimator, with a value for each of its knobs."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from studyrun.registry import Registry, UserCode
 from studyrun.settings import TEXT, read_toml
 from studyrun.tasks import Task
 from studyrun.tasks.cell import Cell
-from studyrun.tasks.given import Given
+from studyrun.tasks.given import Given, GivenLearner
 
 ESTIMATORS: Registry[Estimator] = Registry(
     "method",
@@ -52,6 +53,7 @@ class Recipe:
 
     def __init__(self, code: UserCode | None = None, /, **knobs: Any) -> None:
         self.code = code or UserCode()
+        self.applied_to: Task = Given()  # see `on`
         self._given = knobs
         self._declared: dict[str, Knob] = {}
         self._parts: dict[str, Any] = {}
@@ -132,6 +134,12 @@ class Recipe:
         }
         return Recipe(self._code_of_copies, **kept | changes)
 
+    def on(self, task: Task) -> "Recipe":
+        """Return an equal recipe whose parts read the layout of the rows from `Part.task`."""
+        recipe = object.__new__(Recipe)
+        vars(recipe).update(vars(self), applied_to=task)
+        return recipe
+
     def override(self, changes: Mapping[str, Any], also_known: Iterable[str] = ()) -> "Recipe":
         """Like `replace`, for a user's changes: it refuses any that would be silently ignored.
 
@@ -164,10 +172,11 @@ class Recipe:
         from studyrun.estimators.torch_state import torch_defaults
 
         rows, columns = len(sample.x), sample.x.shape[1] + sample.y.shape[1]
-        self.lay_out(Cell("these data", Given(columns), rows))
+        task = sample.task if isinstance(sample.task, GivenLearner) else Given()
+        self.lay_out(Cell("these data", replace(task, columns=columns), rows))
         with self.code.importable(), torch_defaults():
             self.estimator.check(self)
-            return self.estimator.estimate(sample, self, seed, on_progress)
+            return self.estimator.estimate(sample, self.on(sample.task), seed, on_progress)
 
     def _declared_after(self, changes: Mapping[str, Any]) -> dict[str, Knob]:
         parts = {knob: self[knob] for knob in self._parts}

@@ -32,12 +32,12 @@ class Request(NamedTuple):
     def replicates(self) -> list[Replicate]:
         """Each with its own seed, which does not depend on the recipe."""
         seeds = (derive_seed(self.seed, self.stage, self.cell.key, n) for n in self.numbers)
-        return [Replicate(self.cell, self.recipe, seed) for seed in seeds]
+        return [Replicate(self.cell, self.recipe.on(self.cell.task), seed) for seed in seeds]
 
     @property
     def stack_key(self) -> Hashable:
         """A key that is equal for requests that can be fitted together."""
-        return self.recipe.estimator.stack_key(self.cell, self.recipe)
+        return self.recipe.estimator.stack_key(self.cell, self.recipe), self.cell.task.point_columns
 
 
 class _Options(TypedDict, total=False):

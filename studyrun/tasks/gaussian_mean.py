@@ -106,8 +106,9 @@ class GaussianMean(Task):
     @property
     def offers(self) -> frozenset[Need]:
         if self.quantity == "cmi":
-            return frozenset({Need.SELECTION})
-        return CONTINUOUS_AND_KNOWN if self.finite else CONTINUOUS_AND_KNOWN - {Need.CONDITIONAL}
+            return frozenset({Need.SELECTION, Need.EXCHANGEABLE})
+        offers = CONTINUOUS_AND_KNOWN | {Need.EXCHANGEABLE}
+        return offers if self.finite else offers - {Need.CONDITIONAL}
 
     def log_conditional(self, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         return gaussian_log_density(y - x.sum(-1, keepdim=True) / self.n, self._unseen_variance)

@@ -13,7 +13,33 @@ class Given(Observed):
     """A placeholder task for data that a user supplied. It cannot be sampled."""
 
     columns: int = 0  # of x and y together, where the caller has counted them
-    offers = frozenset({Need.DENSITIES})
+
+    @property
+    def offers(self) -> frozenset[Need]:
+        return frozenset({Need.DENSITIES})
 
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         raise UsageError("no more rows can be drawn than were given")
+
+
+@dataclass(frozen=True)
+class GivenLearner(Given):
+    """A placeholder for the rows of a user's learner, laid out as `Task.point_columns` says.
+
+    Attributes:
+        exchangeable: Whether the order of the training points does not matter.
+        masked: Whether x is a mask, as for CMI, and not the training set.
+    """
+
+    point_columns: int = 1
+    exchangeable: bool = False
+    masked: bool = False
+
+    @property
+    def has_contexts(self) -> bool:
+        return self.masked
+
+    @property
+    def offers(self) -> frozenset[Need]:
+        layout = Need.SELECTION if self.masked else Need.DENSITIES
+        return frozenset({layout, Need.EXCHANGEABLE} if self.exchangeable else {layout})

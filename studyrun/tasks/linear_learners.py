@@ -12,7 +12,7 @@ import numpy as np
 
 from studyrun.seeds import generator
 from studyrun.settings import number, one_of, setting, whole
-from studyrun.tasks.base import Array
+from studyrun.tasks.base import Array, Need
 from studyrun.tasks.gaussians import LinearChannel
 
 _PENALTY = number("from 0 to 1e6", lambda value: 0 <= value <= 1e6)
@@ -56,6 +56,14 @@ class LinearLearner(LinearChannel):
 @dataclass(frozen=True)
 class VectorMean(LinearLearner):
     """A task whose learner outputs the mean of its training vectors, plus Gaussian noise."""
+
+    @property
+    def point_columns(self) -> int:
+        return self.dimension
+
+    @property
+    def offers(self) -> frozenset[Need]:
+        return frozenset({Need.EXCHANGEABLE})
 
     def learner(self) -> tuple[Array, Array]:
         identity = np.eye(self.dimension)

@@ -112,7 +112,12 @@ class Mapped(Task):
         return self.task.has_contexts
 
     @property
+    def point_columns(self) -> int:
+        return self.task.point_columns
+
+    @property
     def offers(self) -> frozenset[Need]:
+        # Each point takes a map of its own, so their order comes to matter.
         return self.task.offers & {Need.SELECTION} if self.has_contexts else frozenset()
 
     @property
@@ -128,7 +133,7 @@ class Mapped(Task):
     def _mapped(self, pairs: Pairs) -> Pairs:
         if Need.SELECTION in self.offers:
             # The mask stays a mask, and a point and its ghost take the same map.
-            outputs, plus, minus = pairs.selection()
+            outputs, plus, minus = pairs.selection(self.point_columns)
             scaled = self._scaled(pairs.y, 1)[:, : outputs.shape[1]]
             return Pairs(pairs.x, np.hstack([warp(scaled, 1), warp(plus, 0), warp(minus, 0)]))
         sides = [self._scaled(values, side) for side, values in enumerate(pairs)]

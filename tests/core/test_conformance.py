@@ -33,8 +33,8 @@ every_variant = pytest.mark.parametrize("name", VARIANTS)
 
 
 def task_for(critic):
-    needs_masks = Need.SELECTION in critics.CRITICS[critic].needs
-    return GaussianMean("cmi", 3, 0.4) if needs_masks else TASK
+    needs = critics.CRITICS[critic].needs
+    return GaussianMean("cmi" if Need.SELECTION in needs else "mi", 3, 0.4) if needs else TASK
 
 
 def log_normal(values, mean=0.0, variance=1.0):

@@ -35,6 +35,11 @@ CASES = {
         Recipe(critic="quadratic", debias=True, ensemble=2, averaging=0.9, weight_decay=0.1),
     ),
     "selection": (CMI, Recipe(critic="selection", variant="infonce", negatives=7, width=32)),
+    **{
+        f"{critic} on {cell.task.quantity}": (cell, Recipe(critic=critic, negatives=7, width=16))
+        for critic in ("sorted", "deep-sets")
+        for cell in (CELL, CMI)
+    },
     "fixed": (
         CELL,
         Recipe(stopping="fixed", schedule="cosine", weight_decay=1, readout="midpoint"),

@@ -20,6 +20,7 @@ from studyrun.tasks.cell import Cell
 pytestmark = pytest.mark.filterwarnings("error:The training step runs without")
 
 CELL = Cell("gaussian-mean", GaussianMean("mi", 3, 0.3), 100)
+CMI = Cell("gaussian-mean", GaussianMean("cmi", 3, 0.3), 100)
 SMALL = {"width": 8, "depth": 2, "learning_rate": 0.02, "patience": 2, "max_epochs": 12}
 # On a GPU, these wait for a value or copy one from the host.
 WAITS = {"_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "equal"}
@@ -79,16 +80,22 @@ def graphs(monkeypatch):
         {"protocol": "stream", "variant": "mine-ema"},
         {"critic": "quadratic", "debias": True, "averaging": 0.9, "weight_decay": 0.1},
         {"stopping": "fixed", "schedule": "cosine", "weight_decay": 1, "max_epochs": 3},
+        *(
+            {"critic": name, "max_epochs": 3} | on_cmi
+            for name in ("sorted", "deep-sets")
+            for on_cmi in ({}, {"contexts": "all"})
+        ),
+        {"critic": "selection", "max_epochs": 3, "contexts": "all"},
         *({"variant": name, "negatives": 2, "max_epochs": 3} for name in VARIANTS),
     ],
     ids=str,
 )
 def test_a_replayed_fit_is_the_plain_one_and_never_waits(knobs, request, monkeypatch):
-    recipe = Recipe(**SMALL | knobs)
-    plain = measure(CELL, recipe, 3, device="cpu")
+    cell, recipe = CMI if "contexts" in knobs else CELL, Recipe(**SMALL | knobs)
+    plain = measure(cell, recipe, 3, device="cpu")
     graphs = request.getfixturevalue("graphs")
     monkeypatch.setitem(epochs._COST_OF_DROPPING, "cpu", 2000)  # stopped fits stay for a while
-    replayed = measure(CELL, recipe, 3, device="cpu")
+    replayed = measure(cell, recipe, 3, device="cpu")
     assert replayed.estimates == pytest.approx(plain.estimates, abs=1e-5)
     assert replayed.epochs == plain.epochs
     assert graphs

@@ -45,6 +45,7 @@ class Auto(Estimator):
         Knob("margin", 1.0, low=0, high=10),
         Knob("components", 32, low=1, high=256),
         Knob("skip", None, choices=["networks"]),
+        Knob("also", None, choices=["sets"], only_if=_WITH_NETWORKS),
     )
 
     def estimate(
@@ -54,6 +55,7 @@ class Auto(Estimator):
         from studyrun.estimators.auto.portfolio import auto, auto_selection  # they import torch
 
         x, y, task = sample.x, sample.y, sample.task
+        sets = recipe.also == "sets" and Need.EXCHANGEABLE in task.offers
         if not (task.has_contexts and Need.SELECTION in task.offers):
             return auto(
                 x,
@@ -63,10 +65,13 @@ class Auto(Estimator):
                 nominal=sample.nominal,
                 groups=sample.groups,
                 on_progress=on_progress,
+                point_columns=task.point_columns if sets else None,
             )
-        w, plus, minus = Pairs(x, y).selection()
-        selected, ghost = np.where(x > 0, plus, minus), np.where(x > 0, minus, plus)
-        return auto_selection(selected[..., None], ghost[..., None], w, seed, knobs=recipe)
+        w, *halves = Pairs(x, y).selection(task.point_columns)
+        plus, minus = (half.reshape(*x.shape, -1) for half in halves)
+        mask = x[..., None] > 0
+        selected, ghost = np.where(mask, plus, minus), np.where(mask, minus, plus)
+        return auto_selection(selected, ghost, w, seed, knobs=recipe, sets=sets)
 
     def fewest_rows(self, recipe: Recipe) -> int:
         return max(FEWEST_ROWS, _ROWS_A_FOLD * int(recipe.folds))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,9 +15,10 @@ from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.critics import Bilinear
 from studyrun.estimators.devices import choose_device
 from studyrun.estimators.estimator import Layout
+from studyrun.estimators.parts import Part
 from studyrun.estimators.training.trainer import Fit, train_critics
 from studyrun.seeds import derive_seed
-from studyrun.tasks import Pairs
+from studyrun.tasks import Pairs, Task
 from studyrun.tasks.given import Given
 
 if TYPE_CHECKING:
@@ -42,29 +44,44 @@ def network(
         seed: of the initial weights and the batches.
     """
     u, v = _inputs(x, view), _inputs(y, view)
-    pairs, training = Pairs(u.numpy(), v.numpy()), folds.training().numpy()
+    recipe = knobs.replace(method="neural", critic="quadratic", activation=activation)
+    critic, weights = train_folds(u, v, folds, recipe, partial(derive_seed, seed, view), Given())
+    assert isinstance(critic, Bilinear)
+    critics = [partial(_scores, critic, of_fold) for of_fold in weights]
+    origins = np.r_[x.origins[~x.nominal], x.origins.repeat(x.levels)]
+    return Candidate(f"{activation} network of {view}", u, v, critics, origins)
+
+
+def train_folds(
+    x: Tensor, y: Tensor, folds: Folds, recipe: Recipe, seed_of: Callable[[int], int], task: Task
+) -> tuple[Part, list[list[Tensor]]]:
+    """Train the recipe's critic by InfoNCE for each fold. Returns it, and each fold's weights.
+
+    Args:
+        x, y: (rows, columns), as the critic reads them.
+        folds: which rows each network learns from.
+        recipe: a neural one.
+        seed_of: gives a fold's seed.
+        task: says how the columns are laid out.
+    """
+    pairs, training = Pairs(x.numpy(), y.numpy()), folds.training().numpy()
     stopping = max(2, round(_STOP_SHARE * training.shape[1]))
     # A network that stopped on groups that it also trains on would learn them by heart.
     trained = training.shape[1] - (stopping if folds.groups is None else folds.validation_rows)
     fits = [
-        Fit(derive_seed(seed, view, fold), [pairs.take(rows[:trained])], pairs.take(rows[trained:]))
+        Fit(seed_of(fold), [pairs.take(rows[:trained])], pairs.take(rows[trained:]))
         for fold, rows in enumerate(training)
     ]
-    recipe = knobs.replace(
-        method="neural", variant="infonce", critic="quadratic", activation=activation
-    )
-    grown = (knobs.batch_size or trained) * max(1, trained / _USUAL_ROWS) ** 0.5
+    grown = (recipe.batch_size or trained) * max(1, trained / _USUAL_ROWS) ** 0.5
     batch = max(2, min(round(grown), trained // _FEWEST_STEPS))
     layout = Layout(folds.fitted, None, folds.count, batch, batch - 1, batch - 1)
-    stack = train_critics(fits, Given(), recipe, layout, choose_device())
+    recipe = recipe.replace(variant="infonce").on(task)
+    stack = train_critics(fits, task, recipe, layout, choose_device())
     [critic] = stack.parts
-    assert isinstance(critic, Bilinear)
-    critics = [
-        partial(_scores, critic, [weight[fold, None].detach().cpu() for weight in stack.weights])
+    return critic, [
+        [weight[fold, None].detach().cpu() for weight in stack.weights]
         for fold in range(folds.count)
     ]
-    origins = np.r_[x.origins[~x.nominal], x.origins.repeat(x.levels)]
-    return Candidate(f"{activation} network of {view}", u, v, critics, origins)
 
 
 def _inputs(side: Side, view: str) -> Tensor:

@@ -38,6 +38,7 @@ def auto(
     nominal: tuple[Flags | None, Flags | None] = (None, None),
     groups: NDArray[np.integer] | None = None,
     on_progress: Callable[[float], object] = lambda share_done: None,
+    point_columns: int | None = None,
 ) -> Information:
     """I(X; Y), from rows of finite values.
 
@@ -49,6 +50,8 @@ def auto(
         groups: (rows,), codes from 0. The rows of a group stay in one fold. The interval is still
             that of independent rows, until `Information.clustered` widens it.
         on_progress: gets the share that is done.
+        point_columns: if x is a set of points whose order does not matter, the columns of each.
+            The critics on sets are then tried too.
 
     Example:
         >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000, 1))
@@ -70,7 +73,8 @@ def auto(
     if groups is None:  # or any value that one group holds would look like a label
         of_x = with_codes_as_labels(of_x, of_y, folds.fitted)
         of_y = with_codes_as_labels(of_y, of_x, folds.fitted)
-    selection = select_model(of_x, of_y, folds, knobs, seed, on_progress)
+    points = x[order].reshape(len(x), -1, point_columns) if point_columns else None
+    selection = select_model(of_x, of_y, folds, knobs, seed, on_progress, points)
     found = conclude(selection, OtherRows(selection, seed))
     if groups is None:
         found = as_lookup(as_lookup(found, of_x, of_y), of_y, of_x)
@@ -79,7 +83,7 @@ def auto(
 
 @torch_defaults()
 def auto_selection(
-    selected: Array, ghost: Array, w: Array, seed: int = 0, *, knobs: Recipe
+    selected: Array, ghost: Array, w: Array, seed: int = 0, *, knobs: Recipe, sets: bool = False
 ) -> Information:
     """I(W; R | S±), from W and a fresh supersample in each row.
 
@@ -90,6 +94,7 @@ def auto_selection(
         selected, ghost: (rows, points, features), the points that trained W and those left out.
         w: (rows, weights).
         seed, knobs: as for `auto`.
+        sets: whether to try the critics on sets too, as the points' order does not matter.
     """
     rows, points, features = selected.shape
     _require_rows(rows, knobs)
@@ -99,7 +104,8 @@ def auto_selection(
         return Information.of_a_constant(rows)
     order = _shuffled(of_x, of_w, seed)
     of_x, of_w = of_x.reordered(np.r_[order, rows + order]), of_w.reordered(order)
-    selection = select_model(of_x, of_w, Folds(knobs.folds, rows), knobs, seed)
+    as_sets = np.concatenate([selected[order], ghost[order]]) if sets else None
+    selection = select_model(of_x, of_w, Folds(knobs.folds, rows), knobs, seed, points=as_sets)
     return _as_given(conclude(selection, OtherMasks(selection, points, features, seed)), order)
 
 

@@ -19,10 +19,12 @@ from studyrun.estimators.auto.mixtures import mixtures
 from studyrun.estimators.auto.neighbours import neighbours
 from studyrun.estimators.auto.network import network
 from studyrun.estimators.auto.screening import screened
+from studyrun.estimators.auto.sets import set_networks
 from studyrun.estimators.auto.sides import VIEWS, Side
 from studyrun.estimators.auto.table import table
 from studyrun.estimators.information import sampling_variance
 from studyrun.seeds import generator
+from studyrun.tasks.base import Array
 
 if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 # All chosen by trial. A held-out y meets this many values of x, and so many for each e^I.
 _FEWEST_VALUES, _MOST_VALUES, _VALUES_A_LEVEL = 200, 2000, 20
 _MOST_STUDENT_COLUMNS = 256
+_FEW_POINTS = 5  # in a larger set, flexible candidates that read its order only cost time
 _SLACK = 0.001  # nats: a ladder may be flat for its first rungs, and rise later
 
 
@@ -153,6 +156,7 @@ def select_model(
     knobs: Recipe,
     seed: int,
     on_progress: Callable[[float], object] = lambda share_done: None,
+    points: Array | None = None,
 ) -> ModelSelection:
     """Fits and scores each candidate that may suit the data.
 
@@ -162,6 +166,7 @@ def select_model(
         knobs: a recipe whose method is `auto`.
         seed: of the mixtures' and the networks' starting points.
         on_progress: gets the share that is done.
+        points: x as (rows, points, columns), if critics are to read it as a set of points.
     """
     pilot = ModelSelection(folds, knobs.margin, _FEWEST_VALUES).add(gaussian(x, y, VIEWS[0], folds))
     # With too few negatives for the information, every good candidate would tie at the ceiling.
@@ -174,6 +179,11 @@ def select_model(
     starts = [_simple(selection, columns) for columns in choices]
     simple = len(selection.candidates)
     on_progress(0.1)
+    if points is not None:
+        for candidate in set_networks(points, y, folds, knobs, seed):
+            selection.add(candidate)
+        if points.shape[1] > _FEW_POINTS:
+            return selection
     reached = [
         _flexible(selection, columns, start, knobs, seed)
         for columns, start in zip(choices, starts, strict=True)
