@@ -168,12 +168,9 @@ def run_fit(learner: Learner, design: Design, number: int) -> SupersampleFit:
         losses = checked.per_point_values("loss", learner.loss, model, points, n)
         checked.require_range(losses, learner.loss_range)
         predictions: Array = np.empty(0)
-        weights: Array = np.empty(0)
         if learner.predict:
             predictions = checked.per_point_values("predict", learner.predict, model, points, n)
-        if learner.weights or learner.output_noise:
-            returned = checked.call("weights", learner.weights or np.ravel, model)
-            weights = checked.numbers("weights", returned).ravel()
+        weights = _weights(learner, model)
         pairs = features(learner, points, 2 * n) if weights.size else np.empty((2 * n, 0))
         pairs = pairs.reshape(n, 2, pairs.shape[1])
 
@@ -225,6 +222,18 @@ def features(learner: Learner, points: Points, count: int) -> Array:
     if learner.features:
         points = checked.drawn(checked.call("features", learner.features, points), count)
     return _as_numbers(points, count)
+
+
+def fit_weights(learner: Learner, training: Points, rng: np.random.Generator) -> Array:
+    """Fit once, and return the weights as `run_fit` would store them, of shape (weights,)."""
+    return _weights(learner, _model(learner, training, rng))
+
+
+def _weights(learner: Learner, model: Any) -> Array:
+    if not (learner.weights or learner.output_noise):
+        return np.empty(0)
+    returned = checked.call("weights", learner.weights or np.ravel, model)
+    return checked.numbers("weights", returned).ravel()
 
 
 def _model(learner: Learner, training: Points, rng: np.random.Generator) -> Any:
