@@ -15,6 +15,8 @@ _HOMES = {
     "Advice": "tuning.advice.advice",
     "estimate": "estimation.estimate",
     "Estimate": "estimation.result",
+    "weight_information": "estimation.weight_information",
+    "WeightInformation": "estimation.weight_information",
     "bounds": "gap_bounds.run",
     "BoundsResult": "gap_bounds.result",
     "BoundsSweep": "gap_bounds.result",
@@ -34,17 +36,20 @@ __all__ = [
     "Recipe",
     "StudyResult",
     "UsageError",
+    "WeightInformation",
     "advise",
     "bounds",
     "estimate",
     "measure",
     "run",
+    "weight_information",
 ]
 
 if TYPE_CHECKING:
     from studyrun.errors import UsageError
     from studyrun.estimation.estimate import estimate
     from studyrun.estimation.result import Estimate
+    from studyrun.estimation.weight_information import WeightInformation, weight_information
     from studyrun.estimators.estimator import Estimator
     from studyrun.estimators.knobs import Knob
     from studyrun.estimators.recipe import Recipe

@@ -49,7 +49,9 @@ def advise(
     check_writable(path, "--write", ".toml")
     save(path, found.recipe_file())
     print(strict_json({**asdict(found), "recipe_file": str(path)}) if as_json else found)
-    commands = (
-        "`studyrun measure`" if found.needs_a_task else "`studyrun estimate` or `studyrun measure`"
-    )
+    commands = "`studyrun measure`"
+    if quantity or n:
+        commands = f"`studyrun bounds` or {commands}"
+    elif not found.needs_a_task:
+        commands = f"`studyrun estimate` or {commands}"
     say(f"Wrote {path}. Use it with --recipe in {commands}.")

@@ -61,6 +61,10 @@ def bounds(
             metavar="K", help="Indices that ISMI and ICIMI average over. 0 trains no critic at all."
         ),
     ] = 1,
+    recipe: Annotated[
+        str | None,
+        typer.Option(help="The critics' recipe in place of auto: a name, or a file from advise."),
+    ] = None,
     seed: int = 0,
     out: Out = DEFAULT_OUT,
     gpus: Annotated[float, typer.Option(help="The share of a GPU that a fit needs.")] = 0.0,
@@ -94,13 +98,14 @@ def bounds(
 
     sizes = [size for text in n for size in values(text)] if n else None
     fitting = learner, sizes, fits, masks, seed, assignments(settings), table, target, loss
-    request = BoundsRequest(*fitting, indices, in_process, gpus, refit, reuse, wait=wait)
+    running = in_process, gpus, refit, reuse
+    request = BoundsRequest(*fitting, indices, *running, wait=wait, recipe=recipe)
 
     if os.environ.get("RAY_ADDRESS", "").startswith(("http://", "https://")) and not in_process:
         address = address or os.environ["RAY_ADDRESS"]
     if address:
         with printing_to_stderr() if as_json else contextlib.nullcontext():
-            job = submission(request, job_flags(context, "table", "as_json"))
+            job = submission(request, job_flags(context, "table", "recipe", "as_json"))
             status = run_as_job(job, address, out, remote_out)
         if as_json and not status:
             print((job.local_folder(out) / RESULTS).read_text(encoding="utf-8"), end="")

@@ -19,6 +19,7 @@ from studyrun.estimators.information import Information
 from studyrun.estimators.recipe import AUTO, Recipe
 from studyrun.seeds import generator
 from studyrun.settings import SEED
+from studyrun.tasks import Need
 from studyrun.tuning.advice.nearest import recipe_for
 
 _CURVE_SHUFFLES = 4  # estimates under the null, at each size
@@ -83,6 +84,12 @@ def estimate(
     question = question.essential(generator(seed, "rows"))
     widths = [side.width for side in question.sides.values()]
     chosen, recipe_notes = recipe_for(recipe, regime, len(question), max(widths))
+    if chosen.estimator.needs(chosen) & {Need.SELECTION, Need.EXCHANGEABLE}:
+        raise UsageError(
+            f"the {chosen.critic} critic reads a learner's training points, and not plain columns. "
+            "Give this recipe to `studyrun bounds`, or to studyrun.weight_information with arrays "
+            "of the weights, masks and supersamples"
+        )
     question, method_notes = for_recipe(question, chosen)
 
     sizes = [len(question) >> halvings for halvings in range(1 + (_CURVE_HALVINGS if curve else 1))]

@@ -32,6 +32,21 @@ def as_groups(data: Any) -> Variable:
     return labels
 
 
+def as_numbers(data: Any, name: str) -> NDArray[np.floating]:
+    """Read an array or a tensor of finite numbers, keeping its shape. `name` is for messages."""
+    try:
+        values = np.asarray(
+            data.detach().cpu().double() if hasattr(data, "detach") else data, float
+        )
+    except TypeError, ValueError:
+        raise UsageError(f"{name} must be an array of numbers, with rows of one shape") from None
+    if not values.ndim or not values.size:
+        raise UsageError(f"{name} must be an array with a row for each fit, got {data!r:.60}")
+    if not (finite := np.isfinite(values).reshape(len(values), -1).all(1)).all():
+        raise UsageError(f"{name} has a NaN or an infinity in row {finite.argmin()}. Mend that fit")
+    return values
+
+
 def _read(data: Any, side: str) -> tuple[Variable, NDArray[Any]]:
     """Also returns what the user would call the rows."""
     if hasattr(data, "detach"):  # a tensor: NumPy has no bfloat16, and no gradients

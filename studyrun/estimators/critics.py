@@ -176,7 +176,7 @@ class Selection(Part):
         """W, and (fits, rows, points, 2 × point columns): each pair's point for +1 comes first."""
         half = points * self.task.point_columns
         w, *halves = y.tensor_split([-2 * half, -half], -1)
-        return w, torch.cat([side.unflatten(-1, (points, -1)) for side in halves], -1)
+        return w, torch.cat([torch.unflatten(side, -1, (points, -1)) for side in halves], -1)
 
     def _swapped(self, pairs: Tensor) -> Tensor:
         return pairs.roll(self.task.point_columns, -1)

@@ -78,11 +78,11 @@ class SetCritic(Part):
     def __call__(self, weights: Sequence[Tensor], batch: Batch) -> Tensor:
         columns = self.task.point_columns
         if Need.SELECTION not in self.task.offers:
-            g, h = self.embed(weights, batch.x.unflatten(-1, (-1, columns)), batch.y)
+            g, h = self.embed(weights, torch.unflatten(batch.x, -1, (-1, columns)), batch.y)
             return batch.inner_products(g, h)
         w, points = batch.y.tensor_split([-2 * batch.x.shape[-1] * columns], -1)
         masks = batch.pick(batch.x) > 0
-        g, h = self.embed(weights, points.unflatten(-1, (-1, columns)), w, masks)
+        g, h = self.embed(weights, torch.unflatten(points, -1, (-1, columns)), w, masks)
         return (g * h[:, :, None]).sum(-1)
 
     def embed(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from studyrun.estimators.recipe import Recipe
 from studyrun.gap_bounds.bracketed_bounds import bracketed_bounds
 from studyrun.gap_bounds.counted_bounds import counted_bounds
 from studyrun.gap_bounds.quoting import FEWEST_EVENTS, distribution_free_limit, quote
@@ -13,6 +14,7 @@ from studyrun.gap_bounds.weight_bounds import (
     Submit,
     analytic_bounds,
     critic_bounds,
+    critic_warnings,
     in_this_process,
     without_underfit,
 )
@@ -36,6 +38,7 @@ def assess(
     settings: Mapping[str, Any] | None = None,
     say: Callable[[str], None] = lambda text: None,
     submit: Submit = in_this_process,
+    recipe: Recipe | None = None,
 ) -> BoundsResult:
     """Measure the gap on stored fits, compute every bound, and choose the number to quote.
 
@@ -47,6 +50,7 @@ def assess(
         settings: Those that it was made with.
         say: Takes a line of progress.
         submit: Starts a critic's estimate, perhaps in another process.
+        recipe: Estimates the informations that it suits, in place of `auto`.
     """
     selected, ghost = selected_and_ghost(fits.losses, fits.mask)
     differences = ghost - selected
@@ -58,7 +62,7 @@ def assess(
     bracketed = bracketed_bounds(learner, fits, say)
     quoted = quote(learner, gaps, events, counted + bracketed, analytic)
     bounds = [each.bound for each in counted]
-    bounds += critic_bounds(learner, fits, indices, say, submit)
+    bounds += critic_bounds(learner, fits, indices, say, submit, recipe)
     bounds += [each.bound for each in bracketed]
     bounds = without_underfit(bounds, fits.design.n, quoted.value)
 
@@ -81,7 +85,10 @@ def assess(
         distribution_free=(
             distribution_free_limit(gaps, learner.loss_width) if learner.bounded else None
         ),
-        warnings=list(_warnings(learner, fits, differences, events, gap, analytic)),
+        warnings=[
+            *_warnings(learner, fits, differences, events, gap, analytic),
+            *critic_warnings(bounds, recipe),
+        ],
     )
 
 

@@ -10,9 +10,11 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from studyrun.errors import UsageError, argument, located, require
+from studyrun.estimators.recipe import Recipe, load_recipe
 from studyrun.gap_bounds.result import case_title
 from studyrun.gap_bounds.weight_bounds import analytic_bounds
 from studyrun.generalization.checkpoints import CHECKPOINT, at_checkpoint
+from studyrun.generalization.critics import require_usable
 from studyrun.generalization.learner import FITS, Learner
 from studyrun.generalization.scikit import from_estimator
 from studyrun.generalization.shipped import LEARNERS, Shipped
@@ -112,6 +114,12 @@ class BoundsRequest(Settings):
     given_name: str | None = None
     wait: bool = setting(FLAG, False)
     code: UserCode = field(default_factory=UserCode)
+    recipe: Any = None
+
+    @cached_property
+    def loaded_recipe(self) -> Recipe | None:
+        """The `Recipe` that `recipe` names, if one was given."""
+        return None if self.recipe is None else load_recipe(self.recipe, self.code)
 
     @property
     def name(self) -> str:
@@ -164,10 +172,13 @@ class BoundsRequest(Settings):
                     f"say which name in the file is the learner, as in {source}:learner"
                 )
             source = LEARNERS.find(source, self.code)
+        recipe = self.loaded_recipe
         for chosen in itertools.product(*values):
             settings = dict(zip(self.settings, chosen, strict=True))
             with located(self.name), self.code.importable():
                 learner = self._make(source, settings)
+                if recipe:
+                    require_usable(recipe, learner.exchangeable)
                 fitted = replace(learner, **_UNDECLARED)
                 # Newer than stored fits, whose keys they change only by changing a fit.
                 for newer in ["refits"] if learner.output_noise else ["refits", "output_noise"]:

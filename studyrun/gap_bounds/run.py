@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from studyrun.errors import located
+from studyrun.errors import located, require
 from studyrun.files import strict_json
 from studyrun.gap_bounds.assessment import assess
 from studyrun.gap_bounds.cases import BoundsRequest
@@ -21,6 +21,7 @@ from studyrun.gap_bounds.reuse import take_up_earlier_fits, why_not_reused
 from studyrun.gap_bounds.store import opened
 from studyrun.gap_bounds.weight_bounds import in_this_process
 from studyrun.outputs import save
+from studyrun.registry import files_named
 from studyrun.remote import Submission
 from studyrun.reporting import console
 from studyrun.reporting.blocks import REPORT
@@ -44,6 +45,7 @@ def bounds(
     target: Any = None,
     loss: str | None = None,
     indices: int = 1,
+    recipe: Any = None,
     name: str | None = None,
     out: Path | str = "results",
     in_process: bool = False,
@@ -70,6 +72,8 @@ def bounds(
         target: The name of the column that it predicts, or the values, of shape (rows,).
         loss: "zero-one" or "brier" for a classifier, "squared" or "absolute" for a regressor.
         indices: How many indices ISMI and ICIMI average over. With 0, no critic is trained.
+        recipe: Estimates the informations that it suits, in place of `auto`: a recipe's name or
+            file, or a dict of knobs such as the `recipe` of `advise`.
         name: What the report and the folder call the learner.
         out: The folder that holds the results. The learner gets a folder in it.
         in_process: Whether to fit here and without Ray, as for a debugger.
@@ -93,7 +97,8 @@ def bounds(
     n, settings = list(n) if isinstance(n, Iterable) else n, settings or {}
     with python_call():
         fitting = learner, n, fits, masks, seed, settings, table, target, loss
-        request = BoundsRequest(*fitting, indices, in_process, gpus, refit, reuse, name, wait)
+        running = in_process, gpus, refit, reuse, name, wait
+        request = BoundsRequest(*fitting, indices, *running, recipe=recipe)
         results, _ = run_request(request, out, (lambda text: None) if quiet else console.say)
     swept = isinstance(n, Iterable) or any(isinstance(given, list) for given in settings.values())
     return results if swept or len(results) > 1 else results[0]
@@ -131,9 +136,8 @@ def run_request(
             fits = store.load(case.key, case.design, case.budget)
             with located(str(case)):
                 fits.require_within(case.learner.loss_range)
-            result = assess(
-                case.learner, fits, request.indices, case.name, case.settings, say, submit
-            )
+            named, recipe = (case.name, case.settings), request.loaded_recipe
+            result = assess(case.learner, fits, request.indices, *named, say, submit, recipe)
             results.append(replace(result, report=folder / REPORT))
         ray_running.close()
 
@@ -147,7 +151,7 @@ def run_request(
 def submission(request: BoundsRequest, flags: Sequence[str]) -> Submission:
     """Package `studyrun bounds`, with these command-line flags, as a job for a cluster.
 
-    It uploads the table, the learner's file, and the modules beside that file that it imports.
+    It uploads the table, the recipe, the learner's file, and the modules beside it that it imports.
     """
     cases, file = request.cases, request.file
     files: dict[str, Path] = {}
@@ -157,7 +161,13 @@ def submission(request: BoundsRequest, flags: Sequence[str]) -> Submission:
     if request.table:
         files[request.table.name] = request.table
         flags = [*flags, f"--table={request.table.name}"]
-    asked = request.indices, [(case.key, case.budget) for case in cases]
+    asked: tuple[object, ...] = request.indices, [(case.key, case.budget) for case in cases]
+    if recipe := request.loaded_recipe:
+        own = files_named(value for value in recipe.to_dict().values() if isinstance(value, str))
+        require(not own, "the recipe", "of shipped parts, to run on a cluster", request.recipe)
+        if (path := Path(request.recipe)).is_file():
+            files[path.name] = path
+        flags, asked = [*flags, f"--recipe={path.name}"], (*asked, recipe)
     digest = hashlib.sha256(repr(asked).encode()).hexdigest()
     arguments = ["bounds", learner, *flags]
     return Submission(folder_name(request.name), arguments, files, digest, FITS, _VIEWS)

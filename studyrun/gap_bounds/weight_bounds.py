@@ -10,17 +10,21 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from studyrun.errors import UsageError
 from studyrun.estimators.information import Information
+from studyrun.estimators.recipe import AUTO, RECIPES, Recipe
 from studyrun.gap_bounds.counted_bounds import LOSS_DIFFERENCE
+from studyrun.gap_bounds.critic_checks import RECIPE, UNCHECKED, CriticChecks, SampleChecks
 from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound
 from studyrun.generalization import critics
 from studyrun.generalization.inequalities import BoundTerms, Form, marginal_forms, supersample_forms
 from studyrun.generalization.learner import Learner
-from studyrun.generalization.supersamples import Fits, Mask, selected_and_ghost
+from studyrun.generalization.pure_error import lower_limit
+from studyrun.generalization.supersamples import Fits, selected_and_ghost
 from studyrun.reporting.intervals import mean_interval
-from studyrun.reporting.numbers import Interval, format_number
+from studyrun.reporting.numbers import Interval, listing
 
 Pending = Callable[[], Information]
 # Starts an estimate, perhaps in another process, and returns a function that waits for it.
@@ -48,6 +52,7 @@ FAMILIES = (
     BoundFamily("ISMI", "I(W;Z_i)", whole_sample=False, given_supersample=False),
     BoundFamily("MI", "I(W;S)", whole_sample=True, given_supersample=False),
 )
+_MI = FAMILIES[-1]
 # For each information, those that it cannot be under, counting in nats a training point.
 _AT_LEAST = {
     "ICIMI": [LOSS_DIFFERENCE],
@@ -89,38 +94,84 @@ def bracketed_families(learner: Learner) -> tuple[BoundFamily, ...]:
 
 
 def critic_bounds(
-    learner: Learner, fits: Fits, indices: int, say: Callable[[str], None], submit: Submit
+    learner: Learner,
+    fits: Fits,
+    indices: int,
+    say: Callable[[str], None],
+    submit: Submit,
+    recipe: Recipe | None = None,
 ) -> Iterator[GapBound]:
-    """Yield the ICIMI, CMI, ISMI and MI bounds, with their information estimated by `auto`.
+    """Yield the ICIMI, CMI, ISMI and MI bounds, with their information estimated by a critic.
 
     A bound that cannot be estimated has no value, and a note that says why. `assess` documents the
     arguments.
     """
+    given = recipe or RECIPES[AUTO]
+    auto = given if given.method == AUTO else RECIPES[AUTO]
 
-    def submitted(family: BoundFamily, seen: Fits, mask: Mask) -> list[Pending]:
+    @cache
+    def estimate(family: BoundFamily, by: Recipe, *, permuted: bool) -> Pending:
+        conditional = family.given_supersample
+        seen, mask = critics.permuted(fits, conditional) if permuted else (fits, fits.mask)
         if family.whole_sample:
-            return [submit(critics.of_sample(seen, mask, family.given_supersample).estimate)]
-        each = critics.of_point(seen, mask, family.given_supersample, indices)
-        return [submit(rows.estimate) for rows in each]
+            each = [critics.of_sample(seen, mask, conditional, learner.exchangeable)]
+        else:
+            each = critics.of_point(seen, mask, conditional, indices)
+        pending = [submit(partial(rows.estimate, by)) for rows in each]
+        return cache(lambda: critics.average([wait() for wait in pending]))
+
+    def submitted(family: BoundFamily) -> list[Pending]:
+        """The estimate, its floor, and those of `auto` that check it: of it, and of I(W;S)."""
+        by = given if critics.serves(given, family.whole_sample, family.given_supersample) else auto
+        return [
+            estimate(family, by, permuted=False),
+            estimate(family, by, permuted=True),
+            estimate(family, auto, permuted=False),
+            estimate(_MI if family.whole_sample else family, auto, permuted=False),
+        ]
 
     families = [family for family in FAMILIES if family not in bracketed_families(learner)]
     untried = {family: _untried(family, learner, fits, indices) for family in families}
     # All are submitted before any is awaited, so that they can run side by side.
-    pending = {
-        family: (
-            submitted(family, fits, fits.mask),
-            submitted(family, *critics.permuted(fits, family.given_supersample)),
-        )
-        for family in families
-        if not untried[family]
-    }
+    pending = {family: submitted(family) for family in families if not untried[family]}
+    limit = None
+    if any(family.whole_sample for family in pending):
+        say("Fitting again on repeated training sets, to check the critics.")
+        limit = lower_limit(learner, fits)
     for family in families:
         if bound := untried[family]:
             yield bound
             continue
         say(f"Estimating {family.quantity} and its floor.")
-        found, floor = (critics.average([wait() for wait in each]) for each in pending[family])
-        yield from _estimated(family, learner, fits, found, floor.value)
+        found, floor, by_auto, of_sample = (wait() for wait in pending[family])
+        method = f"auto ({found.method})" if found is by_auto else f"recipe ({found.method})"
+        information = BoundInformation(
+            family.quantity,
+            *(found.value, found.low, found.high, floor.value, method, found.at_ceiling),
+        )
+        checks = CriticChecks(found, by_auto, fits.supersamples)
+        if family.whole_sample:
+            masked = fits.design.n if family.given_supersample else None
+            checks = SampleChecks(
+                found, by_auto, fits.supersamples, learner, of_sample, limit, masked
+            )
+        if reason := checks.objection():
+            kind, kept = BoundKind.NOT_ESTIMABLE, information if found.at_ceiling else None
+            yield GapBound(family.name, family.name, kind, information=kept, note=reason)
+        else:
+            for bound in bounds_from(family, learner, fits, information):
+                yield replace(bound, note=checks.note())
+
+
+def critic_warnings(bounds: list[GapBound], recipe: Recipe | None) -> Iterator[str]:
+    """Yield the reasons to doubt the critics' numbers among `bounds`, or the use of `recipe`."""
+    if names := sorted({bound.family for bound in bounds if UNCHECKED in bound.note}):
+        yield f"{listing(names)}: {UNCHECKED}"
+    if recipe and recipe.method != AUTO and not any(RECIPE in bound.note for bound in bounds):
+        yield (
+            "The recipe gave no number, as no critic was trained for what it estimates. The notes "
+            "say why. With output_noise, a learner needs refits=0 to use critics."
+        )
 
 
 def _forms(family: BoundFamily, learner: Learner, n: int) -> list[Form]:
@@ -181,27 +232,11 @@ def without_underfit(bounds: list[GapBound], n: int, quoted: float) -> list[GapB
         else:
             return bound
         withheld = replace(bound, value=None, low=None, high=None, floor=None)
+        if RECIPE in bound.note:
+            note += f" It was from {RECIPE}."
         return replace(withheld, kind=BoundKind.NOT_ESTIMABLE, note=note)
 
     return list(map(checked, bounds))
-
-
-def _estimated(
-    family: BoundFamily, learner: Learner, fits: Fits, found: Information, floor: float
-) -> Iterator[GapBound]:
-    method = f"auto ({found.method})"
-    information = BoundInformation(
-        family.quantity, found.value, found.low, found.high, floor, method, found.at_ceiling
-    )
-    if found.at_ceiling:
-        note = (
-            f"Past the ceiling of what {fits.supersamples:,} supersamples can show: the "
-            f"information is at least {format_number(found.low)} nats, and may be infinite."
-        )
-        kind = BoundKind.NOT_ESTIMABLE
-        yield GapBound(family.name, family.name, kind, information=information, note=note)
-    else:
-        yield from bounds_from(family, learner, fits, information)
 
 
 def bounds_from(

@@ -10,8 +10,11 @@ from statistics import fmean
 
 import numpy as np
 
+from studyrun.errors import UsageError, require
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
+from studyrun.estimators.estimator import Sample
 from studyrun.estimators.information import Information, normal_interval, sampling_variance
+from studyrun.estimators.recipe import AUTO, RECIPES, Recipe
 from studyrun.generalization.supersamples import (
     MOST_COLUMNS,
     MOST_SAMPLE_COLUMNS,
@@ -20,7 +23,9 @@ from studyrun.generalization.supersamples import (
     selected_and_ghost,
 )
 from studyrun.lazy import torch
-from studyrun.tasks.base import Array
+from studyrun.seeds import generator
+from studyrun.tasks.base import Array, Need
+from studyrun.tasks.given import GivenLearner
 
 _ROWS_A_COLUMN = 10  # the usual rule of thumb for the least that a regression needs
 
@@ -34,28 +39,71 @@ class CriticRows:
         ghost: The same for the points left out, if the information is given the supersample.
         weights: (rows, weights).
         seed: Of the critics.
+        exchangeable: Whether the order of the points does not matter.
     """
 
     selected: Array
     ghost: Array | None
     weights: Array
     seed: int
+    exchangeable: bool = False
 
-    def estimate(self) -> Information:
-        """Estimate the information with `auto`."""
-        from studyrun.estimators.auto.portfolio import auto, auto_selection
-        from studyrun.estimators.recipe import AUTO, RECIPES
-
-        selected, w, knobs = self.selected, self.weights, RECIPES[AUTO]
+    def estimate(self, recipe: Recipe = RECIPES[AUTO]) -> Information:
+        """Estimate the information. `auto` also tries the critics on sets, where they apply."""
+        if recipe.method == AUTO:
+            recipe = recipe.replace(also="sets")
         # One thread, as in a Ray task, since their number changes the last digits.
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            if self.ghost is None:
-                return auto(selected.reshape(len(w), -1), w, self.seed, knobs=knobs)
-            return auto_selection(selected, self.ghost, w, self.seed, knobs=knobs)
+            return recipe.estimate(self._sample(), self.seed)
         finally:
             torch.set_num_threads(threads)
+
+    def _sample(self) -> Sample:
+        rows, points, columns = self.selected.shape
+        task = GivenLearner(0, columns, self.exchangeable, masked=self.ghost is not None)
+        if self.ghost is None:
+            return Sample(self.selected.reshape(rows, -1), self.weights, task=task)
+        # The two points of a pair are drawn alike, so any fair mask is as good as the first.
+        mask = generator(self.seed, "sides").choice([-1.0, 1.0], (rows, points))
+        halves = selected_and_ghost(np.stack([self.selected, self.ghost], 2), mask > 0)
+        y = np.hstack([self.weights, *(half.reshape(rows, -1) for half in halves)])
+        return Sample(mask, y, task=task)
+
+
+def serves(recipe: Recipe, whole_sample: bool, given_supersample: bool) -> bool:
+    """Whether a recipe suits an information, from rows that each have their own supersample.
+
+    A critic that reads the mask as plain columns finds nothing in such rows.
+    """
+    needs = recipe.estimator.needs(recipe)
+    if Need.SELECTION in needs:
+        return whole_sample and given_supersample
+    if Need.EXCHANGEABLE in needs:
+        return whole_sample
+    return recipe.method == AUTO or not given_supersample
+
+
+def require_usable(recipe: Recipe, exchangeable: bool) -> None:
+    """Raise `UsageError` if the recipe needs what a learner's fits cannot give."""
+    needs = recipe.estimator.needs(recipe)
+    if Need.EXCHANGEABLE in needs and not exchangeable:
+        raise UsageError(
+            f"the {recipe.critic} critic ignores the order of the training points. Pass "
+            "exchangeable=True if the learner does too, or use another recipe"
+        )
+    if unknown := needs & {Need.CONDITIONAL, Need.ENTROPY}:
+        wanted = " and ".join(sorted(need.value for need in unknown))
+        raise UsageError(f"the recipe needs {wanted}, which fits do not give. Use another recipe")
+    require(recipe.protocol != "stream", "protocol", "one that holds rows out", recipe.protocol)
+
+
+def too_few(supersamples: int, columns: int) -> str | None:
+    """Return why a critic cannot learn from so many rows of so many columns, or None if it can."""
+    if supersamples < (needed := max(FEWEST_ROWS, _ROWS_A_COLUMN * columns)):
+        return f"it needs {needed:,} supersamples, and there are {supersamples:,}"
+    return None
 
 
 def obstacle(fits: Fits, whole_sample: bool) -> str | None:
@@ -81,18 +129,17 @@ def obstacle(fits: Fits, whole_sample: bool) -> str | None:
             f"a training set is {columns:,} numbers, and a critic is tried only up to "
             f"{MOST_SAMPLE_COLUMNS}"
         )
-    if fits.supersamples < (needed := max(FEWEST_ROWS, _ROWS_A_COLUMN * (weights + columns))):
-        return f"it needs {needed:,} supersamples, and there are {fits.supersamples:,}"
-    return None
+    return too_few(fits.supersamples, weights + columns)
 
 
-def of_sample(fits: Fits, mask: Mask, given_supersample: bool) -> CriticRows:
+def of_sample(fits: Fits, mask: Mask, given_supersample: bool, exchangeable: bool) -> CriticRows:
     """Return the rows for the information between the weights W and the whole training set.
 
     With `given_supersample` it is the CMI I(W; R | S±), and otherwise I(W; S). `mask` is R, of
     shape (fits, pairs), which says which point of each pair was trained on.
     """
-    return _rows(fits, *selected_and_ghost(fits.pairs, mask), given_supersample)
+    rows = _rows(fits, *selected_and_ghost(fits.pairs, mask), given_supersample)
+    return replace(rows, exchangeable=exchangeable)
 
 
 def of_point(fits: Fits, mask: Mask, given_supersample: bool, indices: int) -> list[CriticRows]:

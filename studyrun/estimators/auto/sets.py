@@ -75,6 +75,7 @@ def _drawn_in(values: Array) -> Array:
 
 
 def _scores(critic: SetCritic, weights: list[Tensor], x: Tensor, y: Tensor) -> Tensor:
-    points = x.reshape(1, -1, x.shape[-1]).unflatten(-1, (-1, critic.task.point_columns))
+    columns = critic.task.point_columns
+    points = x.reshape(1, -1, x.shape[-1] // columns, columns)
     g, h = critic.embed(weights, points, y.reshape(1, -1, y.shape[-1]))
     return h.view(*y.shape[:-1], -1) @ g.view(*x.shape[:-1], -1).mT
