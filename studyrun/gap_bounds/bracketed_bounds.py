@@ -108,7 +108,7 @@ def _budget(refits: Refits, weights: int) -> tuple[int, str]:
         return budget, ""
     return 0, (
         f"Not tried: the fewest refits would take about {FEWEST_REFITS * seconds / 60:.0f} min. "
-        f"Give the learner refits={FEWEST_REFITS} to run them, or refits=0 to use critics."
+        f"Set refits={FEWEST_REFITS} to run them, or refits=0 to use critics."
     )
 
 
@@ -132,7 +132,7 @@ def _note(quantity: str, nats: Interval, budget: int, with_seed: bool) -> str:
     )
     if nats.high - nats.low > max(_WIDE * nats.high, _ROUNDING):
         note += (
-            " The bracket is wide, so the bound may be loose. Raising the learner's `refits` from "
+            " The bracket is wide, so the bound may be loose. Raising the setting `refits` from "
             f"{budget:,} narrows it."
         )
     if with_seed:

@@ -19,6 +19,7 @@ import numpy as np
 from studyrun.errors import UsageError, located, require
 from studyrun.generalization import checked
 from studyrun.generalization.brackets import MOST_WEIGHTS, bracket
+from studyrun.generalization.checkpoints import at_checkpoint
 from studyrun.generalization.learner import OUTPUT_NOISE, REFITS, Learner, Points
 from studyrun.generalization.refits import Refits
 from studyrun.generalization.shipped import LEARNERS, Shipped
@@ -176,6 +177,8 @@ class LearnerTask(Task):
         learner.require_enough_rows(self.n)
         if learner.table_rows and self.quantity != "cmi":
             raise UsageError("MI and ISMI need independent draws. For a table, use quantity cmi")
+        if learner.checkpoints:
+            learner = at_checkpoint(learner, len(learner.checkpoints) - 1)
         fit, weights = learner.fit, learner.weights
         if weights and not learner.output_noise:  # its model may be any object
             learner = replace(learner, fit=lambda points, rng: weights(fit(points, rng)))

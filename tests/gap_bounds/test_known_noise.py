@@ -155,7 +155,7 @@ def test_what_cannot_be_bracketed_says_why(monkeypatch):
     assert "300 weights" in run(wide)["MI"].note
     monkeypatch.setattr(bracketed_bounds, "_MOST_SECONDS", 0)
     assert "refits=2000" in run(replace(MEAN, refits=None))["CMI"].note
-    assert "critics were switched off" in run(replace(MEAN, refits=0), n=2)["CMI"].note
+    assert "critics were switched off" in run(replace(MEAN, refits=0), fits=60)["CMI"].note
 
 
 def test_a_learner_that_ignores_its_data_reveals_nothing():
@@ -183,6 +183,8 @@ def test_only_the_noise_changes_a_stored_fits_key():
         return BoundsRequest(replace(MEAN, **changes), 5).cases[0].key
 
     assert key() == key(refits=0) != key(output_noise=0.3) != key(output_noise=0)
+    usual, none = BoundsRequest("median", 5, settings={"refits": [None, 0]}).cases
+    assert (usual.key, none.learner.refits) == (none.key, 0)
 
 
 def test_the_shipped_learners_fit_as_named():
@@ -207,6 +209,12 @@ def test_a_tasks_rows_are_the_learners_inputs_and_output():
     assert w == pytest.approx(np.median(selected, 1), abs=1e-6)
     assert len(np.unique(plus, axis=0)) == 2
     assert cmi.offers == {Need.SELECTION, Need.EXCHANGEABLE}
+
+
+def test_a_task_takes_a_learners_last_checkpoint():
+    learner = replace(MEAN, fit=lambda z, rng: [0.0, z.mean()], checkpoints=[1, 2])
+    x, w = LearnerTask(learner, "mi", 3, 1e-9).sample(4, np.random.default_rng(0))
+    assert w == pytest.approx(x.mean(1, keepdims=True), abs=1e-6)
 
 
 def test_a_task_draws_from_its_generator_alone():
