@@ -10,7 +10,6 @@ import sys
 import time
 from pathlib import Path
 
-
 sys.path.append(str(Path(__file__).parents[1]))
 
 import numpy as np

@@ -28,7 +28,7 @@ _GRACE_SECONDS = 10
 
 
 class TrialActor(tune.Trainable):
-    """A Ray Tune trainable that runs one job, or one stack of them, at each step, under a time limit.
+    """A Ray Tune trainable whose step runs a job, or a stack of jobs, under a time limit.
 
     Jobs and outcomes travel as JSON text, which Tune neither flattens nor summarises.
     """
