@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from scipy import special
 
@@ -16,10 +17,11 @@ from studyrun.gap_bounds.weight_bounds import (
     bracketed_families,
     inapplicable,
 )
-from studyrun.generalization.brackets import MOST_WEIGHTS, Bracket, bracket
+from studyrun.generalization.brackets import MOST_WEIGHTS, Bracket, brackets
+from studyrun.generalization.checkpoints import CheckpointFit, all_weights
 from studyrun.generalization.learner import FEWEST_REFITS, Learner
 from studyrun.generalization.refits import Refits
-from studyrun.generalization.supersamples import Fits, seeded
+from studyrun.generalization.supersamples import Design, Fits, seeded
 from studyrun.reporting.intervals import LEVEL
 from studyrun.reporting.numbers import Interval, format_number
 
@@ -28,6 +30,19 @@ _MOST_SECONDS = 120  # that refits may take, unless the learner says how many to
 _TIMED_FITS = 4
 _ROUNDING = 1e-6  # nats
 _WIDE = 0.15  # an interval's width over its top. That is about 7% of the bound
+
+
+class _Refitted(NamedTuple):
+    """Each family's bracket at each checkpoint, or the `obstacle` to any."""
+
+    brackets: dict[BoundFamily, list[Bracket]]
+    budget: int = 0
+    is_random: bool = False
+    obstacle: str = ""
+
+
+# Checkpoints are assessed one after another, and share the trainings of the first.
+_LATEST: list[tuple[Learner, Design, _Refitted]] = []
 
 
 def bracketed_bounds(
@@ -44,25 +59,51 @@ def bracketed_bounds(
     """
     if not (families := bracketed_families(learner)):
         return []
-    n, refits = fits.design.n, Refits(learner, fits.design.n)
-    weights, is_random = refits.probe()
-    budget, obstacle = _budget(refits, weights)
+    n = fits.design.n
+    untried = {family: inapplicable(family, learner, n) for family in families}
+    wanted = [family for family in families if not untried[family]]
+    refitted, index = _refitted(learner, fits.design, wanted, say)
     most = {"CMI": Interval(*[n * math.log(2)] * 3)}
     found: list[CountedBound] = []
     for family in reversed(families):  # MI first, since it caps ISMI
-        untried = inapplicable(family, learner, n)
-        if untried or obstacle:
-            not_tried = GapBound(family.name, family.name, BoundKind.NOT_ESTIMABLE, note=obstacle)
-            found.insert(0, CountedBound(untried or not_tried))
+        if untried[family] or refitted.obstacle:
+            kind, note = BoundKind.NOT_ESTIMABLE, refitted.obstacle
+            bound = untried[family] or GapBound(family.name, family.name, kind, note=note)
+            found.insert(0, CountedBound(bound))
             continue
-        say(f"Bracketing {family.quantity} from the known noise.")
-        ends = bracket(refits, family.name.lower(), budget, fits.design.seed)
+        ends = refitted.brackets[family][index]
         nats = interval(ends, most.get(family.name))
         if family.name == "MI":  # independent points have Σ I(W;Z_i) ≤ I(W;S)
             most["ISMI"] = nats / n
-        with_seed = is_random and family.whole_sample
-        found[:0] = _family(family, learner, fits, ends, nats, budget, with_seed)
+        found[:0] = _family(family, learner, fits, ends, nats, refitted)
     return found
+
+
+def _refitted(
+    learner: Learner, design: Design, families: list[BoundFamily], say: Callable[[str], None]
+) -> tuple[_Refitted, int]:
+    """Bracket a learner at all of its checkpoints, and say which of them `learner` is."""
+    if not isinstance(fit := learner.fit, CheckpointFit):
+        return _refit(Refits(learner, design.n), design.seed, families, say), 0
+    # A first checkpoint always refits, since what the learner reads may have changed.
+    if not (fit.index and _LATEST and _LATEST[0][0] is fit.trained and _LATEST[0][1] == design):
+        count = len(fit.trained.checkpoints or ())
+        refits = Refits(all_weights(fit.trained), design.n, checkpoints=count)
+        _LATEST[:] = [(fit.trained, design, _refit(refits, design.seed, families, say))]
+    return _LATEST[0][2], fit.index
+
+
+def _refit(
+    refits: Refits, seed: int, families: list[BoundFamily], say: Callable[[str], None]
+) -> _Refitted:
+    budget, obstacle = _budget(refits)
+    if obstacle:
+        return _Refitted({}, obstacle=obstacle)
+    found = {}
+    for family in families:
+        say(f"Bracketing {family.quantity} from the known noise.")
+        found[family] = brackets(refits, family.name.lower(), budget, seed)
+    return _Refitted(found, budget, refits.is_random())
 
 
 def _family(
@@ -71,16 +112,22 @@ def _family(
     fits: Fits,
     ends: Bracket,
     nats: Interval,
-    budget: int,
-    with_seed: bool,
+    refitted: _Refitted,
 ) -> Iterator[CountedBound]:
     lower, upper = (format_number(max(0.0, end.value), 3) for end in (ends.lower, ends.upper))
     method = f"bracket, {lower} to {upper}, on {ends.blocks:,} blocks of {ends.size:,} fits"
-    quantity = family.quantity
-    if with_seed:
-        quantity = quantity.replace("W;S", "W;S,seed").replace("W;R", "W;R,seed")
-    information = BoundInformation(quantity, nats.value, nats.low, nats.high, None, method)
-    note = _note(quantity, nats, budget, with_seed)
+    if refitted.is_random and family.whole_sample:  # the lower end counts the seed, so is none
+        nats, method = Interval(nats.value, 0.0, nats.high), f"{method}, with the seed as data"
+        note = (
+            f"The known noise puts {family.quantity} at {rounded_up(nats.high)} nats or less. "
+            "`fit` is random, so that counts its seed as data. The training set alone may tell "
+            "far less."
+        )
+    else:
+        note = _note(family.quantity, nats, refitted.budget)
+    if not (family.whole_sample or learner.exchangeable):
+        note += " The point takes a random place in the training set, which bounds the gap as well."
+    information = BoundInformation(family.quantity, nats.value, nats.low, nats.high, None, method)
     freedom = min(ends.freedom, fits.supersamples - 1)
     for bound in bounds_from(family, learner, fits, information):
         assert bound.value is not None
@@ -93,9 +140,9 @@ def _family(
         )
 
 
-def _budget(refits: Refits, weights: int) -> tuple[int, str]:
+def _budget(refits: Refits) -> tuple[int, str]:
     """The number of refits, and the reason if none should be run."""
-    if weights > MOST_WEIGHTS:
+    if (weights := refits.count_weights()) > MOST_WEIGHTS:
         return 0, f"Not tried: there are {weights:,} weights, and a bracket takes {MOST_WEIGHTS}."
     if refits.learner.refits:
         return refits.learner.refits, ""
@@ -125,20 +172,15 @@ def interval(ends: Bracket, most: Interval | None = None) -> Interval:
     return Interval(*(max(0.0, nats) for nats in (value, low, high)))
 
 
-def _note(quantity: str, nats: Interval, budget: int, with_seed: bool) -> str:
+def _note(quantity: str, nats: Interval, budget: int) -> str:
     note = (
         f"The known noise puts {quantity} between {format_number(nats.low, 3)} and "
-        f"{rounded_up(nats.high)} nats. The top of the bound's interval can be quoted."
+        f"{rounded_up(nats.high)} nats."
     )
     if nats.high - nats.low > max(_WIDE * nats.high, _ROUNDING):
         note += (
-            " The bracket is wide, so the bound may be loose. Raising the setting `refits` from "
-            f"{budget:,} narrows it."
-        )
-    if with_seed:
-        note += (
-            " `fit` is random, so its seed counts as data. The bound holds, but the information in "
-            "the training set alone may be far less."
+            " The bracket is wide, so the bound may be loose, but the top of its interval holds. "
+            f"Raising the setting `refits` from {budget:,} narrows it."
         )
     return note
 

@@ -9,6 +9,7 @@ docs/known-noise.md has the method.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from studyrun.tasks.base import Array, Truth
 
 MOST_WEIGHTS = 256  # the cost of a block's distances grows with them
 _PILOT_FITS = 100
-_FEWEST_BLOCKS = 10
+_FEWEST_BLOCKS = {"mi": 10, "cmi": 10, "ismi": 20}  # ISMI's blocks are the most skewed
 _MOST_POINTS = 1_000_000  # that are drawn at once
 
 _Control = GaussianInformation | ExplainedVariance
@@ -78,15 +79,64 @@ def bracket(refits: Refits, quantity: str, budget: int, seed: int = 0) -> Bracke
         >>> found = bracket(Refits(Median().learner(), 20), "mi", 96_000)  # doctest: +SKIP
         >>> found.lower.value, found.upper.value  # doctest: +SKIP
     """
-    draw = getattr(refits, quantity)
+    return brackets(refits, quantity, budget, seed)[-1]
+
+
+def brackets(refits: Refits, quantity: str, budget: int, seed: int = 0) -> list[Bracket]:
+    """Like `bracket`, for each of `refits.checkpoints`. They share every training."""
     with located(f"a refit for {quantity.upper()}"):
         rng = seeded(seed, refits.n, "bracket", quantity)
-        control: _Control = GaussianInformation()
+        controls: list[_Control] = [GaussianInformation()] * refits.checkpoints
         if quantity == "ismi":
-            control = ExplainedVariance(pilot=refits.mi(_PILOT_FITS, rng)[0])
-        count, size, groups = _layout(quantity, budget, refits.n, control.group)
-        blocks = [_block(draw(size, rng), control, rng) for _ in range(count)]
-        further = np.array([control.of_group(draw(control.group, rng)) for _ in range(groups)])
+            pilots = np.split(refits.mi(_PILOT_FITS, rng)[0], refits.checkpoints, -1)
+            controls = [ExplainedVariance(pilot) for pilot in pilots]
+        count, size, groups = _layout(quantity, budget, refits.n, controls[0].group)
+        blocks, further = [], []
+        for _ in range(count):
+            if quantity == "ismi":
+                candidates = max(1, groups // count)
+                centres, weight, scores = _likely_point(refits, size, candidates, controls, rng)
+                further += scores
+            else:
+                centres, weight = getattr(refits, quantity)(size, rng), 1.0
+            parts = zip(np.split(centres, len(controls), -1), controls, strict=True)
+            blocks.append([_block(part, weight, control, rng) for part, control in parts])
+        if quantity == "cmi":
+            group = controls[0].group
+            further = [_scores(refits.cmi(group, rng), controls) for _ in range(groups)]
+    columns = np.reshape(further, (len(further), len(controls))).T
+    by_checkpoint = zip(zip(*blocks, strict=True), columns, strict=True)
+    return [_combine(each, column, quantity, size) for each, column in by_checkpoint]
+
+
+def _likely_point(
+    refits: Refits, size: int, candidates: int, controls: list[_Control], rng: np.random.Generator
+) -> tuple[Array, float, list[list[float]]]:
+    """Draw an ISMI block's centres, its importance weight, and its candidates' control variates.
+
+    Most of the information may be about rare points, which a few blocks would all miss. So each
+    candidate gets a small group of fits, and one that moves the weights is the likelier choice.
+    """
+    sets = 1 + controls[0].group  # a candidate's point is taken from the first
+    points, rows = refits.training_sets(size + candidates * sets, rng)
+    groups = rows[size:].reshape(candidates, sets, -1)
+    trials = [refits.ismi(points, each[1:], each[0, 0], rng) for each in groups]
+    moves = np.array([np.linalg.norm(held - free) for free, held in trials])
+    chances = moves + (moves.mean() / 3 or 1)  # a quarter is spread evenly, so no weight passes 4
+    chosen = rng.choice(candidates, p=chances / chances.sum())
+    centres = refits.ismi(points, rows[:size], groups[chosen, 0, 0], rng)
+    weight = float(chances.mean() / chances[chosen])
+    return centres, weight, [_scores(trial, controls) for trial in trials]
+
+
+def _scores(centres: Array, controls: list[_Control]) -> list[float]:
+    """A small group's control variate at each checkpoint."""
+    parts = zip(np.split(centres, len(controls), -1), controls, strict=True)
+    return [control.of_group(part) for part, control in parts]
+
+
+def _combine(blocks: Sequence[_Block], further: Array, quantity: str, size: int) -> Bracket:
+    """Average one checkpoint's blocks, with the control variates of the `further` groups."""
     lowers, uppers, controls, pmi_moments = map(np.array, zip(*blocks, strict=True))
 
     # Each block takes the upper bound that is tightest on the others, so choosing adds no bias.
@@ -108,7 +158,7 @@ def bracket(refits: Refits, quantity: str, budget: int, seed: int = 0) -> Bracke
         context_variance=float(middles.var(ddof=1)) if quantity == "cmi" else 0.0,
     )
     ends = _mean(lower, controls, further), _mean(upper, controls, further)
-    return Bracket(*ends, count - (2 if groups else 1), truth, count, size)
+    return Bracket(*ends, len(blocks) - (2 if further.size else 1), truth, len(blocks), size)
 
 
 def _layout(quantity: str, budget: int, n: int, group: int) -> tuple[int, int, int]:
@@ -123,11 +173,11 @@ def _layout(quantity: str, budget: int, n: int, group: int) -> tuple[int, int, i
         budget //= 6  # ISMI fits twice for each
         in_blocks = budget if quantity == "mi" else 3 * budget // 4
         size = min(170 * budget**0.25, _MOST_POINTS / n)
-    size = group * max(1, int(min(size, in_blocks / _FEWEST_BLOCKS) / group))
+    size = group * max(1, int(min(size, in_blocks / _FEWEST_BLOCKS[quantity]) / group))
     return in_blocks // size, size, (budget - in_blocks) // group
 
 
-def _block(centres: Array, control: _Control, rng: np.random.Generator) -> _Block:
+def _block(centres: Array, weight: float, control: _Control, rng: np.random.Generator) -> _Block:
     noise = rng.normal(size=centres.shape[1:])
     lowers, uppers, pmis = zip(
         *(known_conditional_bounds(term, noise) for term in centres), strict=True
@@ -137,7 +187,8 @@ def _block(centres: Array, control: _Control, rng: np.random.Generator) -> _Bloc
         free, held = centres
         pmi = log_kernel_sum(held + noise, held) - log_kernel_sum(held + noise, free)
     moments = np.array([pmi.mean(), (pmi**2).mean()])
-    return _Block(np.array(lowers), np.array(uppers), control.of_block(centres), moments)
+    ends = weight * np.array(lowers), weight * np.array(uppers)
+    return _Block(*ends, weight * control.of_block(centres), weight * moments)
 
 
 def _mean(values: Array, controls: Array, further: Array) -> Estimate:

@@ -68,6 +68,15 @@ def fitted_weights(model: Any) -> Array:
     return weights
 
 
+def require_one_shape(fitted: list[Array]) -> None:
+    """Refuse weights whose shapes differ, since the shape would tell what the noise hides."""
+    if len(shapes := sorted({weights.shape for weights in fitted})) > 1:
+        raise UsageError(
+            f"fit returned weights of shapes {shapes[0]} and {shapes[1]}. With output_noise "
+            "they must have one shape, so pad them with zeros"
+        )
+
+
 def floats(values: Any) -> Array:
     """Copy an array, a list or a torch tensor on any device into a NumPy array of floats."""
     if hasattr(values, "detach"):

@@ -1,8 +1,8 @@
 """A learner whose `fit` gives its model at several epochs, so that one training serves them all."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -13,14 +13,37 @@ from studyrun.errors import UsageError
 from studyrun.generalization import checked
 from studyrun.generalization.learner import Learner, Points
 from studyrun.generalization.supersamples import Design, SupersampleFit, run_fit
+from studyrun.tasks.base import Array
 
 CHECKPOINT = "checkpoint"  # what results call it, among the learner's settings
 _END = object()
 
 
+@dataclass(frozen=True)
+class CheckpointFit:
+    """A `fit` that trains the learner `trained`, and gives its model at the checkpoint `index`."""
+
+    trained: Learner
+    index: int
+
+    def __call__(self, points: Points, rng: np.random.Generator) -> Any:
+        return _models(self.trained, points, rng)[self.index]
+
+
 def at_checkpoint(learner: Learner, index: int) -> Learner:
     """Return the ordinary learner whose model is that of one checkpoint, counted from 0."""
-    return replace(learner, checkpoints=None, fit=partial(_model_at, learner, index))
+    return replace(learner, checkpoints=None, fit=CheckpointFit(learner, index))
+
+
+def all_weights(learner: Learner) -> Learner:
+    """Return the learner whose weights are those of every checkpoint, on a new first axis."""
+
+    def fit(points: Points, rng: np.random.Generator) -> Array:
+        weights = [checked.fitted_weights(model) for model in _models(learner, points, rng)]
+        checked.require_one_shape(weights)
+        return np.stack(weights)
+
+    return replace(learner, checkpoints=None, fit=fit)
 
 
 def run_checkpoints(learner: Learner, design: Design, number: int) -> list[SupersampleFit]:
@@ -39,17 +62,14 @@ def run_checkpoints(learner: Learner, design: Design, number: int) -> list[Super
     ]
 
 
-def _model_at(learner: Learner, index: int, points: Points, rng: np.random.Generator) -> Any:
-    return _models(learner, points, rng)[index]
-
-
 def _models(learner: Learner, points: Points, rng: np.random.Generator) -> list[Any]:
     """All are copied before any is evaluated, so held-out points cannot reach the training."""
     count = len(learner.checkpoints or ())
     rule = f"fit must yield or return a model for each of the {count} checkpoints, in order"
     # A generator of its own, since any output noise is drawn from `rng`.
     given = checked.call("fit", learner.fit, points, rng.spawn(1)[0])
-    if not isinstance(given, Iterable) or isinstance(given, Mapping):
+    # Not any iterable: a torch Sequential would give its layers, and a forest its trees.
+    if not (isinstance(given, Iterator | Sequence) or getattr(given, "shape", ())):
         raise UsageError(f"{rule}, got one {type(given).__name__}")
     models: list[Any] = []
     training = iter(given)
@@ -57,7 +77,7 @@ def _models(learner: Learner, points: Points, rng: np.random.Generator) -> list[
         models.append(checked.call("copying a checkpoint's model", copy.deepcopy, model))
     if len(models) != count:
         raise UsageError(f"{rule}, got {len(models) if len(models) < count else 'more'}")
-    if _has_repeats(given if isinstance(given, Sequence) else models):
+    if _has_repeats(given if isinstance(given, Sequence) else models, models):
         raise UsageError(
             "fit gave one object for several checkpoints, so all would be the last. Yield the "
             "model itself as training reaches each checkpoint, or return copies"
@@ -65,6 +85,11 @@ def _models(learner: Learner, points: Points, rng: np.random.Generator) -> list[
     return models
 
 
-def _has_repeats(models: Sequence[Any]) -> bool:
-    changeable = [id(model) for model in models if not isinstance(model, Real)]
+def _has_repeats(models: Sequence[Any], copies: Sequence[Any]) -> bool:
+    """What `deepcopy` returns as it is cannot change, unless it is a function."""
+    changeable = [
+        id(model)
+        for model, copied in zip(models, copies, strict=True)
+        if callable(model) or not (copied is model or isinstance(model, Real))
+    ]
     return len(set(changeable)) < len(changeable)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from studyrun.errors import UsageError
 from studyrun.generalization import checked
 from studyrun.generalization.learner import Learner, Points, take
 from studyrun.generalization.supersamples import draw_points, seeded
@@ -21,18 +20,21 @@ _ROUNDING = 1e-3  # in units of the noise. A difference this small holds under 1
 class Refits:
     """Draws of a learner's noiseless weights, in units of its output noise.
 
-    Each method that takes a `count` returns centres of shape (terms, count, weights), and those of
-    one term are independent draws. The information is the first term's, less any second's.
+    `mi`, `cmi` and `ismi` return centres of shape (terms, fits, weights), and those of one term are
+    independent draws. The information is the first term's, less any second's.
 
     Attributes:
         learner: It must have an `output_noise`.
         n: The number of training points.
-        index: The point that ISMI is about. By default it is a random one, which averages over all.
+        index: The place of the point that ISMI is about. By default each fit takes a random one.
+            That pools the places, so that no block misses the few that a learner may favour.
+        checkpoints: How many models' weights `fit` gives, one after another in one array.
     """
 
     learner: Learner
     n: int
     index: int | None = None
+    checkpoints: int = 1
 
     def mi(self, count: int, rng: np.random.Generator) -> Array:
         """Fit on fresh training sets, for I(W; S)."""
@@ -43,16 +45,15 @@ class Refits:
         points = draw_points(self.learner, 2 * self.n, rng)
         return self.centres(points, self.masked(count, rng), rng)[None]
 
-    def ismi(self, count: int, rng: np.random.Generator) -> Array:
-        """Fit on fresh training sets, and again with one point z in all of them.
+    def ismi(self, points: Points, rows: Rows, z: int, rng: np.random.Generator) -> Array:
+        """Fit on the training sets in `rows`, and again with the point of row `z` in all of them.
 
         I(W; Z_i) is I(W; S) − I(W; S | Z_i), and sharing the other points cancels most of the luck.
         """
-        points, rows = self.training_sets(count + 1, rng)
-        index = rng.integers(self.n) if self.index is None else self.index
-        held = rows[1:].copy()
-        held[:, index] = rows[0, index]
-        return np.stack([self.centres(points, each, rng) for each in (rows[1:], held)])
+        places = rng.integers(self.n, size=len(rows)) if self.index is None else self.index
+        held = rows.copy()
+        held[np.arange(len(rows)), places] = z
+        return np.stack([self.centres(points, each, rng) for each in (rows, held)])
 
     def training_sets(self, count: int, rng: np.random.Generator) -> tuple[Points, Rows]:
         """Draw points, and the row numbers of `count` disjoint training sets, of (count, n)."""
@@ -71,20 +72,17 @@ class Refits:
             checked.fitted_weights(checked.call("fit", fit, take(points, each), rng))
             for each in rows
         ]
-        if len(shapes := sorted({weights.shape for weights in fitted})) > 1:
-            raise UsageError(
-                f"fit returned weights of shapes {shapes[0]} and {shapes[1]}. With output_noise "
-                "they must have one shape, so pad them with zeros"
-            )
+        checked.require_one_shape(fitted)
         return checked.numbers("fit", fitted).reshape(len(rows), -1) / self.learner.output_noise
 
-    def probe(self) -> tuple[int, bool]:
-        """Return the number of weights, and whether `fit` is random, from a few fits.
+    def count_weights(self) -> int:
+        """Return the number of weights at one checkpoint, from one fit."""
+        return int(self.cmi(1, seeded(self.n, "probe")).size // self.checkpoints)
 
-        It counts as random if a second fit on the same points ever gives other weights.
-        """
+    def is_random(self) -> bool:
+        """Return whether a second fit on the same points ever gives other weights, in a few."""
         rng = seeded(self.n, "probe")
         points = draw_points(self.learner, 2 * self.n, rng)
         centres = self.centres(points, np.tile(self.masked(_PROBE_FITS // 2, rng), (2, 1)), rng)
         first, second = np.split(centres, 2)
-        return centres.shape[1], bool(np.abs(first - second).max() > _ROUNDING)
+        return bool(np.abs(first - second).max() > _ROUNDING)

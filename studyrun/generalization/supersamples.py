@@ -196,7 +196,8 @@ def seeded(*parts: int | str) -> np.random.Generator:
     random.seed(seed)
     np.random.seed(seed)
     if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
+        # With no accelerator, torch.manual_seed spends 0.2 ms on queueing seeds for them.
+        (torch if torch.accelerator.is_available() else torch.default_generator).manual_seed(seed)
     return rng
 
 

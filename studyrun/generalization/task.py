@@ -185,11 +185,11 @@ class LearnerTask(Task):
         return Refits(replace(learner, output_noise=self.noise), self.n, index=0)
 
     def _require_a_truth(self) -> None:
-        weights, is_random = self._refits.probe()
+        weights = self._refits.count_weights()
         require(
             weights <= MOST_WEIGHTS, "the number of weights", f"at most {MOST_WEIGHTS}", weights
         )
-        if is_random and self.quantity != "ismi":
+        if self.quantity != "ismi" and self._refits.is_random():
             raise UsageError(
                 f"fit is random, so its {self.quantity.upper()} has an upper bound but no truth. "
                 "Fix its seed and add no noise in it, or use quantity ismi"

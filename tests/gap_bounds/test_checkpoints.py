@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import studyrun
+from studyrun.gap_bounds.assessment import assess
 from studyrun.generalization import Learner
 from studyrun.generalization.checkpoints import at_checkpoint, run_checkpoints
-from studyrun.generalization.supersamples import Design, run_fit
+from studyrun.generalization.supersamples import Design, run_fit, run_fits
 
 STEPS = 1, 3, 10
 DESIGN = Design(n=5)
@@ -30,7 +31,8 @@ LEARNER = Learner(
 )
 
 
-def test_each_checkpoint_gets_its_own_gap_from_one_training(tmp_path):
+def test_each_checkpoint_gets_its_own_gap_from_one_training(tmp_path, monkeypatch):
+    monkeypatch.setattr("studyrun.gap_bounds.run.mirror", lambda *arguments: False)  # for speed
     log = tmp_path / "trainings.txt"
 
     def fit(z, rng):
@@ -40,13 +42,35 @@ def test_each_checkpoint_gets_its_own_gap_from_one_training(tmp_path):
 
     for _ in range(2):  # the second finds all its fits stored
         results = studyrun.bounds(
-            replace(LEARNER, fit=fit), n=5, fits=600, indices=0, in_process=True, out=tmp_path
+            replace(LEARNER, fit=fit), n=5, fits=200, indices=0, in_process=True, out=tmp_path
         )
-    assert len(log.read_text()) == 600
+    assert len(log.read_text()) == 200
     assert [result.settings for result in results] == [{"checkpoint": step} for step in STEPS]
     for step, result in zip(STEPS, results, strict=True):
         assert result.gap.low < (1 - 0.5**step) * 2 / 5 < result.gap.high < 2 * result.quoted
     assert "against checkpoint" in results[0].report.read_text()
+
+
+def test_the_brackets_of_all_checkpoints_share_their_trainings():
+    trainings = []
+
+    def fit(z, rng):
+        trainings.append(1)
+        return descend(z, rng)
+
+    noisy = replace(LEARNER, fit=fit, loss_range=(0, np.inf), output_noise=0.2, refits=4000)
+    for index, step in enumerate(STEPS):
+        learner = at_checkpoint(noisy, index)
+        found = assess(learner, run_fits(learner, DESIGN, 20), indices=0)["MI"].information
+        exact = 0.5 * np.log1p((1 - 0.5**step) ** 2 / 5 / 0.2**2)
+        assert found.value == pytest.approx(exact, abs=0.12)
+    assert len(trainings) < 1.1 * noisy.refits
+
+
+def test_a_model_that_cannot_change_may_be_given_again():
+    best = (0, 0.5)
+    learner = replace(LEARNER, fit=lambda z, rng: [best] * 3, loss=lambda w, z: z > w[1])
+    assert len(run_checkpoints(learner, DESIGN, 0)) == 3
 
 
 def test_a_checkpoint_alone_is_as_it_is_among_the_others():
@@ -74,6 +98,7 @@ def diverge(z, rng):
     ("fit", "message"),
     [
         (lambda z, rng: z.mean(), "each of the 3 checkpoints, in order, got one float64"),
+        (lambda z, rng: {1.0, 2.0, 3.0}, "got one set"),
         (lambda z, rng: [1.0, 2.0], "got 2"),
         (lambda z, rng: iter(rng.random, None), "got more"),
         (lambda z, rng: list(descend(z, rng)), "one object for several checkpoints"),

@@ -90,6 +90,23 @@ def test_the_medians_information_is_that_of_its_exact_density():
     assert [found.lower.value, found.upper.value] == pytest.approx([exact] * 2, rel=0.015)
 
 
+def test_ismi_finds_a_leak_of_one_point_in_fifty():
+    """The weights count the rare points, so that W is binomial with or without the first."""
+    rare = replace(MEAN, draw=lambda count, rng: rng.random(count) < 0.02, output_noise=1e-3)
+    exact = stats.binom(5, 0.02).entropy() - stats.binom(4, 0.02).entropy()
+    for seed in range(3):
+        found = interval(bracket(Refits(rare, 5), "ismi", 24_000, seed))
+        assert found.low < exact < found.high
+
+
+def test_ismi_bounds_the_gap_of_a_learner_that_keeps_only_its_last_point():
+    last = replace(MEAN, fit=lambda z, rng: z[-1], refits=2000)
+    for seed in range(3):
+        bound = assess(last, run_fits(last, Design(40, seed=seed), 40), indices=0)["ISMI"]
+        assert bound.high > 2 / 40
+        assert "random place" in bound.note
+
+
 def test_near_log_k_the_bracket_is_wide_and_says_so():
     vector = replace(
         MEAN,
@@ -126,10 +143,10 @@ def test_a_bound_on_the_weights_is_quoted_where_it_is_the_smallest():
 def test_a_random_fit_counts_its_seed():
     result = run(SHAKY)
     with_seed = 0.5 * math.log1p((1 / 5 + 0.09) / 0.04)
-    assert result["MI"].information.quantity == "I(W;S,seed)"
-    assert result["MI"].information.low < with_seed < result["MI"].information.high
+    assert result["MI"].information.value == pytest.approx(with_seed, rel=0.1)
+    assert result["MI"].information.low == result["CMI"].information.low == 0
     assert "`fit` is random" in result["CMI"].note
-    assert "random" not in result["ISMI"].note + run(MEAN)["MI"].note
+    assert "is random" not in result["ISMI"].note + run(MEAN)["MI"].note
 
 
 def test_a_random_fit_has_a_truth_for_ismi_alone():
