@@ -19,6 +19,9 @@ from studyrun.estimators.training.readouts import OWN_WEIGHTS, contrast
 
 # Scores of every y against every x: (..., xs, columns), (..., ys, columns) → (..., ys, xs).
 Critic = Callable[[Tensor, Tensor], Tensor]
+# Scores of each row's y against its own supersample under many masks. It takes the rows' selected
+# points, their ghosts, y, and (masks, points) flags of the pairs to swap. It gives (rows, masks).
+MaskCritic = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 
 # Candidates learn from at most this many rows. Any others only add to the held-out rows.
 # Chosen by trial, for speed.
@@ -90,6 +93,7 @@ class Candidate:
     x_origins: NDArray[np.integer]  # the given column that each of x's comes from
     cost: int = 1  # of scoring a pair, in inner products
     gaussian_of: str | None = None  # the view, if the Gaussian formula may stand in for it
+    mask_critics: Sequence[MaskCritic] = ()  # one a fold, if quicker than `critics` on each mask
 
     @property
     def family(self) -> str:

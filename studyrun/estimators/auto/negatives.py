@@ -96,9 +96,13 @@ class OtherMasks:
             else:
                 flips = rng.random((1 + negatives, self.points)) < 0.5
                 flips[0] = False
-            flipped = torch.from_numpy(flips[:, candidate.x_origins // self.features])
-            masked = x[len(y) + block, None].where(flipped, x[block, None])
-            by_mask = candidate.critics[fold](masked, y[block, None]).squeeze(1)
+            selected, ghost, swaps = x[block], x[len(y) + block], torch.from_numpy(flips)
+            if candidate.mask_critics:
+                by_mask = candidate.mask_critics[fold](selected, ghost, y[block], swaps)
+            else:
+                flipped = swaps[:, candidate.x_origins // self.features]
+                masked = ghost[:, None].where(flipped, selected[:, None])
+                by_mask = candidate.critics[fold](masked, y[block, None]).squeeze(1)
             return by_mask[:, 0], by_mask[:, 1:]
 
         blocks = torch.split(rows, max(1, VALUES_A_BLOCK // (negatives * cost)))

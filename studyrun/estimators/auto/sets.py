@@ -54,7 +54,9 @@ def set_networks(
         critic, weights = train_folds(x, y, folds, recipe, partial(derive_seed, seed, name), task)
         assert isinstance(critic, SetCritic)
         critics = [partial(_scores, critic, of_fold) for of_fold in weights]
-        yield Candidate(f"{name} network{note}", x, y, critics, np.arange(count * columns))
+        by_mask = [partial(_scores_by_mask, critic, of_fold) for of_fold in weights]
+        origins = np.arange(count * columns)
+        yield Candidate(f"{name} network{note}", x, y, critics, origins, mask_critics=by_mask)
 
 
 def _robust_scores(values: Array) -> Array:
@@ -79,3 +81,16 @@ def _scores(critic: SetCritic, weights: list[Tensor], x: Tensor, y: Tensor) -> T
     points = x.reshape(1, -1, x.shape[-1] // columns, columns)
     g, h = critic.embed(weights, points, y.reshape(1, -1, y.shape[-1]))
     return h.view(*y.shape[:-1], -1) @ g.view(*x.shape[:-1], -1).mT
+
+
+def _scores_by_mask(
+    critic: SetCritic,
+    weights: list[Tensor],
+    selected: Tensor,
+    ghost: Tensor,
+    y: Tensor,
+    swaps: Tensor,
+) -> Tensor:
+    points = torch.cat([ghost, selected], 1).view(1, len(y), -1, critic.task.point_columns)
+    g, h = critic.embed(weights, points, y[None], swaps.expand(1, len(y), -1, -1))
+    return (g @ h[..., None])[0, ..., 0]
