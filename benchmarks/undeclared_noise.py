@@ -13,8 +13,9 @@ import numpy as np
 from scipy import special
 from tables import heading, row
 
-from studyrun.gap_bounds.assessment import assess
-from studyrun.generalization import Learner
+from studyrun.gap_bounds.critic_checks import SampleChecks
+from studyrun.generalization import Learner, critics
+from studyrun.generalization.pure_error import lower_limit
 from studyrun.generalization.supersamples import Design, run_fits
 
 N = 20
@@ -122,6 +123,27 @@ def median(sets):
     return np.median(sets, 1)
 
 
+def checked_estimates(learner, seed, count):
+    """MI and CMI as `bounds` makes and checks them. Its floors, ISMI and ICIMI are left out."""
+    fits = run_fits(learner, Design(N, seed=seed), count)
+    limit = lower_limit(learner, fits)
+    mi, cmi = (
+        critics.of_sample(fits, fits.mask, conditional, learner.exchangeable).estimate()
+        for conditional in (False, True)
+    )
+    return {
+        "MI": SampleChecks(mi, mi, count, learner, mi, limit, None),
+        "CMI": SampleChecks(cmi, cmi, count, learner, mi, limit, N),
+    }
+
+
+def error(checks, truth):
+    text = f"{checks.found.value / truth - 1:+.1%}"
+    if checks.objection():
+        return f"withheld ({text})"
+    return f"{text}, with a warning" if checks.doubt() else text
+
+
 CASES = {
     "mean": Case(gaussian, lambda sets: sets.mean(1)),
     "trimmed-mean": Case(gaussian, lambda sets: np.sort(sets, 1)[:, 4:-4].mean(1)),
@@ -146,13 +168,8 @@ heading("Errors, by seed", "Learner", "True MI", "Errors", "True CMI", "Errors",
 for name in arguments.learners or CASES:
     truths, learner = CASES[name].truths(), CASES[name].learner()
     start = time.process_time()
-    results = [
-        assess(learner, run_fits(learner, Design(N, seed=seed), arguments.fits))
-        for seed in arguments.seeds
-    ]
+    results = [checked_estimates(learner, seed, arguments.fits) for seed in arguments.seeds]
     cells = []
     for family, truth in truths.items():
-        found = [result[family].information for result in results]
-        errors = [f"{each.value / truth - 1:+.1%}" if each else "none" for each in found]
-        cells += [f"{truth:.3f}", ", ".join(errors)]
+        cells += [f"{truth:.3f}", "; ".join(error(result[family], truth) for result in results)]
     row(name, *cells, f"{(time.process_time() - start) / len(results):.0f}")

@@ -119,6 +119,8 @@ def weight_information(
     found = rows.estimate(chosen)
     by_auto = found if chosen.method == AUTO else rows.estimate(RECIPES[AUTO])
     warnings = _caveats(found, whole, exchangeable) + chosen.estimator.caveats(chosen)
+    if shortfall.is_above_auto(found, by_auto):
+        warnings.append(f"{_comparison(found, by_auto)} It may be biased upwards.")
     if len(kept) < given:
         warnings.append(f"Fits share supersamples, so only {len(kept):,} of {given:,} were used.")
     origin = found.method, len(kept)
@@ -170,12 +172,16 @@ def _require_learnable(selected: Array, weights: int) -> None:
 def _objection(found: Information, by_auto: Information, whole: bool) -> str | None:
     if found.at_ceiling:
         return "The information is past the ceiling of what these fits can show."
-    if shortfall.disagrees(found, by_auto):
-        own, auto = (format_number(each.value, 3) for each in (found, by_auto))
-        return f"The recipe finds {own} nats where auto finds {auto}. Leave it out."
-    if whole and shortfall.has_too_few_rows(by_auto):
+    if shortfall.is_below_auto(found, by_auto):
+        return f"{_comparison(found, by_auto)} Leave it out."
+    if whole and shortfall.is_still_learning(found, by_auto):
         return "The critic is still learning at this many fits. Run more."
     return None
+
+
+def _comparison(found: Information, by_auto: Information) -> str:
+    own, auto = (format_number(each.value, 3) for each in (found, by_auto))
+    return f"The recipe finds {own} nats where auto finds {auto}."
 
 
 def _caveats(found: Information, whole: bool, exchangeable: bool) -> list[str]:

@@ -9,10 +9,7 @@ from studyrun.generalization.pure_error import LowerLimit
 from studyrun.reporting.numbers import format_number
 
 RECIPE = "your recipe"
-UNCHECKED = (
-    "The critic may be far short. Its check needs more fits in this process, and they were too "
-    "slow or could not run."
-)
+DOUBT = "may be far off"
 
 
 @dataclass(frozen=True)
@@ -38,13 +35,22 @@ class CriticChecks:
                 f"information is at least {format_number(self.found.low)} nats, and may be "
                 "infinite."
             )
-        if shortfall.disagrees(self.found, self.by_auto):
+        if shortfall.is_below_auto(self.found, self.by_auto):
             return f"{self._comparison} So it does not suit this learner. Leave it out."
+        return None
+
+    def doubt(self) -> str | None:
+        """Return why an estimate that gets a number may be far off, or None."""
+        if shortfall.is_above_auto(self.found, self.by_auto):
+            return "a recipe that finds more than auto can be biased upwards"
         return None
 
     def note(self) -> str:
         """Return what to say beside an estimate that gets a number."""
-        return "" if self.found is self.by_auto else self._comparison
+        sentences = [] if self.found is self.by_auto else [self._comparison]
+        if doubt := self.doubt():
+            sentences.append(f"This {DOUBT}: {doubt}.")
+        return " ".join(sentences)
 
     @property
     def _comparison(self) -> str:
@@ -73,26 +79,54 @@ class SampleChecks(CriticChecks):
     def objection(self) -> str | None:
         if (reason := super().objection()) or self._is_full:
             return reason
-        found, by_auto, limit = self.found, self.by_auto, self.limit
-        share = found.value / by_auto.value if by_auto.low > 0 else 1.0
-        if limit and shortfall.is_under(share * self.mutual_information.value, limit):
-            least = format_number(limit.value - Z_95 * limit.error)
-            reason = f"The critic falls short: repeated fits put I(W;S) at {least} nats or more."
-        elif shortfall.has_too_few_rows(by_auto):
+        if self.limit and shortfall.is_under(self._implied_information, self.limit):
+            least = self.limit.value - Z_95 * self.limit.error
+            reason = (
+                f"The critic falls short: repeated fits put I(W;S) at {format_number(least)} nats "
+                "or more."
+            )
+            if least > self.mutual_information.ceiling:
+                return f"{reason} If the weights have no noise, it may be infinite."
+        elif shortfall.is_still_learning(self.found, self.by_auto):
             reason = f"The critic is still learning at {self.supersamples:,} supersamples."
         else:
             return None
-        remedies = ["run more fits"]
-        if not self.learner.output_noise:
-            remedies.insert(0, "declare output_noise if the learner adds noise to its weights")
-        if not self.learner.exchangeable:
-            remedies.insert(0, "declare exchangeable if the order of the points does not matter")
-        tried = "" if found is by_auto else f" That holds for {RECIPE} and for auto."
-        return f"{reason}{tried} For a number, {', or '.join(remedies)}."
+        tried = "" if self.found is self.by_auto else f" That holds for {RECIPE} and for auto."
+        return f"{reason}{tried} For a number, {self._remedies}."
 
-    def note(self) -> str:
-        unchecked = "" if self.limit or self._is_full else UNCHECKED
-        return f"{super().note()} {unchecked}".strip()
+    def doubt(self) -> str | None:
+        limit = self.limit
+        if self._is_full:
+            return super().doubt()
+        if limit is None:
+            return "its check needs more fits in this process, which were too slow or could not run"
+        if shortfall.is_confirmed(self._implied_information, limit):
+            return None
+        if not limit.is_tight:
+            return (
+                "the fit's randomness is not Gaussian noise of one size, so repeated fits cannot "
+                "show all that the critic missed"
+            )
+        return super().doubt() or (
+            f"repeated fits put I(W;S) at {format_number(limit.value)} ± "
+            f"{format_number(Z_95 * limit.error)} nats, which does not confirm the critic's "
+            f"{format_number(self._implied_information)}. Run more fits"
+        )
+
+    @property
+    def _implied_information(self) -> float:
+        """I(W;S) by `auto`, scaled by the share of `auto`'s estimate that a recipe found."""
+        share = self.found.value / self.by_auto.value if self.by_auto.low > 0 else 1.0
+        return share * self.mutual_information.value
+
+    @property
+    def _remedies(self) -> str:
+        remedies = []
+        if not self.learner.exchangeable:
+            remedies.append("declare exchangeable if the order of the points does not matter")
+        if not self.learner.output_noise:
+            remedies.append("declare output_noise if the learner adds noise to its weights")
+        return ", or ".join([*remedies, "run more fits"])
 
     @property
     def _is_full(self) -> bool:

@@ -16,7 +16,7 @@ from studyrun.errors import UsageError
 from studyrun.estimators.information import Information
 from studyrun.estimators.recipe import AUTO, RECIPES, Recipe
 from studyrun.gap_bounds.counted_bounds import LOSS_DIFFERENCE
-from studyrun.gap_bounds.critic_checks import RECIPE, UNCHECKED, CriticChecks, SampleChecks
+from studyrun.gap_bounds.critic_checks import DOUBT, RECIPE, CriticChecks, SampleChecks
 from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound
 from studyrun.generalization import critics
 from studyrun.generalization.inequalities import BoundTerms, Form, marginal_forms, supersample_forms
@@ -165,8 +165,8 @@ def critic_bounds(
 
 def critic_warnings(bounds: list[GapBound], recipe: Recipe | None) -> Iterator[str]:
     """Yield the reasons to doubt the critics' numbers among `bounds`, or the use of `recipe`."""
-    if names := sorted({bound.family for bound in bounds if UNCHECKED in bound.note}):
-        yield f"{listing(names)}: {UNCHECKED}"
+    if names := sorted({bound.family for bound in bounds if DOUBT in bound.note}):
+        yield f"{listing(names)} {DOUBT}. The notes say why."
     if recipe and recipe.method != AUTO and not any(RECIPE in bound.note for bound in bounds):
         yield (
             "The recipe gave no number, as no critic was trained for what it estimates. The notes "

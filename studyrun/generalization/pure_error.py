@@ -38,19 +38,26 @@ _NEIGHBOUR = 3
 # it gives labels and noiseless weights a finite entropy.
 _JITTER = 1e-3
 _NEGLIGIBLE = 1e-12  # of the largest variance: such a direction only repeats the others
+_NOT_GAUSSIAN = 3  # standard errors of the noise's kurtosis
 
 
 class LowerLimit(NamedTuple):
-    """An estimate of a lower bound on I(W; S), and its standard error, in nats."""
+    """An estimate of a lower bound on I(W; S).
+
+    Attributes:
+        value: In nats. `error` is its standard error.
+        is_tight: Whether the noise looks Gaussian and of one size, which makes it I(W; S) itself.
+    """
 
     value: float
     error: float
+    is_tight: bool
 
 
 def lower_limit(learner: Learner, fits: Fits) -> LowerLimit | None:
     """Estimate the limit, from the stored `fits` and at most half as many more in this process.
 
-    Returns None if those would take minutes, or cannot run here.
+    Slow fits are cut short at two minutes. Returns None if that leaves too few, or none run here.
     """
     weights = fits.weights[:: fits.design.masks][:_MOST_ROWS]
     sets = int(np.clip(len(weights) // (2 * _REPEATS), _FEWEST_SETS, _MOST_SETS))
@@ -69,7 +76,7 @@ def of_repeats(weights: Array, repeats: Array, seed: int = 0) -> LowerLimit:
     standard = standardise(np.vstack([weights, *repeats]))
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
     if not (real := variances > _NEGLIGIBLE * variances[-1]).any():
-        return LowerLimit(0.0, 0.0)
+        return LowerLimit(0.0, 0.0, is_tight=True)
     rng, white = generator(seed, "jitter"), standard @ (axes[:, real] / np.sqrt(variances[real]))
     white += rng.normal(0, _JITTER, white.shape)
     rows, columns, (sets, each, _) = len(weights), int(real.sum()), repeats.shape
@@ -85,7 +92,11 @@ def of_repeats(weights: Array, repeats: Array, seed: int = 0) -> LowerLimit:
     # Each set's share of the log-determinant, whose spread allows for noise that is not Gaussian.
     shares = np.square(np.linalg.qr(residuals).Q).reshape(sets, -1).sum(1) / 2
     variance = sets * shares.var() + columns**2 * distances.var() / rows
-    return LowerLimit(entropy - _half_log_det(residuals, freedom), math.sqrt(variance))
+    # With Gaussian noise a share is χ²/(2·freedom). Any other kurtosis changes their variance.
+    degrees = (each - 1) * columns
+    excess = math.log(shares.var() * 2 * freedom**2 / degrees)
+    is_tight = abs(excess) < _NOT_GAUSSIAN * math.sqrt((2 + 12 / degrees) / sets)
+    return LowerLimit(entropy - _half_log_det(residuals, freedom), math.sqrt(variance), is_tight)
 
 
 def _repeated_fits(learner: Learner, fits: Fits, sets: int) -> Array | None:
@@ -99,12 +110,13 @@ def _repeated_fits(learner: Learner, fits: Fits, sets: int) -> Array | None:
                 found += [
                     fit_weights(learner, deepcopy(points), rng).copy() for _ in range(_REPEATS)
                 ]
-                share_done = len(found) / (sets * _REPEATS)
-                if time.perf_counter() - start > _MOST_SECONDS * max(share_done, 0.1):
-                    return None
+                share_of_fewest = len(found) / (_FEWEST_SETS * _REPEATS)
+                if time.perf_counter() - start > _MOST_SECONDS * np.clip(share_of_fewest, 0.1, 1):
+                    break
         except UsageError:  # such as from a fit that needs a worker's GPU
             return None
-    if any(weights.shape != fits.weights.shape[1:] for weights in found):
+    sets = len(found) // _REPEATS
+    if sets < _FEWEST_SETS or any(weights.shape != fits.weights.shape[1:] for weights in found):
         return None
     return np.reshape(found, (sets, _REPEATS, -1))
 
