@@ -32,7 +32,7 @@ skewed = replace(
     subgaussian=None,
 )
 CASES = {  # the learner, N, masks a supersample, and the gap
-    "Gaussian mean": (mean, 10, 1, 2 / 10),
+    "Gaussian mean, with refits = 0": (mean, 10, 1, 2 / 10),
     "The same, 10 supersamples × 10 masks": (mean, 10, 10, 2 / 10),
     "Mean of exponential points": (skewed, 10, 1, 2 / 10),
     "Least squares, 5 weights": (Ridge(0, 5).learner(), 20, 1, 0.25 * (5 / 14 + 5 / 20)),

@@ -1,7 +1,7 @@
 """The CMI, ISMI and MI bounds of a learner with known output noise, from brackets and no critic."""
 
 import math
-import time
+import timeit
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -125,6 +125,8 @@ def _family(
         )
     else:
         note = _note(family.quantity, nats, refitted.budget)
+    if nats.value < ends.upper.value - _ROUNDING:
+        note += f" It is capped at {'N log 2' if family.whole_sample else 'I(W;S)/N'}."
     if not (family.whole_sample or learner.exchangeable):
         note += " The point takes a random place in the training set, which bounds the gap as well."
     information = BoundInformation(family.quantity, nats.value, nats.low, nats.high, None, method)
@@ -146,9 +148,9 @@ def _budget(refits: Refits) -> tuple[int, str]:
         return 0, f"Not tried: there are {weights:,} weights, and a bracket takes {MOST_WEIGHTS}."
     if refits.learner.refits:
         return refits.learner.refits, ""
-    start = time.perf_counter()
-    refits.cmi(_TIMED_FITS, seeded("timing"))
-    seconds, budget = (time.perf_counter() - start) / _TIMED_FITS, USUAL_REFITS
+    # The quickest fit, since a busy machine may hold up any one of them.
+    fit = partial(refits.cmi, 1, seeded("timing"))
+    seconds, budget = min(timeit.repeat(fit, number=1, repeat=_TIMED_FITS)), USUAL_REFITS
     while budget * seconds > _MOST_SECONDS:  # by halves, so that a run is likely to repeat
         budget //= 2
     if budget >= FEWEST_REFITS:

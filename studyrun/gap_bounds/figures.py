@@ -114,9 +114,14 @@ def against(sweep: Sweep) -> Picture:
                 style |= {"markerfacecolor": "white", "linestyle": ":"}
             with_bars(axes, places, [_interval(bound) for bound in bounds], **style)
         axes.set(xlabel=sweep.axis, ylabel="expected gap")
+        if drawn:  # an interval that reaches nearly to 0 would flatten every curve
+            values = [b.value for r in sweep.results for b in r.bounds if b.family in drawn]
+            values += [*quoted, *(gap.value for gap in gaps)]
+            least = min(value for value in values if value is not None and value > 0)
+            axes.set_ylim(bottom=max(axes.get_ylim()[0], least / 3))
 
     caption = (
-        "The measured gap and each bound, with 95% intervals. Open marks on dotted lines are a "
+        "The measured gap and each bound, with 95% intervals. Any open marks on dotted lines are a "
         "critic's point or lower estimates, which certify nothing."
     )
     return figure(draw, caption, row_inches=4.2)

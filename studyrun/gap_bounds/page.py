@@ -42,7 +42,7 @@ def render(name: str, results: Sequence[BoundsResult]) -> str:
     alone = len(results) == 1
     sections += [Section(result.title, list(_blocks(result, alone))) for result in results]
     terms = Table([], [[term, text] for term, text in _KINDS.items()], text_columns=(0, 1))
-    origin = f"Brackets hold 95% intervals. Seed {results[0].seed}, studyrun {__version__}."
+    origin = f"Parentheses hold 95% intervals. Seed {results[0].seed}, studyrun {__version__}."
     sections.append(Section("How to read this", [_NO_SUBSTITUTE, terms, origin]))
     if name == STABILITY:
         return render_page(_STABILITY_TITLE, _STABILITY_INTRO, sections)

@@ -34,8 +34,8 @@ from studyrun.settings import Rule, one_of, setting, whole
 from studyrun.sources import code_digest
 from studyrun.tasks.base import Array, Need, Pairs, Task, Truth
 
-# The truth's error may be this share of the least error of an estimate, so it adds at most a
-# quarter to any MSE.
+# The truth's error may be this share of the least error of an estimate, so on average it adds
+# at most a quarter of the floor to an MSE.
 _SHARE_OF_FLOOR = 0.5
 _HOPELESS = 30  # times the refits. A bracket that needs more is too near log K
 _ROUNDING = 1e-6  # nats
