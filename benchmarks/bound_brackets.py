@@ -17,6 +17,7 @@ from studyrun.tasks import GaussianMean
 from studyrun.tasks.base import Truth
 
 N, SMALL_REFITS, REFERENCE_REFITS, REFERENCE_SEED = 20, 6_000, 600_000, 10**6
+STEP = 0.005  # of the grids behind the truths
 
 sparse_mean = Learner(
     draw=lambda count, rng: rng.standard_t(5, (count, 4)) + np.array([0.5, 0.2, 0, 0]),
@@ -50,27 +51,48 @@ def repeated(learner, quantity, refits, repeats):
     return ends, (time.process_time() - start) / repeats
 
 
-def exact_maximum(quantity, step=0.005):
-    """W's entropy by quadrature, less that given G for MI, or given a point z for ISMI."""
-    noise, grid = stats.norm(0, maximum.output_noise), np.arange(-1, 25, step)
-    kernel, cdf = step * noise.pdf(np.arange(-1, 1, step)), stats.expon.cdf(grid)
+def entropy(masses, noise):
+    """The entropy of G + N(0, noise²), where G has these masses on a grid of `STEP`."""
+    kernel = STEP * stats.norm.pdf(np.arange(-1, 1, STEP), 0, noise)
+    return special.entr(signal.fftconvolve(masses, kernel).clip(0)).sum() + np.log(STEP)
 
-    def entropy(cdf_of_g):
-        masses = signal.fftconvolve(np.diff(cdf_of_g), kernel).clip(0)
-        return special.entr(masses).sum() + np.log(step)
 
+def maximum_truth(quantity):
+    """By quadrature, from the distribution function of the largest point."""
+    noise, grid = maximum.output_noise, np.arange(-1, 25, STEP)
+    cdf, of_noise = stats.expon.cdf(grid), entropy([1.0], noise)
     if quantity == "mi":
-        return Truth(entropy(cdf**N) - noise.entropy())
-    points = np.arange(0.01, 14, 0.02)
-    given = [entropy(cdf ** (N - 1) * (grid >= z)) for z in points]
-    return Truth(entropy(cdf**N) - np.average(given, weights=np.exp(-points)))
+        return Truth(entropy(np.diff(cdf**N), noise) - of_noise)
+    if quantity == "ismi":
+        points = np.arange(0.01, 14, 0.02)
+        given = [entropy(np.diff(cdf ** (N - 1) * (grid >= z)), noise) for z in points]
+        return Truth(entropy(np.diff(cdf**N), noise) - np.average(given, weights=np.exp(-points)))
+    pairs = np.sort(np.random.default_rng(REFERENCE_SEED).exponential(size=(20_000, N, 2)))
+    # The largest is under t if no pair is wholly over t, and each that straddles t picks its lower.
+    cdfs = (
+        (grid >= lower.max()) * 0.5 ** (N - np.searchsorted(np.sort(upper), grid))
+        for lower, upper in pairs.transpose(0, 2, 1)
+    )
+    given = [entropy(np.trim_zeros(np.diff(each)), noise) - of_noise for each in cdfs]
+    return Truth(np.mean(given), standard_error=stats.sem(given))
+
+
+def sparse_mean_truth():
+    """Its weights are independent, so MI is a sum over them. Each is smoothed from a histogram."""
+    rng, noise = np.random.default_rng(REFERENCE_SEED), sparse_mean.output_noise
+    weights = sparse_mean.fit(sparse_mean.draw(N * 200_000, rng).reshape(N, -1, 4), rng)
+    steps = np.round((weights - weights.min()) / STEP).astype(int)
+    entropies = [entropy(np.bincount(column) / len(column), noise) for column in steps.T]
+    return Truth(sum(entropies) - len(entropies) * entropy([1.0], noise))
 
 
 def truth_of(name, learner, quantity):
     if name == "gaussian-mean":
         return GaussianMean(quantity, N, learner.output_noise).truth()
-    if name == "maximum" and quantity != "cmi":
-        return exact_maximum(quantity)
+    if name == "maximum":
+        return maximum_truth(quantity)
+    if (name, quantity) == ("sparse-mean", "mi"):
+        return sparse_mean_truth()
     return bracket(Refits(learner, N), quantity, REFERENCE_REFITS, REFERENCE_SEED).truth
 
 

@@ -120,11 +120,11 @@ def _likely_point(
     sets = 1 + controls[0].group  # a candidate's point is taken from the first
     points, rows = refits.training_sets(size + candidates * sets, rng)
     groups = rows[size:].reshape(candidates, sets, -1)
-    trials = [refits.ismi(points, each[1:], each[0, 0], rng) for each in groups]
+    trials = [refits.ismi(points, each[1:], int(each[0, 0]), rng) for each in groups]
     moves = np.array([np.linalg.norm(held - free) for free, held in trials])
     chances = moves + (moves.mean() / 3 or 1)  # a quarter is spread evenly, so no weight passes 4
     chosen = rng.choice(candidates, p=chances / chances.sum())
-    centres = refits.ismi(points, rows[:size], groups[chosen, 0, 0], rng)
+    centres = refits.ismi(points, rows[:size], int(groups[chosen, 0, 0]), rng)
     weight = float(chances.mean() / chances[chosen])
     return centres, weight, [_scores(trial, controls) for trial in trials]
 

@@ -69,7 +69,7 @@ def _models(learner: Learner, points: Points, rng: np.random.Generator) -> list[
     # A generator of its own, since any output noise is drawn from `rng`.
     given = checked.call("fit", learner.fit, points, rng.spawn(1)[0])
     # Not any iterable: a torch Sequential would give its layers, and a forest its trees.
-    if not (isinstance(given, Iterator | Sequence) or getattr(given, "shape", ())):
+    if not isinstance(given, Iterator | Sequence) and getattr(given, "ndim", 0) < 1:
         raise UsageError(f"{rule}, got one {type(given).__name__}")
     models: list[Any] = []
     training = iter(given)

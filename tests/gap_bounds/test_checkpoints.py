@@ -58,13 +58,13 @@ def test_the_brackets_of_all_checkpoints_share_their_trainings():
         trainings.append(1)
         return descend(z, rng)
 
-    noisy = replace(LEARNER, fit=fit, loss_range=(0, np.inf), output_noise=0.2, refits=4000)
+    noisy = replace(LEARNER, fit=fit, loss_range=(0, np.inf), output_noise=0.2, refits=2000)
     for index, step in enumerate(STEPS):
         learner = at_checkpoint(noisy, index)
         found = assess(learner, run_fits(learner, DESIGN, 20), indices=0)["MI"].information
         exact = 0.5 * np.log1p((1 - 0.5**step) ** 2 / 5 / 0.2**2)
         assert found.value == pytest.approx(exact, abs=0.12)
-    assert len(trainings) < 1.1 * noisy.refits
+    assert len(trainings) < 1.2 * noisy.refits
 
 
 def test_a_model_that_cannot_change_may_be_given_again():

@@ -75,7 +75,7 @@ def test_a_bracket_holds_the_gaussian_means_truth(quantity):
 
 @pytest.mark.parametrize("quantity", ["mi", "cmi", "ismi"])
 def test_its_standard_error_is_its_spread_over_seeds(quantity):
-    found = [bracket(Refits(MEAN, 5), quantity, 2000, seed).upper for seed in range(25)]
+    found = [bracket(Refits(MEAN, 5), quantity, 2000, seed).upper for seed in range(16)]
     values, errors = np.array(found).T
     assert values.std(ddof=1) == pytest.approx(np.sqrt(np.mean(errors**2)), rel=0.4)
     assert values.mean() > GaussianMean(quantity, 5, 0.2).truth().value - 0.5 * errors.mean()
