@@ -114,7 +114,7 @@ class Case:
         mi = [self.bracket(self.draw((2000, N), rng), rng) for _ in range(30)]
         cmi = [
             self.bracket(np.where(rng.random((250, N, 1)) < 0.5, *self.draw((2, N), rng)), rng)
-            for _ in range(1500)
+            for _ in range(6000)
         ]
         return {"MI": np.mean(mi), "CMI": np.mean(cmi)}
 
