@@ -22,7 +22,7 @@ INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraint constra
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help setup study paper ui submit cluster findings auto dashboards bench test browser test-studies test-the-rest lint drill
+.PHONY: help setup study paper ui submit cluster findings auto dashboards bench test test-slow browser test-studies test-the-rest lint drill
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s%s\n", $$1, $$2}' Makefile
@@ -94,6 +94,9 @@ test-studies:
 test-the-rest:
 	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/studies --ignore tests/browser -p no:cacheprovider
 	$(BIN)/pytest $(TO_EVEN_THEM_OUT) -p no:cacheprovider
+
+test-slow: setup ## Run the slow statistical tests, after a change to an estimator or a bound
+	$(BIN)/pytest -m slow $(ARGS)
 
 browser: setup ## Drive MLflow and the reports in headless Chromium, and keep screenshots
 	$(INSTALL) '.[browser]'

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -5,6 +6,7 @@ import pytest
 import torch
 
 torch.set_num_threads(1)
+gc.set_threshold(100_000)  # as the command does, since the libraries make many lasting objects
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,12 @@ def _models(learner: Learner, points: Points, rng: np.random.Generator) -> list[
         models.append(checked.call("copying a checkpoint's model", copy.deepcopy, model))
     if len(models) != count:
         raise UsageError(f"{rule}, got {len(models) if len(models) < count else 'more'}")
-    if _has_repeats(given if isinstance(given, Sequence) else models, models):
+    if any(isinstance(model, FunctionType) for model in models):
+        raise UsageError(
+            "fit gave a function as a checkpoint's model. It cannot be copied, so later training "
+            "could change it. Give the network or the weights that it calls"
+        )
+    if isinstance(given, Sequence) and _has_repeats(given, models):
         raise UsageError(
             "fit gave one object for several checkpoints, so all would be the last. Yield the "
             "model itself as training reaches each checkpoint, or return copies"
@@ -86,10 +92,10 @@ def _models(learner: Learner, points: Points, rng: np.random.Generator) -> list[
 
 
 def _has_repeats(models: Sequence[Any], copies: Sequence[Any]) -> bool:
-    """What `deepcopy` returns as it is cannot change, unless it is a function."""
+    """What `deepcopy` returns as it is cannot change."""
     changeable = [
         id(model)
         for model, copied in zip(models, copies, strict=True)
-        if callable(model) or not (copied is model or isinstance(model, Real))
+        if not (copied is model or isinstance(model, Real))
     ]
     return len(set(changeable)) < len(changeable)

@@ -48,6 +48,7 @@ def test_it_is_near_the_truth_in_each_family(case):
     assert found.log_evidence > 10
 
 
+@pytest.mark.slow
 def test_on_a_warped_gaussian_it_keeps_up_with_the_formula_on_the_unwarped_one():
     table = {"task": "gaussian-mean", "quantity": "mi", "n": 5, "noise": 0.15, "samples": 500}
     found = measure(Cell.from_table(table | {"map": "warp"}), QUICK, 40)
@@ -63,6 +64,7 @@ def test_cmi_from_the_structure_of_a_supersample(n, through):
     assert found.nmse < 3 * found.floor_nmse
 
 
+@pytest.mark.slow
 def test_the_choice_among_candidates_adds_nothing_to_independent_pairs():
     found = [auto(*Independent(2, 3).sample(200, rng(seed)), knobs=QUICK) for seed in range(50)]
     values = [own.value for own in found]
@@ -212,6 +214,7 @@ def test_whole_numbers_with_many_values_may_be_labels():
 
 
 @pytest.mark.parametrize("kind", ["wide", "sparse flags"])
+@pytest.mark.slow
 def test_awkward_independent_sides_are_covered(kind):
     def draw(own):
         return own.normal(size=(2, 100, 45)) if kind == "wide" else own.random((2, 500, 10)) < 0.01

@@ -233,6 +233,7 @@ def test_divergence_is_kept_counted_and_penalised():
 @pytest.mark.parametrize(
     ("quantity", "mean", "nmse"), [("mi", 0.850, 6.7e-3), ("ismi", 0.0348, 0.69)]
 )
+@pytest.mark.slow
 def test_the_paper_recipe_agrees_with_an_independent_implementation(quantity, mean, nmse):
     cell = Cell("gaussian-mean", GaussianMean(quantity, 20, 0.1), 1000)
     found = measure(cell, RECIPES["paper"], 30)

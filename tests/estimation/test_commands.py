@@ -114,7 +114,7 @@ def test_the_manual_leads_from_init_to_a_guideline(studyrun):
         0
     ].splitlines()
     assert running in studyrun(starting.removeprefix("studyrun "))
-    smaller = ["--trials", "2", "--replicates", "2"]
+    smaller = ["--trials", "2", "--replicates", "2", "--set", "follow_ups=false"]
     subprocess.run([sys.executable, "-m", *running.split(), *smaller], check=True, timeout=400)
     found = strictly(studyrun(f"{advising.removeprefix('studyrun ')} --json"))
     assert (found["regime"], found["outside"]) == ("skewed-signal", False)

@@ -62,7 +62,9 @@ def test_a_lookup_by_any_key_is_no_set_of_copies(rng, key):
     assert_near(estimate(keys[key], prices[12 * first + second]), math.log(144), 0.05)
 
 
-@pytest.mark.parametrize(("labels", "rows"), [(150, 3000), (700, 5000)])
+@pytest.mark.parametrize(
+    ("labels", "rows"), [(150, 3000), pytest.param(700, 5000, marks=pytest.mark.slow)]
+)
 def test_labels_coded_as_whole_numbers(rng, labels, rows):
     shop, levels = rng.integers(labels, size=rows), rng.normal(size=labels)
     sales = levels[shop] + 0.5 * rng.normal(size=rows)
@@ -158,7 +160,9 @@ def test_a_row_counter_is_a_time_axis(rng):
     assert_near(found, of_equally_likely_means(time / 300, 1), 0.06)
 
 
-@pytest.mark.parametrize(("visits", "spelling"), [(4, int), (20, str)])
+@pytest.mark.parametrize(
+    ("visits", "spelling"), [pytest.param(4, int, marks=pytest.mark.slow), (20, str)]
+)
 def test_visits_sorted_by_person_are_as_when_shuffled(rng, visits, spelling):
     person = np.arange(2000) // visits
     u, v = rng.normal(size=(2, 2000))
@@ -211,6 +215,7 @@ def test_groups_keep_a_critic_from_learning_people_by_heart(rng, recipe):
     assert estimate(x, y).low > 0.2
 
 
+@pytest.mark.slow
 def test_the_interval_allows_for_groups():
     def covers(seed):
         x, y, person = people(np.random.default_rng(seed), 0.6)

@@ -57,6 +57,7 @@ def gaussian():
     ],
     ids=["mean", "memorises", "ignores"],
 )
+@pytest.mark.slow
 def test_the_quoted_bound_covers_the_gap(learner, gap):
     results = [run(learner, 8, 40, seed) for seed in range(30)]
     assert sum(result.quoted >= gap for result in results) >= 28
@@ -121,6 +122,7 @@ def test_the_gaussian_mean_meets_its_true_bounds(gaussian):
     assert nats["loss difference"] < nats["ICIMI"] < nats["ISMI"] < nats["CMI"] < nats["MI"]
 
 
+@pytest.mark.slow
 def test_more_indices_narrow_an_individual_estimate(gaussian):
     found = [rows.estimate() for rows in critics.of_point(gaussian, gaussian.mask, False, 3)]
     one, three = found[0], critics.average(found)

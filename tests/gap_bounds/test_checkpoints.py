@@ -102,6 +102,7 @@ def diverge(z, rng):
         (lambda z, rng: [1.0, 2.0], "got 2"),
         (lambda z, rng: iter(rng.random, None), "got more"),
         (lambda z, rng: list(descend(z, rng)), "one object for several checkpoints"),
+        (lambda z, rng: (lambda: w for w in descend(z, rng)), "cannot be copied"),  # noqa: B023
         (diverge, r"\): fit raised ArithmeticError at test_checkpoints.py"),
     ],
 )

@@ -68,6 +68,8 @@ class Moody(Task):
         x, y = rng.normal(size=(2, rows, 1))
         turn = self.level % self.levels  # a grid runs its last cell first
         if rows > 7:
+            if self.gate:
+                Path(f"{self.gate}.{os.getpid()}").touch()  # to show which processes came
             while self.gate and int(Path(self.gate).read_text() or 0) <= turn:
                 time.sleep(0.05)
             time.sleep(self.pause)
@@ -108,7 +110,7 @@ class OnGpu(Estimator):
         raise NotImplementedError
 
     def stack_key(self, cell, recipe):
-        return cell.key if cell.task.pause else "alike"
+        return cell.key if cell.task.gate else "alike"
 
     def seconds(self, cell, recipe, replicates, on_gpu=False):
         return 1 if on_gpu else 1e6

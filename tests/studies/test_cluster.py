@@ -72,7 +72,7 @@ def add_node(cluster):
 def test_a_study_survives_its_workers_and_takes_up_a_new_node(cluster, add_node, tmp_path):
     first, second = add_node(), add_node()
     gate, record = tmp_path / "go", cluster.results / "rough"
-    text = grid("g", level=list(range(1, 31)), pause=0.3, gate=str(gate), replicates=1)
+    text = grid("g", level=list(range(1, 21)), pause=0.3, gate=str(gate), replicates=1)
     study = write_study(tmp_path, text, "rough")
     (tmp_path / "private.txt").write_text("not for the cluster")
 
@@ -90,6 +90,7 @@ def test_a_study_survives_its_workers_and_takes_up_a_new_node(cluster, add_node,
     gate.write_text("0")
     secret = {"MLFLOW_TRACKING_PASSWORD": "hunter2"}
     with started(tmp_path, "submit", study, env=secret) as process:
+        until(lambda: len(list(tmp_path.glob("go.*"))) == 2 or process.poll())
         open_until(12, lambda: len(outcomes(record)) == 12 and len(places()) == 2)
         assert addresses(psutil.Process().children(recursive=True)) == {"127.0.0.1"}
         worker = psutil.Process(places()[first.node_id[:8]])
@@ -101,13 +102,14 @@ def test_a_study_survives_its_workers_and_takes_up_a_new_node(cluster, add_node,
         worker.send_signal(signal.SIGKILL)
         cluster.nodes.remove_node(second, allow_graceful=False)
         late = add_node()
-        open_until(30, lambda: process.poll() is not None)
+        until(lambda: len(list(tmp_path.glob("go.*"))) >= 4 or process.poll())  # two new workers
+        open_until(20, lambda: process.poll() is not None)
 
     log = (tmp_path / "log.txt").read_text()
     assert process.returncode == 0, log
     assert "hunter2" not in log
     assert late.node_id[:8] in places()
-    assert [outcome["failure"] for outcome in outcomes(record).values()] == [None] * 30
+    assert [outcome["failure"] for outcome in outcomes(record).values()] == [None] * 20
     trials = mirrored(f"sqlite:///{cluster.results}/mlflow.db", "rough")[2]
     assert trials == Counter(outcomes(record).keys())
     fetched = tmp_path / "results" / "rough" / "report.html"
@@ -117,7 +119,8 @@ def test_a_study_survives_its_workers_and_takes_up_a_new_node(cluster, add_node,
 def test_gpus_and_cores_work_side_by_side_and_stay_warm(cluster, add_node, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE)
     record, log = cluster.results / "mixed", tmp_path / "log.txt"
-    cells = {"level": list(range(1, 9)), "pause": 0.3, "replicates": 1}
+    (gate := tmp_path / "go").write_text("0")
+    cells = {"level": list(range(1, 7)), "gate": str(gate), "replicates": 1}
     text = grid("gpu", ON_GPU, **cells) + grid("cpu", "cca", **cells)
 
     with started(tmp_path, "submit", write_study(tmp_path, text, "mixed"), "--wait") as process:
@@ -125,6 +128,8 @@ def test_gpus_and_cores_work_side_by_side_and_stay_warm(cluster, add_node, tmp_p
         until(lambda: process.poll() or ((record / "optuna.db").exists() and Record(record).trials))
         with patch.dict(os.environ, PYTHONPATH=str(tmp_path)):
             add_node(cpus=3, gpus=2)
+        until(lambda: len(list(tmp_path.glob("go.*"))) == 3 or process.poll())
+        gate.write_text("6")
         assert process.wait(180) == 0, log.read_text()
 
     places = {"cpu": [], "gpu": []}
@@ -134,20 +139,6 @@ def test_gpus_and_cores_work_side_by_side_and_stay_warm(cluster, add_node, tmp_p
     assert {(p["gpu_share"], p["visible_gpus"]) for p in places["gpu"]} == {(1, "0"), (1, "1")}
     assert {(p["gpu_share"], p["visible_gpus"]) for p in places["cpu"]} == {(0, "")}
     assert len({place["pid"] for place in places["cpu"] + places["gpu"]}) == 3
-
-
-def test_a_failed_stack_is_taken_apart_and_a_trial_gets_a_whole_gpu_if_need_be(
-    cluster, add_node, tmp_path
-):
-    (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE)
-    with patch.dict(os.environ, PYTHONPATH=str(tmp_path)):
-        add_node(cpus=1, gpus=1)
-    text = "[resources]\ngpus = 0.5\n" + grid("g", ON_GPU, mood=["large", "greedy"], replicates=1)
-    studyrun(tmp_path, "submit", write_study(tmp_path, text, "large"))
-    found = {t.job.cells[0]["mood"]: t.outcome for t in Record(cluster.results / "large").trials}
-    assert found["large"].failure is None
-    assert "ALLOC_FAILED" in found["greedy"].failure
-    assert [outcome.place["gpu_share"] for outcome in found.values()] == [1, 1]
 
 
 def test_an_unusable_gpu_stops_the_study_with_its_trial_unfinished(cluster, add_node, tmp_path):

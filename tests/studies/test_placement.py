@@ -1,24 +1,30 @@
 """Which worker runs each trial, on a simulated cluster with a simulated clock."""
 
+import json
 import logging
 import math
 import random
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from types import SimpleNamespace
 
 import pytest
-from harness import TINY, write_study
+import torch
+from harness import TINY, grid, write_study
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from studyrun.estimators import devices
 from studyrun.runtime.jobs import Jobs
-from studyrun.runtime.placement import Node
+from studyrun.runtime.placement import Node, Placement
 from studyrun.tuning.plan.study_file import load_study
+from studyrun.tuning.record import Record
+from studyrun.tuning.search import worker as trial_worker
 from studyrun.tuning.search.demand import Demand, Demands, EarliestFinish
+from studyrun.tuning.search.dispatcher import Dispatcher
 from studyrun.tuning.search.pool import Pool
 from studyrun.tuning.search.racing import rounds, widest_first_round
-from studyrun.tuning.search.worker import measure_jobs
+from studyrun.tuning.search.scheduler import Scheduler
 from studyrun.tuning.trial import Job
 
 GIB = 2**30
@@ -171,11 +177,45 @@ def test_jobs_that_share_a_stack_each_run_their_own_race(tmp_path):
         for clip, rival in [(0.01, exact), (0.1, hopeless), (5, None)]
     ]
     assert len({Demands(plan).of(job).stack for job in jobs}) == 1
-    together = measure_jobs(jobs, plan.code, "cpu")
+    together = trial_worker.measure_jobs(jobs, plan.code, "cpu")
     assert [len(found[0].estimates) for found in together] == [2, 4, 4]
     for job, found in zip(jobs, together, strict=True):
-        [alone] = measure_jobs([job], plan.code, "cpu")
+        [alone] = trial_worker.measure_jobs([job], plan.code, "cpu")
         assert found[-1].estimates == pytest.approx(alone[-1].estimates, abs=1e-5)
+
+
+def test_a_failed_stack_is_taken_apart_and_a_trial_gets_a_whole_gpu_if_need_be(
+    tmp_path, monkeypatch
+):
+    for module in devices, trial_worker:
+        monkeypatch.setattr(module, "choose_device", lambda name=None: torch.device("cpu"))
+    monkeypatch.setattr(Placement, "nodes", lambda self, fresh=False: {"only": Node(2, 1)})
+    moods = ["fine", "large", "greedy"]
+    text = "[resources]\ngpus = 0.5\n" + grid("g", "methods.py:OnGpu", mood=moods, replicates=1)
+    plan = load_study(tmp_path / write_study(tmp_path, text))
+    record = Record.of(plan, tmp_path)
+    scheduler, stacks = Scheduler(plan, record), []
+    dispatcher = Dispatcher(scheduler, wait=False, listener=lambda *_: None, launched=0)
+
+    def step(config):
+        if not (jobs := [Job(**job) for job in json.loads(config["jobs"])]):
+            return {"node": "only", "gpu": "0", "gpu_bytes": 80 * GIB}
+        stacks.append(len(jobs))
+        try:
+            outcomes = trial_worker.run_jobs(jobs, plan.code, 1, config["gpu_share"])
+        except trial_worker.ShareTooSmallError:
+            return {"out_of_memory": True}
+        return {"outcomes": json.dumps(list(map(asdict, outcomes)))}
+
+    while scheduler.left:
+        config = dispatcher.suggest("any")
+        if config["node"] and (worker := dispatcher.pool.workers.get(config["worker"])):
+            dispatcher.reported(worker, step(config))
+    assert stacks[:2] == [3, 1]
+    found = {trial.job.cells[0]["mood"]: trial.outcome for trial in record.trials}
+    assert [found[mood].failure is None for mood in moods] == [True, True, False]
+    assert "ALLOC_FAILED" in found["greedy"].failure
+    assert found["large"].place["gpu_share"] == found["greedy"].place["gpu_share"] == 1
 
 
 def test_trials_that_cannot_use_a_gpu_get_all_the_cores():

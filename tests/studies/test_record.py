@@ -35,7 +35,7 @@ def drive(study, folder, ran, seconds=0.0):
     while scheduler.keep_time(seconds * len(ran), 1) or (trial := scheduler.start(propose)):
         job, error = trial.job, trial.job.recipe.get("batch_fraction", 0.5)
         found = [measurement(cell, 1.0, [1 + error] * job.replicates) for cell in job.cells]
-        assert trial.id not in [own.id for own in Record(folder).trials if own.outcome]
+        assert trial.id not in [other.id for other in record.trials if other.outcome]
         ran.append(trial.id)
         record.finish(trial, Outcome(found, seconds=seconds * job.work / 240, place=PLACE))
         scheduler.finished(trial)

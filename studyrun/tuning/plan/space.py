@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, lru_cache, partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -127,12 +128,17 @@ class Space:
     def _recipe(self, knobs: Iterable[str], value_of: Callable[[str], Any]) -> Recipe:
         """Asks for a knob's value only if, after those before it, the knob has an effect."""
         values: dict[str, Any] = {}
-        recipe = Recipe(self.code)
+        recipe = self._recipe_of()
         for knob in knobs:
             if knob in recipe.knobs:
                 values[knob] = value_of(knob)
-                recipe = Recipe(self.code, **values)
+                recipe = self._recipe_of(**values)
         return recipe
+
+    @cached_property
+    def _recipe_of(self) -> Callable[..., Recipe]:
+        """Thousands of corners begin with the same few values, so recent recipes are kept."""
+        return lru_cache(maxsize=256, typed=True)(partial(Recipe, self.code))
 
 
 def _declared(knobs: Iterable[Knob], table: Mapping[str, Any], code: UserCode) -> Iterator[Knob]:
