@@ -127,7 +127,7 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
         return results[-1]
 
     monkeypatch.setattr(studyrun, "bounds", briefly, raising=False)
-    worked, own = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    worked, own, *_ = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     exec(worked, {})
     (tmp_path / "median.py").write_text(own)
     briefly(f"{tmp_path}/median.py:learner", n=5)
