@@ -26,7 +26,7 @@ Out = Annotated[
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")]
 Device = Annotated[
     str | None,
-    typer.Option(help="cpu or cuda. By default a GPU, if there is one.", show_default=False),
+    typer.Option(help="cpu or cuda. By default a neural recipe takes any GPU.", show_default=False),
 ]
 RemoteOut = Annotated[
     str, typer.Option(metavar="DIR", help="The results on the head. If relative, under ~/studyrun.")

@@ -55,7 +55,8 @@ def estimate(
         bits: whether to answer in bits, and not nats.
         independent_rows: skips the checks for copied rows and for a time series.
         curve: also estimates from ever fewer rows, and from shuffled ones.
-        device: where networks train: "cpu", "cuda" or "cuda:N". By default a GPU, if there is one.
+        device: where networks train: "cpu", "cuda" or "cuda:N". By default `auto` keeps to the CPU,
+            and a neural recipe takes a GPU if there is one.
         on_progress: gets the share that is done.
 
     Returns:

@@ -34,6 +34,11 @@ def on_device(name: str | None) -> Iterator[None]:
         _chosen.reset(token)
 
 
+def chosen_device() -> str | None:
+    """Return the name that the innermost `on_device` was given, if any."""
+    return _chosen.get()
+
+
 def choose_device(name: str | None = None) -> torch.device:
     """Return the named device. By default, that of `on_device`, or else a GPU if there is one.
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from studyrun.errors import UsageError, require
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
+from studyrun.estimators.devices import on_device
 from studyrun.estimators.estimator import Sample
 from studyrun.estimators.information import Information, normal_interval, sampling_variance
 from studyrun.estimators.recipe import AUTO, RECIPES, Recipe
@@ -56,7 +57,8 @@ class CriticRows:
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            return recipe.estimate(self._sample(), self.seed)
+            with on_device("cpu"):  # Ray has reserved no GPU for it
+                return recipe.estimate(self._sample(), self.seed)
         finally:
             torch.set_num_threads(threads)
 

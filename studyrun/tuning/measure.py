@@ -91,7 +91,7 @@ def measure(
         samples: M, the rows that one estimate may use.
         replicates: K, the independent estimates.
         seed: All recipes meet the same data at the same seed.
-        device: "cpu" or "cuda". By default a GPU, if there is one.
+        device: "cpu" or "cuda". By default a neural recipe takes a GPU, if there is one.
         on_progress: Gets the share that is done.
         **settings: The task's settings and the recipe's knobs. A name that both have is the task's.
 

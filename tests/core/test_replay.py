@@ -10,8 +10,10 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure
-from studyrun.estimators.training import epochs
+from studyrun.estimators.training import epochs, optimiser
+from studyrun.estimators.training.fitting import replicate_fits
 from studyrun.estimators.training.graphs import Replayed, SlowStepWarning
+from studyrun.estimators.training.trainer import train_critics
 from studyrun.estimators.variants import VARIANTS, Kind, Variant
 from studyrun.estimators.variants.mine import donsker_varadhan
 from studyrun.tasks import GaussianMean
@@ -100,6 +102,17 @@ def test_a_replayed_fit_is_the_plain_one_and_never_waits(knobs, request, monkeyp
     assert replayed.epochs == plain.epochs
     assert graphs
     assert not WAITS & {kernel for graph in graphs for kernel in graph.kernels}
+
+
+@pytest.mark.parametrize("knobs", [{"shuffle": "permutation"}, {"critic": "quadratic"}], ids=str)
+def test_an_epoch_mixes_in_no_tensor_of_the_host(knobs, monkeypatch):
+    """torch's `meta` device holds no values, and refuses to meet a CPU's tensors."""
+    monkeypatch.setattr(optimiser, "adam", lambda *args, **kwargs: None)  # it has no such kernel
+    recipe = Recipe(stopping="fixed", schedule="cosine", averaging=0.9, weight_decay=1, **knobs)
+    recipe = recipe.replace(max_epochs=2)
+    fits, layout = replicate_fits(CELL, recipe, 0), recipe.lay_out(CELL)
+    stack = train_critics(fits, CELL.task, recipe, layout, torch.device("meta"))
+    assert all(weight.is_meta for weight in stack.weights)
 
 
 def test_the_paper_recipe_keeps_to_its_operations_and_transfers(graphs, monkeypatch):

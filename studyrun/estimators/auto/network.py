@@ -13,7 +13,7 @@ from torch import Tensor
 from studyrun.estimators.auto.folds import Candidate, Folds
 from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.critics import Bilinear
-from studyrun.estimators.devices import choose_device
+from studyrun.estimators.devices import choose_device, chosen_device
 from studyrun.estimators.estimator import Layout
 from studyrun.estimators.parts import Part
 from studyrun.estimators.training.trainer import Fit, train_critics
@@ -76,7 +76,8 @@ def train_folds(
     batch = max(2, min(round(grown), trained // _FEWEST_STEPS))
     layout = Layout(folds.fitted, None, folds.count, batch, batch - 1, batch - 1)
     recipe = recipe.replace(variant="infonce").on(task)
-    stack = train_critics(fits, task, recipe, layout, choose_device())
+    # These few small networks may not repay starting CUDA, so a GPU is used only if asked for.
+    stack = train_critics(fits, task, recipe, layout, choose_device(chosen_device() or "cpu"))
     [critic] = stack.parts
     return critic, [
         [weight[fold, None].detach().cpu() for weight in stack.weights]

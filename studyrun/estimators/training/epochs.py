@@ -12,7 +12,7 @@ from studyrun.estimators.training.graphs import Replayed
 from studyrun.estimators.training.stack import Stack
 from studyrun.estimators.training.stopping import Best, EarlyStopping
 
-# These count activations: pairs × width, over the fits.
+# These count activations: pairs × width, over the fits. Both are estimates, and were not timed.
 # A step with more keeps a GPU busy for longer than the host takes to launch it.
 _MOST_WORTH_CAPTURING = 2**26
 # After dropping fits, a GPU must capture anew. That takes about as long as training on this many.

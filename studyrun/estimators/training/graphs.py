@@ -1,7 +1,7 @@
 """Replaying a function's kernels from a CUDA graph, so that a GPU does not wait for Python.
 
-A training step launches some hundred small kernels. Launching takes the host several times as
-long as they take the GPU, unless the stack is very wide. A graph launches them all at once.
+A training step has 50 to 200 small kernels. Unless the stack is very wide, a GPU ends each before
+the host has launched the next. A graph launches them all at once.
 """
 
 import threading

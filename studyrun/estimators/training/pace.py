@@ -38,5 +38,6 @@ class Pace(NamedTuple):
         return self.stack + self.step * steps + replicates * layout.fits * a_fit
 
 
+# The GPU's is an estimate for an H100. A study corrects both by the times of its finished trials.
 CORE_PACE = Pace(stack=0.005, step=7e-4, row=1e-6, operation=1 / 50e9)
 GPU_PACE = Pace(stack=0.05, step=4e-4, row=3e-7, operation=1 / 15e12)
