@@ -5,7 +5,7 @@ PYTHON ?= python3
 # Further flags for the command behind a target, as in: make study ARGS="--trials 40"
 ARGS ?=
 PUBLISHED ?= guidelines wide auto paper staircase quick
-PARTS ?= fits peers racing studies breadth interfaces
+PARTS ?= fits peers racing studies breadth interfaces busy
 
 # The published studies differ from the shipped ones by these flags, so they get their own folder.
 FLAGS_guidelines ?= --set minutes=125 --set trials=40 --set replicates=4 \
@@ -73,7 +73,7 @@ dashboards: setup ## Run the published studies, or go on with them, and write th
 	  $(BIN)/studyrun publish $(study) --out "$(RECORDS)" &&) \
 	$(BIN)/studyrun index
 
-bench: setup ## Time studyrun against its yardsticks [PARTS="fits peers racing studies breadth interfaces"]
+bench: setup ## Time studyrun against its yardsticks [PARTS="fits peers racing studies breadth interfaces busy"]
 	@for part in $(PARTS); do UV=$(UV) $(BIN)/python benchmarks/$$part.py $(ARGS) || exit; done
 
 drill: setup ## Kill a study at 20 random moments, and check that nothing is lost or doubled

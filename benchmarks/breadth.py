@@ -42,6 +42,15 @@ SCALED = [
     ("`auto` on CMI", "M", 3000, f"{MEASURE} --quantity cmi --recipe auto --samples {{}}"),
     ("the CMI truth", "N", 30, f"{MEASURE} --quantity cmi --recipe cca --n {{}}"),
     ("`estimate` on a CSV", "rows", 3000, "estimate rows{}.csv --x a,b --y c"),
+    ("the same, with `--groups`", "rows", 1000, "estimate rows{}.csv --x a --y c --groups g"),
+    (
+        "`sorted` on the task `learner`, 5 epochs",
+        "M",
+        10_000,
+        f"{MEASURE} {BRIEF} --task learner --set learner=median --recipe infonce "
+        "--set critic=sorted --set width=16 --set batch_size=256 --samples {}",
+    ),
+    ("`bounds median`, by brackets", "N", 20, "bounds median --n {}"),
     ("`bounds ridge`", "N", 50, "bounds ridge --n {}"),
     ("`run`, a new grid", "trials", 30, "run grid{}.toml"),
     ("`run`, the finished grid", "trials", 30, "run grid{}.toml"),
@@ -65,10 +74,10 @@ def write_inputs(folder):
         (folder / f"grid{trials}.toml").write_text(
             GRID.format(np.linspace(0.1, 0.9, trials).tolist())
         )
-    for rows in 3000, 30_000:
+    for rows in 1000, 3000, 10_000, 30_000:
         a, b, noise = np.random.default_rng(0).normal(size=(3, rows))
-        table = np.column_stack([a, b, a * b + noise])
-        np.savetxt(folder / f"rows{rows}.csv", table, "%.6f", ",", header="a,b,c", comments="")
+        table = np.column_stack([a, b, a * b + noise, np.arange(rows) // 5])
+        np.savetxt(folder / f"rows{rows}.csv", table, "%.6f", ",", header="a,b,c,g", comments="")
 
 
 if __name__ == "__main__":
