@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
 
 # On a CPU a stack is fastest while one layer's activations and the weights stay in the last cache.
-_CACHED_VALUES_A_THREAD = 2**21
+_CACHED_VALUES_A_THREAD = 2**20
 _CPU_STACK_BYTES = 2**30
 # A GPU is long since busy with this many, and the host must hold their data too.
 _GPU_STACK_FITS, _GPU_STACK_BYTES = 1024, 2**34
