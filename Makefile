@@ -95,7 +95,7 @@ test-the-rest:
 	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/studies --ignore tests/browser -p no:cacheprovider
 	$(BIN)/pytest $(TO_EVEN_THEM_OUT) -p no:cacheprovider
 
-test-slow: setup ## Run the slow statistical tests, after a change to an estimator or a bound
+test-slow: setup ## Run the slow tests, which make test leaves out
 	$(BIN)/pytest -m slow $(ARGS)
 
 browser: setup ## Drive MLflow and the reports in headless Chromium, and keep screenshots

@@ -109,6 +109,7 @@ def test_the_manual_leads_from_a_public_table_to_a_verdict(studyrun):
     assert names["found"].low < -0.5 * math.log(1 - 0.8**2) < names["found"].high
 
 
+@pytest.mark.slow
 def test_the_manual_leads_from_init_to_a_guideline(studyrun):
     starting, running, advising = re.findall(r"```sh\n(studyrun init.*?)```", MANUAL, re.DOTALL)[
         0

@@ -130,6 +130,7 @@ def test_more_indices_narrow_an_individual_estimate(gaussian):
     assert three.high - three.low < 0.8 * (one.high - one.low)
 
 
+@pytest.mark.slow
 def test_a_noiseless_mean_is_past_the_ceiling(monkeypatch):
     nothing = SimpleNamespace(estimate=lambda recipe: Information(0, 0, 0, [], "none"))
     monkeypatch.setattr(critics, "of_point", lambda *given: [nothing])

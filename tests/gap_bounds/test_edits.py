@@ -75,6 +75,7 @@ def test_a_module_that_is_imported_inside_the_fit(project, capsys, importing):
     assert "not used, since pkg/helper.py was edited" in said
 
 
+@pytest.mark.slow
 def test_a_script_counts_only_by_what_its_learner_uses(project, tmp_path):
     helper, script = project(), tmp_path / "m.py"
     call = f"import studyrun; print(studyrun.bounds(learner, **{QUICK}).gap.value)\n"

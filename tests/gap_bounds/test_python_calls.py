@@ -43,6 +43,7 @@ def _without_mlflow(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_it_runs_before_inside_and_after_the_callers_ray():
     with private_home() as (_, variables):
         environment = os.environ | variables | LOOPBACK_ONLY

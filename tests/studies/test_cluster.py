@@ -150,6 +150,7 @@ def test_an_unusable_gpu_stops_the_study_with_its_trial_unfinished(cluster, add_
     assert [trial.outcome for trial in Record(cluster.results / "unusable").trials] == [None]
 
 
+@pytest.mark.slow
 def test_bounds_wait_for_gpus_and_each_process_keeps_to_one(cluster, add_node, tmp_path):
     (tmp_path / "model.py").write_text(LEARNER)
     bounds = ["bounds", "model.py:learner", "--n=4", "--fits=30", "--indices=0", "--gpus=1"]
@@ -160,6 +161,7 @@ def test_bounds_wait_for_gpus_and_each_process_keeps_to_one(cluster, add_node, t
         assert process.wait(180) == 0, log.read_text()
 
 
+@pytest.mark.slow
 def test_a_stopped_job_is_no_success_and_submitting_again_resumes(cluster, add_node, tmp_path):
     from ray.job_submission import JobSubmissionClient
 

@@ -46,6 +46,7 @@ def test_a_truncated_one_is_set_aside(tmp_path, capsys, kept):
     assert "is damaged, so it was moved to mlflow-old-1.db" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_newer_one_is_set_aside_and_the_ui_restores_the_studies(tmp_path):
     (record := tmp_path / "results" / "tiny").mkdir(parents=True)
     execute(record / "optuna.db", (Path(__file__).parent / "stored/2/optuna.sql").read_text())

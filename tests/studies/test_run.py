@@ -177,6 +177,7 @@ def test_failures_are_recorded_with_their_causes_and_the_study_moves_on(tmp_path
     assert 'tasks.py", line' in studyrun(tmp_path, "rerun", "tiny", raised, status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_study_in_which_everything_fails_stops_early_and_can_be_retried(tmp_path):
     regime = """
         [[regime]]

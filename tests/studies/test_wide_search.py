@@ -187,6 +187,7 @@ def table(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_a_table_is_searched_for_a_lower_bound_and_a_costly_proposal_is_given_up(table):
     slow = TINY[TINY.index("[[regime]]") :] + "space = { stopping = 'fixed', max_epochs = 100000 }"
     text = TABLE.replace("finalists = 1", "finalists = 1\nproposal_seconds = 6") + slow
