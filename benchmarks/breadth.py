@@ -46,7 +46,7 @@ SCALED = [
     (
         "`sorted` on the task `learner`, 5 epochs",
         "M",
-        10_000,
+        2000,
         f"{MEASURE} {BRIEF} --task learner --set learner=median --recipe infonce "
         "--set critic=sorted --set width=16 --set batch_size=256 --samples {}",
     ),
