@@ -13,7 +13,7 @@ from studyrun.estimators.canonical import Canonical, gaussian_factors
 from studyrun.estimators.devices import is_fast_in_bfloat16
 from studyrun.estimators.knobs import Knob
 from studyrun.estimators.parts import Batch, Part
-from studyrun.estimators.set_critics import DeepSets, Sorted
+from studyrun.estimators.set_critics import DeepSets, Sets, Sorted
 from studyrun.estimators.training.networks import Mlp, initial_whitener, whitened_log_density
 from studyrun.lazy import torch
 from studyrun.registry import Registry
@@ -232,5 +232,6 @@ CRITICS: Registry[type[Part]] = Registry(
         "selection": Selection,
         "sorted": Sorted,
         "deep-sets": DeepSets,
+        "sets": Sets,
     },
 )

@@ -77,11 +77,15 @@ class Layout:
 
 
 class Replicate(NamedTuple):
-    """One repetition of an experiment: a cell, a recipe, and the seed of the data."""
+    """One repetition of an experiment: a cell, a recipe, and the seed of the data.
+
+    `rereads` are further recipes of the same `training_key`, to read out from the same fits.
+    """
 
     cell: Cell
     recipe: Recipe
     seed: int
+    rereads: tuple[Recipe, ...] = ()
 
     def draw(self) -> list[Pairs]:
         """Draw this replicate's data, and return one `Pairs` for each of the task's stages."""
@@ -99,6 +103,7 @@ class Fitted:
     interval: list[float] = field(default_factory=list)  # its ends, from a method that gives one
     # About the PMI of each row that was scored. Only where no truth is known, to give an interval.
     pointwise: Array = field(default_factory=lambda: np.zeros(0), compare=False)
+    rereads: list[float] = field(default_factory=list)  # the estimate of each `Replicate.rereads`
 
 
 # Fits whose data are already drawn, so that they can be timed alone.
@@ -202,6 +207,13 @@ class Estimator(ABC):
     def stack_key(self, cell: Cell, recipe: Recipe) -> Hashable:
         """Return a key that is equal for cells and recipes that can be fitted together."""
         return cell.key, recipe
+
+    def training_key(self, recipe: Recipe) -> Hashable:
+        """Return a key that is equal for recipes that differ only in how a fit is read out.
+
+        With None, the default, a recipe shares its fits with no other.
+        """
+        return None
 
     def fit_replicates(self, replicates: Sequence[Replicate], gpu_share: float) -> Iterator[Work]:
         """Draw the replicates' data, and yield functions that each run some of their fits.

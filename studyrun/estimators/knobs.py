@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from studyrun.errors import UsageError
+from studyrun.estimators.formulas import Formula
 from studyrun.registry import Registry
 from studyrun.settings import FLAG, TEXT, Rule, number, whole
 
@@ -56,8 +57,30 @@ class Knob:
         self.check(self.default)
 
     def check(self, value: Any) -> Any:
-        """Validate a value for this knob and return it normalised, or raise `UsageError`."""
-        return self._rule.check(self.name, value)
+        """Validate a value for this knob and return it normalised, or raise `UsageError`.
+
+        A number may be a `Formula`, as text. `at` checks what that comes to.
+        """
+        formula = self.formula(value)
+        return str(formula) if formula else self._rule.check(self.name, value)
+
+    def formula(self, value: Any) -> Formula | None:
+        """Return the formula that a value of this knob spells, or None for a plain value."""
+        takes_numbers = not (self.choices or isinstance(self.default, str | bool))
+        return Formula.parse(value) if takes_numbers and not self._rule.holds(value) else None
+
+    def at(self, value: Any, samples: int, n: int | None) -> Any:
+        """Return what a value comes to at M = `samples` and N = `n`.
+
+        A formula is rounded to three digits, or for a whole-number knob to at least 1.
+        """
+        if not (formula := self.formula(value)):
+            return value
+        exact = formula.at(samples, n)
+        whole_number = max(1, round(exact))
+        is_whole = self._rule.holds(whole_number) and type(self.check(whole_number)) is int
+        rounded = whole_number if is_whole else float(f"{exact:.3g}")
+        return self._rule.check(f"{self.name} = {value} at M = {samples:,}", rounded)
 
     @cached_property
     def _rule(self) -> Rule:

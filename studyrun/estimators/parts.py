@@ -9,7 +9,7 @@ Shapes
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
@@ -19,7 +19,7 @@ import numpy as np
 from studyrun.estimators.knobs import Knob
 from studyrun.estimators.training.networks import Mlp
 from studyrun.lazy import torch
-from studyrun.tasks import Need, Task
+from studyrun.tasks import Need, Pairs, Task
 from studyrun.tasks.base import Array
 
 if TYPE_CHECKING:
@@ -114,6 +114,10 @@ class Part(ABC):
         width, depth = self.mlp.width, self.mlp.depth
         count = width * (columns + 2 * (width * (depth - 1) + self.mlp.embedding))
         return count + (columns**2 // 4 if self.needs or self.starts_gaussian else 0)
+
+    def preprocessed(self, pairs: Pairs, transform: Callable[[Array], Array]) -> Pairs:
+        """Apply a `transform` of (rows, columns), such as `standardise`, to x and to y."""
+        return Pairs(transform(pairs.x), transform(pairs.y))
 
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         """Draw one fit's initial weights. The trainer stacks them along a new first axis."""

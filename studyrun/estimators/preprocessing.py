@@ -10,7 +10,8 @@ from studyrun.tasks.base import Array
 
 def standardise(values: Array) -> Array:
     """Scale each column to mean 0 and standard deviation 1. A constant column becomes 0."""
-    centred = values - values.mean(0)
+    # Rounding can leave a constant column a little off its own mean.
+    centred = (values - values.mean(0)) * (values != values[0]).any(0)
     largest = np.abs(centred).max(0)
     centred /= np.where(largest > 0, largest, 1)  # so that no square overflows
     return np.asarray(centred / np.where(largest > 0, centred.std(0), 1))

@@ -38,7 +38,8 @@ class Recipe:
     """An estimator with a value for each of its knobs, which are its attributes.
 
     Its `method` declares knobs, of which `variant` and `critic` declare more. A shipped knob that
-    has no effect on this recipe is left out, and reads as its default.
+    has no effect on this recipe is left out, and reads as its default. A number may be a formula
+    in M and N, such as "2*M^0.5". The recipe is then a rule, which `at` works out.
 
     Args:
         code: Where a user's own parts are found. By default, in the current folder.
@@ -134,6 +135,27 @@ class Recipe:
         }
         return Recipe(self._code_of_copies, **kept | changes)
 
+    @property
+    def is_rule(self) -> bool:
+        """Whether any knob is a formula in M and N."""
+        return any(self._declared[knob].formula(value) for knob, value in self._values.items())
+
+    def at(self, samples: int, n: int | None = None) -> "Recipe":
+        """Return the recipe that a rule gives for M = `samples` and N = `n`.
+
+        Example:
+            >>> Recipe(batch_size="2*M^0.5").at(2500).batch_size
+            100
+        """
+        if not self.is_rule:
+            return self
+        values = {k: self._declared[k].at(value, samples, n) for k, value in self._values.items()}
+        return self.replace(**values)
+
+    def for_cell(self, cell: Cell) -> "Recipe":
+        """Return the recipe that a rule gives for a cell's M and N."""
+        return self.at(cell.samples, cell.to_dict().get("n")) if self.is_rule else self
+
     def on(self, task: Task) -> "Recipe":
         """Return an equal recipe whose parts read the layout of the rows from `Part.task`."""
         recipe = object.__new__(Recipe)
@@ -155,6 +177,20 @@ class Recipe:
                 )
         return changed
 
+    def varied(self, knob: str, value: Any) -> "Recipe":
+        """Like `override` for one knob, but first unset any other that would take its place.
+
+        Example:
+            >>> Recipe(batch_size=64).varied("batch_fraction", 0.2).batch_size is None
+            True
+        """
+        changed = self.replace(**{knob: value})
+        if knob not in changed._values and knob in changed._causes:
+            cause = changed._causes[knob]
+            if changed._declared[cause].default is None:
+                changed = changed.replace(**{cause: None})
+        return changed.override({knob: value})
+
     def lay_out(self, cell: Cell) -> Layout:
         """Work out the numbers of rows, fits and negatives that this recipe uses on a cell.
 
@@ -163,7 +199,7 @@ class Recipe:
         if missing := self.estimator.needs(self) - cell.task.offers:
             wanted = " and ".join(sorted(need.value for need in missing))
             raise UsageError(f"{self!r} needs {wanted}, which [{cell.key}] lacks")
-        return self.estimator.lay_out(cell, self)
+        return self.estimator.lay_out(cell, self.for_cell(cell))
 
     def estimate(
         self, sample: Sample, seed: int = 0, on_progress: Progress = lambda share_done: None
@@ -173,10 +209,11 @@ class Recipe:
 
         rows, columns = len(sample.x), sample.x.shape[1] + sample.y.shape[1]
         task = sample.task if isinstance(sample.task, GivenLearner) else Given()
-        self.lay_out(Cell("these data", replace(task, columns=columns), rows))
+        recipe = self.at(rows, task.training_points(sample.x.shape[1]))
+        recipe.lay_out(Cell("these data", replace(task, columns=columns), rows))
         with self.code.importable(), torch_defaults():
-            self.estimator.check(self)
-            return self.estimator.estimate(sample, self.on(sample.task), seed, on_progress)
+            self.estimator.check(recipe)
+            return self.estimator.estimate(sample, recipe.on(sample.task), seed, on_progress)
 
     def _declared_after(self, changes: Mapping[str, Any]) -> dict[str, Knob]:
         parts = {knob: self[knob] for knob in self._parts}

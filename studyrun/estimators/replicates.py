@@ -4,7 +4,8 @@ import time
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from contextlib import ExitStack
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
@@ -33,6 +34,12 @@ class Request(NamedTuple):
         """Each with its own seed, which does not depend on the recipe."""
         seeds = (derive_seed(self.seed, self.stage, self.cell.key, n) for n in self.numbers)
         return [Replicate(self.cell, self.recipe.on(self.cell.task), seed) for seed in seeds]
+
+    @property
+    def training_key(self) -> Hashable:
+        """A key that is equal for requests that one set of fits can answer. None if none can."""
+        key = self.recipe.estimator.training_key(self.recipe)
+        return key and (key, self.cell.key, self.numbers, self.seed, self.stage)
 
     @property
     def stack_key(self) -> Hashable:
@@ -96,6 +103,7 @@ def measure_together(requests: Sequence[Request], **options: Unpack[_Options]) -
 
     Each gets the estimates that it would get alone, up to rounding. See `measure` for `options`.
     """
+    requests = [r._replace(recipe=r.recipe.for_cell(r.cell)) for r in requests]
     found: dict[int, Measurement] = {}
     with ExitStack() as contexts:
         for request in requests:
@@ -104,23 +112,30 @@ def measure_together(requests: Sequence[Request], **options: Unpack[_Options]) -
         contexts.enter_context(torch_defaults())
         for recipe in {request.recipe for request in requests}:
             recipe.estimator.check(recipe)
-        alike = defaultdict(list)
+        sharing, alike = defaultdict(list), defaultdict(list)
         for index, request in enumerate(requests):
-            alike[request.stack_key].append(index)
-        for indices in alike.values():
-            measurements = _measure_alike([requests[index] for index in indices], **options)
-            found.update(zip(indices, measurements, strict=True))
+            sharing[request.training_key or index].append(index)
+        for indices in sharing.values():
+            alike[requests[indices[0]].stack_key].append(indices)
+        for groups in alike.values():
+            measured = _measure_alike([[requests[i] for i in group] for group in groups], **options)
+            found.update(zip(chain(*groups), measured, strict=True))
     return [found[index] for index in range(len(requests))]
 
 
 def _measure_alike(
-    requests: Sequence[Request],
+    groups: Sequence[Sequence[Request]],
     device: str | None = None,
     gpu_share: float = 1.0,
     on_progress: Progress = lambda share_done: None,
 ) -> list[Measurement]:
-    replicates = [replicate for request in requests for replicate in request.replicates]
-    cell, recipe, _ = replicates[0]
+    """Only the first request of each group is fitted. The others read its fits out again."""
+    replicates = [
+        replicate._replace(rereads=tuple(other.recipe for other in others))
+        for first, *others in groups
+        for replicate in first.replicates
+    ]
+    cell, recipe, *_ = replicates[0]
     fits_each, seconds = recipe.lay_out(cell).fits, 0.0
     fitted: list[Fitted] = []
     with on_device(device):
@@ -132,10 +147,13 @@ def _measure_alike(
 
     # The time is shared out by the epochs that each fit took.
     found, waiting, seconds_an_epoch = [], iter(fitted), seconds / _epochs(fitted)
-    for request in requests:
-        fits = list(islice(waiting, len(request.numbers) * fits_each))
+    for first, *others in groups:
+        fits = list(islice(waiting, len(first.numbers) * fits_each))
         spent = seconds_an_epoch * _epochs(fits)
-        found.append(_measurement(request.cell, request.recipe, fits, spent))
+        found.append(_measurement(first.cell, first.recipe, fits, spent))
+        for index, other in enumerate(others):
+            reread = [replace(fit, estimate=fit.rereads[index]) for fit in fits]
+            found.append(_measurement(other.cell, other.recipe, reread, spent))
     return found
 
 

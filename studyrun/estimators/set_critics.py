@@ -9,14 +9,15 @@ Shapes
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from studyrun.estimators.parts import Batch, Part
 from studyrun.lazy import torch
-from studyrun.tasks import Need
+from studyrun.tasks import Need, Pairs
 from studyrun.tasks.base import Array
 
 if TYPE_CHECKING:
@@ -32,10 +33,13 @@ _QUERY_SCALE = 0.3
 class SetCritic(Part):
     """The base of critics that score how well a summary of the training set S predicts W.
 
-    The score is a(S) − ½|m(S) − v(W)|². m and v are each a linear map plus a network, and a is a
-    network. m and a see S only through `summarise`, so the order of its points has no effect.
-    Nothing is fitted before training. For CMI, a negative applies another row's mask to this
-    row's supersample, so no two rows need share a supersample.
+    The score is a(S) + b(W) − ½p|v(W) − m(S)|² + ½q|v(W) − c|², like log p(W|S) − log p(W). m and v
+    are each a linear map plus a network, a and b are networks, and p and q are learned precisions.
+    m and a see S only through `summarise`, so the order of its points has no effect. Nothing is
+    fitted before training, and the first scores are all about 0.
+
+    For MI the centre c is 0. For CMI it is the mean of m over the supersample's two halves. There a
+    negative applies another row's mask to this row's supersample, so no two rows need share one.
     """
 
     knobs = ()
@@ -60,6 +64,18 @@ class SetCritic(Part):
             (F, B, width), or with masks (F, B, P, width).
         """
 
+    def preprocessed(self, pairs: Pairs, transform: Callable[[Array], Array]) -> Pairs:
+        """Transform all the points alike, so that they can still change places."""
+        columns = self.task.point_columns
+
+        def pooled(points: Array) -> Array:
+            return transform(points.reshape(-1, columns)).reshape(points.shape)
+
+        if Need.SELECTION not in self.task.offers:
+            return Pairs(pooled(pairs.x), transform(pairs.y))
+        w, points = np.hsplit(pairs.y, [-2 * pairs.x.shape[1] * columns])
+        return Pairs(pairs.x, np.hstack([transform(w), pooled(points)]))
+
     def initial(self, x_columns: int, y_columns: int, rng: np.random.Generator) -> list[Array]:
         points, outputs = x_columns // self.task.point_columns, y_columns
         if Need.SELECTION in self.task.offers:
@@ -67,11 +83,11 @@ class SetCritic(Part):
         axes = outputs + _SPARE_AXES
         width, of_summary = self.initial_summary(points, rng)
         return [
-            np.zeros((1, axes)),
+            np.zeros((2, axes)),
             np.eye(outputs, axes),
             np.zeros((width, axes)),
             *self._quiet_network(width, axes + 1, rng),
-            *self._quiet_network(outputs, axes, rng),
+            *self._quiet_network(outputs, axes + 1, rng),
             *of_summary,
         ]
 
@@ -88,19 +104,30 @@ class SetCritic(Part):
     def embed(
         self, weights: Sequence[Tensor], points: Tensor, w: Tensor, masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Return g(S) and h(W), whose inner product is the score, less a term of W alone.
+        """Return g(S) and h(W), whose inner product is the score.
 
         `points` and `masks` are as for `summarise`, and `w` is (F, rows, weights).
         """
-        log_precision, of_w, of_summary, *networks = weights
+        log_precisions, of_w, of_summary, *networks = weights
+        p, q = log_precisions.exp().chunk(2, 1)
         layers = self._network_size
+        if masks is not None:
+            plus = torch.ones_like(masks[:, :, :1])
+            masks = torch.cat([masks, plus, ~plus], 2)
         summary = self.summarise(networks[2 * layers :], points, masks)
         rows = summary.flatten(1, -2)
-        added, free = self.mlp(networks[:layers], rows).tensor_split([-1], -1)
-        m, v = rows @ of_summary + added, w @ of_w + self.mlp(networks[layers : 2 * layers], w)
-        scaled = log_precision.exp() * m
-        g = torch.cat([scaled, free - 0.5 * (scaled * m).sum(-1, keepdim=True)], -1)
-        return g.view(*summary.shape[:-1], -1), torch.nn.functional.pad(v, (0, 1), value=1.0)
+        added, a = self.mlp(networks[:layers], rows).tensor_split([-1], -1)
+        m = rows @ of_summary + added
+        g = torch.cat([p * m, a - 0.5 * (p * m * m).sum(-1, keepdim=True), torch.ones_like(a)], -1)
+        g = g.view(*summary.shape[:-1], -1)
+
+        added, b = self.mlp(networks[layers : 2 * layers], w).tensor_split([-1], -1)
+        v = off_centre = w @ of_w + added
+        if masks is not None:
+            g, halves = g[:, :, :-2], m.view(*summary.shape[:-1], -1)[:, :, -2:]
+            off_centre = v - halves.mean(2)
+        b = b + 0.5 * (q * off_centre.square() - p * v * v).sum(-1, keepdim=True)
+        return g, torch.cat([v, torch.ones_like(b), b], -1)
 
     @property
     def _network_size(self) -> int:
@@ -163,3 +190,17 @@ class DeepSets(SetCritic):
             query = bias.baddbmm(summary, matrix)
             summary = torch.cat([summary, (moments * query[:, :, None]).sum(-1)], -1)
         return summary.view(*means.shape[:-1], -1)
+
+
+class Sets(SetCritic):
+    """The set critic that suits the task: `Sorted` if a point is one number, else `DeepSets`."""
+
+    @cached_property
+    def _suited(self) -> SetCritic:
+        return (Sorted if self.task.point_columns == 1 else DeepSets)(self.recipe)
+
+    def initial_summary(self, points: int, rng: np.random.Generator) -> tuple[int, list[Array]]:
+        return self._suited.initial_summary(points, rng)
+
+    def summarise(self, weights: Sequence[Tensor], points: Tensor, masks: Tensor | None) -> Tensor:
+        return self._suited.summarise(weights, points, masks)

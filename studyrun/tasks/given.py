@@ -21,6 +21,10 @@ class Given(Observed):
     def sample(self, rows: int, rng: np.random.Generator) -> Pairs:
         raise UsageError("no more rows can be drawn than were given")
 
+    def training_points(self, x_columns: int) -> int | None:
+        """Return N, given the columns of x. It is None unless the rows are a learner's."""
+        return None
+
 
 @dataclass(frozen=True)
 class GivenLearner(Given):
@@ -34,6 +38,9 @@ class GivenLearner(Given):
     point_columns: int = 1
     exchangeable: bool = False
     masked: bool = False
+
+    def training_points(self, x_columns: int) -> int | None:
+        return x_columns if self.masked else x_columns // self.point_columns
 
     @property
     def has_contexts(self) -> bool:

@@ -31,7 +31,7 @@ from studyrun.tuning.folder import DATABASE, require_record
 from studyrun.tuning.plan.study import Study, differences
 from studyrun.tuning.trial import Job, Outcome, Trial
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER = "studyrun"  # an Optuna study with no trials, whose attributes describe the whole
 _MOST_CHANGES = 8  # that a message lists
 
@@ -88,6 +88,10 @@ class Record:
         if self.header.get(key) != value:
             self.storage.set_study_user_attr(self._series_ids[_HEADER], key, value)
             self.header[key] = value
+
+    def note_sweeps(self, regime: str, after: int, plans: list[dict[str, Any]]) -> None:
+        """Store the plans of a regime's sweeps around the winner of `after` proposals."""
+        self.note(sweeps_key(regime, after), plans)
 
     def series(self, name: str) -> list[Trial]:
         """Return the trials of the Optuna study with this name, such as `REGIME/search`."""
@@ -195,6 +199,11 @@ class Record:
             if now["files"].get(name) != digest
             and not (name in code and now["code"].get(name) == code[name])
         ]
+
+
+def sweeps_key(regime: str, after: int) -> str:
+    """Return the key in a record's `header` of the plans that `note_sweeps` stored."""
+    return f"sweeps of {regime} after {after}"
 
 
 def _comparable(meaning: dict[str, Any]) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from studyrun.estimators.recipe import HONEST_PAPER, PAPER, PLAIN_METHODS
 from studyrun.tasks import TABLE_TASK
 from studyrun.tuning.search.racing import CLEAR_FACTOR, incumbent_objective, log_ratio
 
-Stage = Literal["search", "confirmation", "path", "budget", "grid"]
+Stage = Literal["search", "confirmation", "path", "budget", "sweep", "variant sweep", "grid"]
 
+SWEEP_STAGES = ("sweep", "variant sweep")
 BASELINES = (PAPER, HONEST_PAPER)
 COMPARISONS = (*PLAIN_METHODS, *BASELINES)  # confirmed beside the finalists, in this order
 
@@ -33,6 +34,7 @@ class Job:
     retries: int | None = None  # the id of the failed trial that this one replaces
     rival: list[list[float]] | None = None  # the incumbent's errors, which a proposal races
     most_seconds: float | None = None  # after which a proposal is given up as too costly
+    first: int = 0  # the number of its first replicate. A sweep adds them in blocks
 
     @property
     def seed_stage(self) -> str:

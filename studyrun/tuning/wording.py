@@ -4,6 +4,7 @@ import math
 from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
+from studyrun.estimators.formulas import Formula
 from studyrun.estimators.knobs import Knob, knobs_of
 from studyrun.estimators.recipe import AUTO, ESTIMATORS, METHOD, PAPER, RECIPES
 from studyrun.estimators.variants import VARIANTS
@@ -12,6 +13,7 @@ from studyrun.reporting.numbers import counted, format_number, format_value, lis
 from studyrun.tasks import LEARNER_TASK
 from studyrun.tuning.trial import Trial
 
+DRIFTS_UNDER = 0.5  # λτ. Under it, the loss is least at about 1/(2λ) − τ whatever the data
 _SETTING_SYMBOLS = {"n": "N", "samples": "M", "noise": "σ_ε", "sigma": "σ"}
 _KNOB_SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
 _QUANTITIES = {"mi": "MI", "ismi": "ISMI", "cmi": "CMI"}
@@ -43,6 +45,17 @@ def shipped_part(recipe: Mapping[str, Any], name: str) -> Any:
     """
     knob = shipped_knobs(recipe).get(name)
     return knob.parts.get(recipe.get(name, "")) if knob and knob.parts else None
+
+
+def has_clip_and_penalty(recipe: Mapping[str, Any]) -> bool:
+    """Whether a recipe has a built-in variant with numbers for both τ and λ (SMILE+ReMINE)."""
+    numbers = all(isinstance(recipe.get(knob), int | float) for knob in ("clip", "penalty"))
+    return numbers and bool(shipped_part(recipe, "variant"))
+
+
+def can_drift(recipe: Mapping[str, Any]) -> bool:
+    """Whether a SMILE+ReMINE recipe has λτ < ½, so that its estimate can rise whatever the data."""
+    return has_clip_and_penalty(recipe) and recipe["clip"] * recipe["penalty"] < DRIFTS_UNDER
 
 
 def objects_in(recipe: Mapping[str, Any]) -> dict[str, str]:
@@ -135,7 +148,7 @@ def describe_recipe(
     for knob, value in recipe.items():
         if knob not in shipped:
             shown[knob] = f"{knob} = {format_value(value)}"
-        elif knob == "contexts" and samples:
+        elif knob == "contexts" and samples and not Formula.parse(value):
             masks = 1 if value == "all" else samples // value
             shown[knob] = f"M₀ = {'M' if value == 'all' else format_value(value)} (L = {masks:,})"
         elif knob not in (METHOD.name, "variant") and (

@@ -15,6 +15,7 @@ from studyrun.estimators.training import memory
 from studyrun.estimators.training.knobs import NEURAL_KNOBS, parts_of, variant_of
 from studyrun.estimators.training.pace import CORE_PACE, GPU_PACE
 from studyrun.estimators.training.per_fit import PER_FIT_KNOBS
+from studyrun.estimators.training.protocols import HONEST_PROTOCOLS
 from studyrun.estimators.variants import VARIANTS
 from studyrun.estimators.variants.contract import check_contract
 from studyrun.tasks import Need
@@ -72,6 +73,13 @@ class Neural(Estimator):
     def seconds(self, cell: Cell, recipe: Recipe, replicates: int, on_gpu: bool = False) -> float:
         pace = GPU_PACE if on_gpu else CORE_PACE
         return pace.seconds(cell, recipe, self.lay_out(cell, recipe), replicates)
+
+    def training_key(self, recipe: Recipe) -> Hashable:
+        variant = variant_of(recipe)
+        if variant.readout_knobs and variant.stops_on_loss and recipe.protocol in HONEST_PROTOCOLS:
+            table = recipe.to_dict().items()
+            return frozenset(item for item in table if item[0] not in variant.readout_knobs)
+        return None
 
     def stack_key(self, cell: Cell, recipe: Recipe) -> Hashable:
         """Equal where the data have the same shapes, and the recipes differ in numbers alone."""

@@ -17,10 +17,11 @@ from studyrun.estimators.devices import choose_device, is_out_of_memory
 from studyrun.estimators.estimator import Fitted, Layout, Replicate, Sample, Work
 from studyrun.estimators.information import NEAR_CEILING, Information
 from studyrun.estimators.preprocessing import standardise
+from studyrun.estimators.training.knobs import parts_of
 from studyrun.estimators.training.layout import ceiling, lay_out
 from studyrun.estimators.training.memory import stack_size
 from studyrun.estimators.training.trainer import Fit, split_fits, train
-from studyrun.tasks import Pairs, Task
+from studyrun.tasks import Task
 from studyrun.tasks.cell import Cell
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def in_stacks(replicates: Sequence[Replicate], gpu_share: float) -> Iterator[Wor
 
     A stack is a set of fits that train in one batched pass. Its size suits the device.
     """
-    (cell, recipe, _), device = replicates[0], choose_device()
+    (cell, recipe, *_), device = replicates[0], choose_device()
     layout = lay_out(cell, recipe)
     size = stack_size(cell, recipe, layout, device, gpu_share)
     waiting = (fit for replicate in replicates for fit in replicate_fits(*replicate))
@@ -40,9 +41,12 @@ def in_stacks(replicates: Sequence[Replicate], gpu_share: float) -> Iterator[Wor
         yield partial(_train_in_memory, fits, cell.task, recipe, layout, device)
 
 
-def replicate_fits(cell: Cell, recipe: Recipe, seed: int) -> list[Fit]:
+def replicate_fits(
+    cell: Cell, recipe: Recipe, seed: int, rereads: Sequence[Recipe] = ()
+) -> list[Fit]:
     """Draws one replicate's data, and splits them as the recipe's protocol says."""
-    return split_fits(Replicate(cell, recipe, seed).draw(), recipe, seed)
+    fits = split_fits(Replicate(cell, recipe, seed).draw(), recipe, seed)
+    return [replace(fit, rereads=rereads) for fit in fits]
 
 
 def estimate_once(sample: Sample, recipe: Recipe, seed: int) -> Information:
@@ -55,7 +59,8 @@ def estimate_once(sample: Sample, recipe: Recipe, seed: int) -> Information:
     rows = len(sample.x)
     layout = lay_out(Cell("these data", sample.task, rows), recipe)
     # No one learning rate suits columns of every size.
-    fits = split_fits([Pairs(*map(standardise, sample.numeric()))], recipe, seed, sample.groups)
+    pairs = parts_of(recipe)[0](recipe).preprocessed(sample.numeric(), standardise)
+    fits = split_fits([pairs], recipe, seed, sample.groups)
     fitted = train(fits, sample.task, recipe, layout, choose_device())
     value = float(np.mean([fit.estimate for fit in fitted]))
     require(math.isfinite(value), f"the estimate of {recipe.variant}", "finite", value)

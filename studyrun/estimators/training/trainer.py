@@ -15,7 +15,7 @@ from studyrun.estimators.torch_state import torch_defaults
 from studyrun.estimators.training.batches import StackedRows
 from studyrun.estimators.training.epochs import stream, train_for_fixed_epochs, train_until_stale
 from studyrun.estimators.training.graphs import capturable
-from studyrun.estimators.training.knobs import stop_share
+from studyrun.estimators.training.knobs import parts_of, stop_share
 from studyrun.estimators.training.per_fit import stacked_recipe
 from studyrun.estimators.training.protocols import PROTOCOLS, RowNumbers, Split
 from studyrun.estimators.training.readouts import READOUTS, row_terms
@@ -39,6 +39,7 @@ class Fit:
     report: Pairs | None = None
     scored_rows: RowNumbers | None = None  # those of the data that give the estimate
     recipe: Recipe | None = None  # its own, which may differ from its stack's in `PER_FIT_KNOBS`
+    rereads: Sequence[Recipe] = ()  # further recipes to read its critic out with
 
 
 def split_fits(
@@ -53,8 +54,9 @@ def split_fits(
         groups: Each row's group. A group's rows stay together, except that each boundary between
             parts may divide one group.
     """
-    prepare = PREPROCESSING[recipe.preprocess]
-    stages = [Pairs(*(prepare(side).astype(np.float32) for side in stage)) for stage in stages]
+    critic, transform = parts_of(recipe)[0](recipe), PREPROCESSING[recipe.preprocess]
+    stages = [critic.preprocessed(stage, transform) for stage in stages]
+    stages = [Pairs(*(side.astype(np.float32) for side in stage)) for stage in stages]
     splits = _splits(len(stages[0].x), recipe, generator(seed, "split"), groups)
     return [
         Fit(
@@ -159,18 +161,26 @@ def _read_out(rows: _FitData, layout: Layout) -> list[Fitted]:
     fits, task, recipe = rows.fits, rows.task, stacked_recipe(rows.recipes, rows.device)
     stack, best = _trained(rows, layout)
     readout = READOUTS.get(recipe.readout, stack.variant.readout)
-    estimates, pointwise = best.readout, torch.zeros(len(fits), 0)
+    scored, pointwise = [], torch.zeros(len(fits), 0)
     if fits[0].report is not None or not task.has_truth:
-        scores = _as_one(stack, rows.of([f.report or f.stop for f in fits], "report"), layout)
-        estimates = estimates if fits[0].report is None else readout(scores, recipe)
-        pointwise = pointwise if task.has_truth else row_terms(scores)
+        scored.append(_as_one(stack, rows.of([f.report or f.stop for f in fits], "report"), layout))
+        pointwise = pointwise if task.has_truth else row_terms(scored[0])
     if recipe.debias:
         # A critic's misfit takes about as much from new rows as it adds to its own.
-        trained_on = rows.of([fit.train[0] for fit in fits], "own")
-        estimates = (estimates + readout(_as_one(stack, trained_on, layout), recipe)) / 2
+        scored.append(_as_one(stack, rows.of([fit.train[0] for fit in fits], "own"), layout))
+
+    def read(recipe: Recipe) -> list[float]:
+        if fits[0].report is None:
+            return best.readout.tolist()
+        return torch.stack([readout(scores, recipe) for scores in scored]).mean(0).tolist()
+
+    reread = {other: read(other) for other in {other for fit in fits for other in fit.rereads}}
     epochs = best.epochs.view(len(fits), -1).amax(1)
-    found = zip(estimates.tolist(), epochs.tolist(), pointwise.cpu().numpy(), strict=True)
-    return [Fitted(estimate, epoch, pointwise=terms) for estimate, epoch, terms in found]
+    found = zip(fits, read(recipe), epochs.tolist(), pointwise.cpu().numpy(), strict=True)
+    return [
+        Fitted(estimate, epoch, pointwise=terms, rereads=[reread[r][index] for r in fit.rereads])
+        for index, (fit, estimate, epoch, terms) in enumerate(found)
+    ]
 
 
 def _trained(rows: _FitData, layout: Layout) -> tuple[Stack, Best]:

@@ -70,6 +70,8 @@ class Variant:
             it where the read-out is no lower bound, and so would be wrong to maximise.
         update: Carries a value from one training step to the next, as `scores.state`.
         knobs: Those that it adds to a recipe.
+        readout_knobs: The names of those among them that only its read-out uses. With
+            `stops_on_loss`, recipes that differ in these alone then share one trained critic.
         ceiling: From the recipe and P to the most that the read-out can give.
         negatives: P, unless the recipe sets it.
         critic: The critic that defines it, if any. By default the recipe chooses one.
@@ -95,6 +97,7 @@ class Variant:
     negatives: int = 1
     critic: type[Part] | None = None
     baseline: type[Part] | None = None
+    readout_knobs: Sequence[str] = ()
 
     def training_loss(self, scores: Scores, recipe: Recipe) -> Tensor:
         """Return each fit's loss, of shape (F,): `loss` if given, else minus the read-out."""

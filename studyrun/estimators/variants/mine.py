@@ -7,6 +7,7 @@ value for each fit in the stack.
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from studyrun.estimators.knobs import Knob
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # τ and λ have the values of Viana et al.
 CLIP = Knob("clip", 2.0, rule=POSITIVE)
+CLIP_MARGIN = Knob("clip_margin", None, rule=POSITIVE)
 PENALTY = Knob("penalty", 0.25, rule=POSITIVE)
 DECAY = Knob("decay", 0.99, rule=number("between 0 and 1", lambda value: 0 < value < 1))
 
@@ -57,8 +59,22 @@ def clipped_donsker_varadhan(scores: Scores, recipe: Recipe) -> Tensor:
 
     It is from Song and Ermon (2020), who call the clip τ.
     """
-    clip = along_fits(recipe.clip, scores.product)
-    return scores.joint.mean(1) - log_mean_exp(scores.product.clamp(-clip, clip))
+    return _clipped(scores, recipe.clip)
+
+
+def smile(scores: Scores, recipe: Recipe) -> Tensor:
+    """Return SMILE's estimate from a classifier's logits, with a fixed τ or one that adapts.
+
+    With `recipe.clip_margin`, τ lies that far above a pilot estimate: the true pairs' mean logit.
+    """
+    if recipe.clip_margin is None:
+        return _clipped(scores, recipe.clip)
+    return _clipped(scores, scores.joint.mean(1).clamp(min=0) + recipe.clip_margin)
+
+
+def _clipped(scores: Scores, clip: float | Tensor) -> Tensor:
+    limit = along_fits(clip, scores.product)
+    return scores.joint.mean(1) - log_mean_exp(scores.product.clamp(-limit, limit))
 
 
 def jensen_shannon_loss(scores: Scores, recipe: Recipe) -> Tensor:
@@ -106,10 +122,11 @@ MINE_EMA = Variant(
 SMILE = Variant(
     "SMILE",
     Kind.NEITHER,
-    clipped_donsker_varadhan,
+    smile,
     jensen_shannon_loss,
     stops_on_loss=True,
-    knobs=(CLIP,),
+    knobs=(replace(CLIP, only_if={"clip_margin": lambda margin: margin is None}), CLIP_MARGIN),
+    readout_knobs=("clip", "clip_margin"),
 )
 REMINE = Variant("ReMINE", Kind.LOWER, donsker_varadhan, remine_loss, knobs=(PENALTY,))
 SMILE_REMINE = Variant(

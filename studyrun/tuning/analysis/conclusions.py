@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from studyrun.reporting.numbers import Interval, format_number, format_span
 from studyrun.tuning.analysis.budget import SampleBudget
-from studyrun.tuning.analysis.confirmation import FEWEST_REPLICATES, Confirmation, Confirmed
-from studyrun.tuning.analysis.knobs import can_drift
+from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed
+from studyrun.tuning.analysis.intervals import FEWEST_REPLICATES
 from studyrun.tuning.wording import (
+    can_drift,
     describe_recipe,
     estimator_title,
     part_name,

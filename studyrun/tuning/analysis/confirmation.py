@@ -5,8 +5,7 @@ choose among them and the second give every published number, so that neither th
 choice can flatter them.
 """
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Literal
@@ -16,15 +15,13 @@ from studyrun.estimators.recipe import HONEST_PAPER, METHOD, PAPER, PLAIN_METHOD
 from studyrun.reporting.numbers import Interval, listing
 from studyrun.tuning.analysis.accuracy import Accuracy, CellResult, geometric_mean, relative_errors
 from studyrun.tuning.analysis.budget import SampleBudget
-from studyrun.tuning.analysis.intervals import nmse_interval, nmse_ratio
+from studyrun.tuning.analysis.intervals import FEWEST_REPLICATES, nmse_interval, nmse_ratio
 from studyrun.tuning.analysis.stored import StoredInterval
 from studyrun.tuning.search.follow_ups import STEPS
 from studyrun.tuning.trial import BASELINES, COMPARISONS, Trial, finalists_in_order
 from studyrun.tuning.wording import shipped_knobs
 
 Ranking = Literal["better", "not distinguishable", "worse"]
-
-FEWEST_REPLICATES = 8  # with fewer, the intervals cover too seldom: see docs/method.md
 
 
 @dataclass(frozen=True)
@@ -154,12 +151,12 @@ class NoGuidelineError(Exception):
     """A regime has no guideline. The message says why."""
 
 
-def confirm(trials: Sequence[Trial], searched: Mapping[str, list[Any]]) -> Confirmation:
+def confirm(trials: Sequence[Trial], searched: Collection[str]) -> Confirmation:
     """Analyse a regime's latest finished confirmation. Raises `NoGuidelineError` if it has none.
 
     Args:
         trials: All the regime's trials, of every stage.
-        searched: The values of each task setting that its search saw.
+        searched: The keys of the cells that its search saw.
     """
     results = latest_confirmation(trials, BASELINES)
 
@@ -187,7 +184,7 @@ def confirm(trials: Sequence[Trial], searched: Mapping[str, list[Any]]) -> Confi
         )
 
     job = results[PAPER].job
-    finalists = finalists_in_order(list(results.values()), math.prod(map(len, searched.values())))
+    finalists = finalists_in_order(list(results.values()), len(searched))
     winner, *runners_up = (confirmed(trial.job.label) for trial in finalists)
     winners_cells = unseen(winner.label)
 
@@ -221,7 +218,7 @@ def _on_the_way(trials: Sequence[Trial], winner: Mapping[str, Any]) -> list[Tria
     return [t for knobs, t in changes if all(winner.get(k, v) == v for k, v in knobs.items())]
 
 
-def _steps(path: Sequence[Trial], searched: Mapping[str, list[Any]]) -> list[PathStep]:
+def _steps(path: Sequence[Trial], searched: Container[str]) -> list[PathStep]:
     """From the paper recipe, `paper-honest`, those between, and the winner."""
     steps: list[PathStep] = []
     for earlier, trial in pairwise([path[0], *path]):
@@ -245,19 +242,14 @@ def _steps(path: Sequence[Trial], searched: Mapping[str, list[Any]]) -> list[Pat
 
 
 def split_cells(
-    trial: Trial, searched: Mapping[str, list[Any]]
+    trial: Trial, searched: Container[str]
 ) -> tuple[list[Measurement], list[Measurement]]:
     """Split a trial's measurements into (cells that the search saw, cells that it did not).
 
-    `searched` has the values of each task setting that the search saw.
+    `searched` has the keys of the first.
     """
-    seen, unseen = [], []
-    for cell in trial.measurements:
-        if all(cell.cell[key] in values for key, values in searched.items()):
-            seen.append(cell)
-        else:
-            unseen.append(cell)
-    return seen, unseen
+    cells = trial.measurements
+    return [c for c in cells if c.key in searched], [c for c in cells if c.key not in searched]
 
 
 def latest_confirmation(trials: Sequence[Trial], baselines: Sequence[str]) -> dict[str, Trial]:

@@ -21,6 +21,7 @@ from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed, Ranki
 from studyrun.tuning.analysis.knobs import KnobEffect, Proposal
 from studyrun.tuning.analysis.lower_bound import BoundConfirmation, ConfirmedBound
 from studyrun.tuning.analysis.stored import StoredInterval
+from studyrun.tuning.analysis.sweeps import KnobSweep
 from studyrun.tuning.wording import describe_cell, describe_recipe
 
 FORMAT_VERSION = 1  # of guidelines.json and replicates.parquet
@@ -80,6 +81,7 @@ class Guideline(Recommendation):
         confirmation: Every recipe that ran again on fresh seeds.
         knobs: What the search shows of each knob.
         proposals, front: All the recipes that it tried, and those that no cheaper one beats.
+        sweeps: Each swept knob's safe values, from fresh seeds.
 
     Example:
         >>> guideline = studyrun.run("quick").guidelines[0]  # doctest: +SKIP
@@ -95,6 +97,7 @@ class Guideline(Recommendation):
     knobs: list[KnobEffect]
     proposals: list[Proposal] = field(default_factory=list)
     front: list[Proposal] = field(default_factory=list)
+    sweeps: list[KnobSweep] = field(default_factory=list)
 
     @property
     def recommended(self) -> Confirmed:

@@ -7,6 +7,8 @@ from studyrun.reporting.intervals import LEVEL, jackknife_half_width
 from studyrun.reporting.numbers import Interval
 from studyrun.tasks.base import Array
 
+FEWEST_REPLICATES = 8  # with fewer, the intervals cover too seldom: see docs/method.md
+
 
 def nmse_interval(errors: Array) -> Interval:
     """Return the geometric mean of the cells' nMSE, with its 95% interval.

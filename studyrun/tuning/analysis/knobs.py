@@ -14,10 +14,8 @@ from studyrun.tuning.analysis.accuracy import relative_errors
 from studyrun.tuning.analysis.intervals import nmse_ratio
 from studyrun.tuning.analysis.stored import OrInfinite, OrNan
 from studyrun.tuning.trial import Trial
-from studyrun.tuning.wording import shipped_part
 
 AS_GOOD_FACTOR = 2  # a test alone would pass anything that a small search is too noisy to fault
-DRIFTS_UNDER = 0.5  # λτ. Under it, the loss is least at about 1/(2λ) − τ whatever the data
 _FEWEST_SPARE_TRIALS = 3  # degrees of freedom for the F test's noise
 _FEWEST_REPLICATES = 4  # for a dropped proposal to count as good: it survived a round of its race
 
@@ -65,16 +63,6 @@ class KnobEffect:
 def matters(p_value: float) -> bool:
     """Whether a knob is shown to matter, by its p-value from `knob_tests`."""
     return p_value < 1 - LEVEL
-
-
-def has_clip_and_penalty(recipe: Mapping[str, Any]) -> bool:
-    """Whether a recipe uses a built-in variant with a clip τ and a penalty λ (SMILE+ReMINE)."""
-    return bool(shipped_part(recipe, "variant")) and recipe.keys() >= {"clip", "penalty"}
-
-
-def can_drift(recipe: Mapping[str, Any]) -> bool:
-    """Whether a SMILE+ReMINE recipe has λτ < ½, so that its estimate can rise whatever the data."""
-    return has_clip_and_penalty(recipe) and recipe["clip"] * recipe["penalty"] < DRIFTS_UNDER
 
 
 def scored_proposals(trials: Sequence[Trial]) -> list[Proposal]:

@@ -2,11 +2,13 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from studyrun.reporting.blocks import Callout
 from studyrun.tasks import TABLE_TASK
+from studyrun.tasks.cell import cell_key
 from studyrun.tuning.analysis import conclusions
 from studyrun.tuning.analysis.accuracy import CellResult
 from studyrun.tuning.analysis.confirmation import NoGuidelineError, confirm
@@ -19,7 +21,9 @@ from studyrun.tuning.analysis.knobs import (
     scored_proposals,
 )
 from studyrun.tuning.analysis.lower_bound import BoundConfirmation
-from studyrun.tuning.record import Record
+from studyrun.tuning.analysis.sweeps import knob_sweeps
+from studyrun.tuning.plan.cells import recorded_cells, values_by_key
+from studyrun.tuning.record import Record, sweeps_key
 from studyrun.tuning.trial import Trial
 from studyrun.tuning.wording import describe_cell
 
@@ -48,16 +52,25 @@ class RegimeFindings:
     advice: str
 
     @classmethod
-    def of(cls, name: str, meaning: dict[str, Any], trials: list[Trial]) -> RegimeFindings:
-        """Analyse a regime's trials. `meaning` is the regime's entry in `Study.meaning()`."""
+    def of(
+        cls, name: str, meaning: dict[str, Any], trials: list[Trial], header: Mapping[str, Any] = {}
+    ) -> RegimeFindings:
+        """Analyse a regime's trials.
+
+        Args:
+            name, meaning: The regime's name, and its entry in `Study.meaning()`.
+            trials: All its trials.
+            header: The record's, which has the plans of any sweeps.
+        """
         settings = dict(meaning)
-        searched, unseen, space = (settings.pop(key) for key in ("search", "confirm", "space"))
-        has_truth = settings["task"] != TABLE_TASK
+        searched, unseen = (_varied(settings.pop(key), meaning) for key in ("search", "confirm"))
+        space = settings.pop("space")
+        has_truth = settings.get("task") != TABLE_TASK
         proposals = scored_proposals(trials) if has_truth else []
         knobs = knob_effects(proposals, space)
 
         def with_truth() -> Guideline:
-            found = confirm(trials, searched)
+            found = confirm(trials, searched_keys(meaning))
             return Guideline(
                 regime=name,
                 settings=settings,
@@ -73,6 +86,7 @@ class RegimeFindings:
                 knobs=knobs,
                 proposals=proposals,
                 front=pareto_front(proposals),
+                sweeps=knob_sweeps(header.get(sweeps_key(name, found.proposals), []), trials),
             )
 
         def on_a_table() -> BoundGuideline:
@@ -93,6 +107,17 @@ class RegimeFindings:
         title = f"{self.name}: {describe_cell(self.settings)}"
         caveats = self.guideline.caveats if self.guideline else []
         return Callout(title, self.advice, caveats, problem=not self.guideline)
+
+
+def searched_keys(regime: Mapping[str, Any]) -> set[str]:
+    """Return the keys of the cells that a regime's search saw, from its `Study.meaning()`."""
+    return set(map(cell_key, recorded_cells(regime, "search")))
+
+
+def _varied(cells: Any, shared: Container[str]) -> dict[str, list[Any]]:
+    """The values of each setting that varies, whichever way `Study.meaning` gives the cells."""
+    by_key = values_by_key(cells) if isinstance(cells, list) else cells
+    return {key: values for key, values in by_key.items() if key not in shared}
 
 
 @dataclass(frozen=True)
@@ -153,7 +178,10 @@ class Findings:
         for trial in trials:
             by_group[trial.job.group].append(trial)
         meaning = record.header["meaning"]
-        regimes = [RegimeFindings.of(k, v, by_group[k]) for k, v in meaning["regime"].items()]
+        regimes = [
+            RegimeFindings.of(name, regime, by_group[name], record.header)
+            for name, regime in meaning["regime"].items()
+        ]
         grids = [GridFindings(k, v, by_group[k]) for k, v in meaning["grid"].items()]
         return cls(record.header, trials, regimes, grids)
 

@@ -96,5 +96,5 @@ def _pace(cell: Cell, recipe: Recipe, samples: int = _PROBE_SAMPLES) -> float:
 
 
 def _memory(pairs: Sequence[tuple[Cell, Recipe]]) -> int:
-    largest = max(recipe.estimator.memory(cell, recipe) for cell, recipe in pairs)
+    largest = max(recipe.estimator.memory(cell, recipe.for_cell(cell)) for cell, recipe in pairs)
     return int(psutil.Process().memory_info().rss) + largest

@@ -7,23 +7,57 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from studyrun.errors import located, require
+from studyrun.estimators.formulas import Formula
 from studyrun.estimators.knobs import Knob, check_declared, knobs_of
 from studyrun.estimators.recipe import KNOBS, METHOD, Recipe
 from studyrun.estimators.training.protocols import HONEST_PROTOCOLS
 from studyrun.registry import UserCode
-from studyrun.settings import FLAG, check_keys
+from studyrun.settings import FLAG, POSITIVE, check_keys, whole
 
 if TYPE_CHECKING:
     from optuna.trial import BaseTrial
 
+_DIGITS = 3
+
 
 @dataclass(frozen=True)
 class Range:
-    """The numbers from `low` to `high`, drawn evenly or on a log scale."""
+    """The numbers from `low` to `high`, drawn evenly or on a log scale.
+
+    Attributes:
+        times: A formula in M and N, such as "M^0.5", by which each number is multiplied.
+        digits: The significant digits to which a draw is rounded. By default a whole number is
+            left as it is, and any other keeps three.
+    """
 
     low: float
     high: float
     log: bool
+    times: str | None = None
+    digits: int | None = None
+
+    def value(self, drawn: float) -> float | str:
+        """Return the knob's value for a number that was drawn."""
+        # Rounded before it runs, so that a guideline quotes exactly what was measured.
+        if self.digits or isinstance(drawn, float):
+            drawn = type(drawn)(float(f"{drawn:.{self.digits or _DIGITS}g}"))
+        return self._scaled(min(max(drawn, self.low), self.high))
+
+    @property
+    def ends(self) -> list[float | str]:
+        """The knob's values at `low` and at `high`."""
+        return [self._scaled(self.low), self._scaled(self.high)]
+
+    def number_for(self, value: Any) -> float | None:
+        """Return the number to draw for a value of the knob. None if there is none."""
+        formula = Formula.parse(value)
+        number = formula.factor if formula else value
+        within = isinstance(number, int | float) and self.low <= number <= self.high
+        return number if within and self._scaled(number) == value else None
+
+    def _scaled(self, number: float) -> float | str:
+        unit = Formula.parse(self.times)
+        return str(replace(unit, factor=number * unit.factor)) if unit else number
 
 
 Values = Range | list[Any]
@@ -72,8 +106,12 @@ class Space:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the space as a dict that `from_table` accepts."""
+
+        def given(values: Range) -> dict[str, Any]:
+            return {key: value for key, value in asdict(values).items() if value is not None}
+
         return {
-            knob: asdict(values) if isinstance(values, Range) else values
+            knob: given(values) if isinstance(values, Range) else values
             for knob, values in self.knobs.items()
         }
 
@@ -101,7 +139,25 @@ class Space:
     def extremes(self, knob: str) -> list[Any]:
         """Return a knob's choices, or the two ends of its range, or else its default in a list."""
         values = self.knobs[knob] if knob in self.knobs else [KNOBS[knob].default]
-        return [values.low, values.high] if isinstance(values, Range) else values
+        return values.ends if isinstance(values, Range) else values
+
+    def parameters(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return what Optuna must draw to give these knobs their `values`.
+
+        Raises `UsageError` if the search could not draw one of them itself.
+        """
+        check_keys(values, self.knobs)
+        drawn = {}
+        for knob in (knob for knob in self.declared if knob.name in values):
+            value, allowed = knob.check(values[knob.name]), self.knobs[knob.name]
+            if isinstance(allowed, Range):
+                drawn[knob.name] = allowed.number_for(value)
+                rule = "from {} to {}, as in space".format(*allowed.ends)
+                require(drawn[knob.name] is not None, knob.name, rule, value)
+            else:
+                require(value in allowed, knob.name, f"one of {allowed}, as in space", value)
+                drawn[knob.name] = value
+        return drawn
 
     def corners(self, samples: int) -> Iterator[Recipe]:
         """Yield the space's extreme recipes, to check that they can run at M = `samples`.
@@ -116,7 +172,7 @@ class Space:
                 knobs[name] = knobs[name][-1:]
         # Just past M/2, M₀ leaves one mask for each supersample, and so the fewest rows.
         contexts, wasteful = self.knobs.get("contexts"), samples // 2 + 1
-        if "contexts" in knobs and isinstance(contexts, Range):
+        if "contexts" in knobs and isinstance(contexts, Range) and not contexts.times:
             knobs["contexts"] += [wasteful] if contexts.low < wasteful < contexts.high else []
         for corner in product(*knobs.values()):
             yield self._recipe(knobs, dict(zip(knobs, corner, strict=True)).__getitem__)
@@ -158,10 +214,8 @@ def _suggest(trial: BaseTrial, knob: str, values: Values) -> Any:
     if not isinstance(values, Range):
         return trial.suggest_categorical(knob, values) if len(values) > 1 else values[0]
     if isinstance(values.low, int):
-        return trial.suggest_int(knob, values.low, int(values.high), log=values.log)
-    drawn = trial.suggest_float(knob, values.low, values.high, log=values.log)
-    # Rounded before it runs, so that a guideline quotes exactly what was measured.
-    return min(max(float(f"{drawn:.3g}"), values.low), values.high)
+        return values.value(trial.suggest_int(knob, values.low, int(values.high), log=values.log))
+    return values.value(trial.suggest_float(knob, values.low, values.high, log=values.log))
 
 
 def _choices(knob: Knob, given: Any) -> list[Any]:
@@ -175,10 +229,17 @@ def _values(knob: Knob, given: Any) -> Values:
     if not isinstance(given, dict):
         return _choices(knob, given)
     with located(knob.name):
-        check_keys(given, ["low", "high", "log"], required=["low", "high"])
+        check_keys(given, ["low", "high", "log", "times", "digits"], required=["low", "high"])
         log = FLAG.check("log", given.get("log", False))
-    low, high = knob.check(given["low"]), knob.check(given["high"])
+        digits = whole(1, 6).or_exactly(None).check("digits", given.get("digits"))
+        if (times := given.get("times")) is not None:
+            unit = knob.formula(times)
+            rule = 'a power of M and N, such as "M^0.5" or "M/N", on a numeric knob'
+            require(unit is not None and unit.factor == 1, "times", rule, times)
+            low, high = (POSITIVE.check(end, given[end]) for end in ("low", "high"))
+    if times is None:
+        low, high = knob.check(given["low"]), knob.check(given["high"])
     numeric = not isinstance(low, str | bool) and not isinstance(high, str | bool)
     require(numeric and low < high, knob.name, "a range of numbers with low < high", given)
     require(not log or low > 0, knob.name, "above 0 on a log scale", given)
-    return Range(low, high, log)
+    return Range(low, high, log, times, digits)

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, replace
+import math
+from dataclasses import asdict, dataclass, field, replace
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from studyrun.settings import FLAG, POSITIVE, Settings, number, setting, whole
 from studyrun.sources import code_digest, file_digest
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.plan.space import Space
+from studyrun.tuning.plan.sweep import Sweep
 from studyrun.tuning.trial import BASELINES, COMPARISONS
 
 REPLICATES = whole(1, 100_000)
@@ -32,6 +35,13 @@ class Budget(Settings):
     proposal_seconds: float | None = setting(POSITIVE.or_exactly(None), None)
     racing: bool = setting(FLAG, True)
     follow_ups: bool = setting(FLAG, True)
+    sweep_replicates: int = setting(whole(0, 100_000), 256)
+
+    @property
+    def looks(self) -> list[int]:
+        """The replicates of a cell at each look of a sweep: the confirmation's, doubled each time."""
+        doubled = (self.confirmation_replicates * 2**look for look in count())
+        return list(takewhile(lambda replicates: replicates <= self.sweep_replicates, doubled))
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,13 @@ class Regime:
     seen: list[Cell]
     unseen: list[Cell]  # by the search
     space: Space
+    start: dict[str, Any] = field(default_factory=dict)  # Optuna's draws for the first proposal
+    sweeps: list[Sweep] = field(default_factory=list)
+
+    @property
+    def cells(self) -> list[Cell]:
+        """Those of its search, its confirmation and its sweeps."""
+        return [*self.seen, *self.unseen, *(cell for s in self.sweeps for cell in s.cells)]
 
     @property
     def comparisons(self) -> dict[str, Recipe]:
@@ -121,7 +138,8 @@ class Study:
         """Return a copy with at most `most` replicates for any cell. None sets no limit."""
         if most is None:
             return self
-        budget = {key: min(most, getattr(self.budget, key)) for key in _REPLICATE_KEYS}
+        keys = *_REPLICATE_KEYS, "sweep_replicates"
+        budget = {key: min(most, getattr(self.budget, key)) for key in keys}
         grids = [replace(grid, replicates=min(most, grid.replicates)) for grid in self.grids]
         return replace(self.with_budget(**budget), grids=grids, most_replicates=most)
 
@@ -140,8 +158,8 @@ class Study:
             "regime": {
                 regime.name: {
                     **regime.settings,
-                    "search": _varying(regime.seen, regime.settings),
-                    "confirm": _varying(regime.unseen, regime.settings),
+                    "search": _spanned(regime.seen, regime.settings),
+                    "confirm": _spanned(regime.unseen, regime.settings),
                     "space": regime.space.to_dict(),
                 }
                 for regime in self.regimes
@@ -166,8 +184,16 @@ class Study:
         return hashlib.sha256(text.encode()).hexdigest()
 
 
+def _spanned(cells: list[Cell], shared: dict[str, Any]) -> Any:
+    """The values of each setting if the cells are all their combinations, or else the cells."""
+    varying = _varying(cells, shared)
+    if len(cells) == math.prod(map(len, varying.values())):
+        return varying
+    return [cell.to_dict() for cell in sorted(cells, key=lambda cell: cell.key)]
+
+
 def _varying(cells: list[Cell], shared: dict[str, Any]) -> dict[str, list[Any]]:
-    """The values of each setting that all the cells have. Cells are always their full product."""
+    """The values of each setting that all the cells have."""
     tables = [cell.to_dict() for cell in cells]
     keys = [key for key in tables[0] if key not in shared and all(key in table for table in tables)]
     return {key: sorted({table[key] for table in tables}) for key in keys}

@@ -1,10 +1,8 @@
 """Reading a study file, and refusing all that would fail or mislead once it ran."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +25,7 @@ from studyrun.registry import UserCode
 from studyrun.settings import SEED, TABLE, TEXT, Rule, check_keys, one_of, read_toml
 from studyrun.tasks import LEARNER_TASK, TABLE_TASK, TASKS
 from studyrun.tasks.cell import Cell
+from studyrun.tuning.plan.cells import cells_of, combinations, listed, tables_of
 from studyrun.tuning.plan.from_python import as_plain
 from studyrun.tuning.plan.space import Space
 from studyrun.tuning.plan.study import (
@@ -38,14 +37,14 @@ from studyrun.tuning.plan.study import (
     Resources,
     Study,
 )
+from studyrun.tuning.plan.sweep_file import read_sweep
 from studyrun.tuning.report.kinds import REPORTS
-
-MAX_CELLS = 20_000
 
 _KEYS = [
     *("title", "description", "report", "seed", "objectives", "files"),
-    *("budget", "resources", "space", "regime", "grid"),
+    *("budget", "resources", "space", "regime", "sweep", "grid"),
 ]
+_REGIME_TABLES = ["search", "confirm", "space", "start"]
 _NAME = Rule(
     "text of 1 to 100 printable characters",
     lambda value: isinstance(value, str) and 0 < len(value) <= 100 and value.isprintable(),
@@ -120,16 +119,21 @@ def _study(
         # A regime may add the variant or the critic that declares any other knob.
         Space.from_table({knob: space[knob] for knob in space if knob in KNOBS}, code)
 
-    regimes: list[Regime] = []
-    for name, entry in _entries(table, "regime"):
+    by_entry: list[tuple[str, Regime]] = []
+    for name, entry in _named_entries(table, "regime"):
         with located(f"regime {name!r}"):
-            regimes += _regimes(name, entry, space, code)
+            by_entry += [(name, regime) for regime in _regimes(name, entry, space, code)]
+    regimes = [regime for _, regime in by_entry]
+    for position, entry in enumerate(_entries(table, "sweep"), 1):
+        with located(f"sweep {position}"):
+            for regime, sweep in read_sweep(entry, by_entry, code):
+                regime.sweeps.append(sweep)
     with located("[space]"):
         variants = {name for regime in regimes for name in regime.space.extremes("variant")}
         given = {knob for regime in regimes for knob in regime.space.knobs}
         _check_used(given, (knob for r in regimes for knob in r.space.declared), variants)
     grids: list[Grid] = []
-    for name, entry in _entries(table, "grid"):
+    for name, entry in _named_entries(table, "grid"):
         with located(f"grid {name!r}"):
             grids.append(_grid(name, entry, budget, code))
     names = Counter([regime.name for regime in regimes] + [grid.name for grid in grids])
@@ -152,16 +156,20 @@ def _study(
         resources=resources,
         regimes=regimes,
         grids=grids,
-        files=_files(_listed(table.get("files", [])), regimes, grids, code),
+        files=_files(listed(table.get("files", [])), regimes, grids, code),
         overrides=overrides,
     )
 
 
-def _entries(table: Mapping[str, Any], kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _entries(table: Mapping[str, Any], kind: str) -> list[dict[str, Any]]:
     entries = table.get(kind, [])
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise UsageError(f"{kind} must be written [[{kind}]], with double brackets")
-    for position, entry in enumerate(entries, 1):
+    return entries
+
+
+def _named_entries(table: Mapping[str, Any], kind: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for position, entry in enumerate(_entries(table, kind), 1):
         with located(f"{kind} {position}"):
             check_keys(entry, entry, required=["name"])
             name = _NAME.check("name", entry["name"])
@@ -172,23 +180,31 @@ def _regimes(
     name: str, entry: dict[str, Any], study_space: Mapping[str, Any], code: UserCode
 ) -> Iterator[Regime]:
     """One for each combination of the entry's listed settings."""
-    for key in entry.keys() - {"search", "confirm", "space"}:
+    for key in entry.keys() - set(_REGIME_TABLES):
         if isinstance(entry[key], dict):
-            raise unknown("key", key, ["search", "confirm", "space"])
+            raise unknown("key", key, _REGIME_TABLES)
+    start = TABLE.check("start", entry.pop("start", {}))
     if entry.get("task") == TABLE_TASK:
         entry = _in_halves(entry, study_space, code)
-    check_keys(entry, entry, required=["task", "search", "confirm"])
-    search, confirm = (TABLE.check(key, entry.pop(key)) for key in ("search", "confirm"))
+    check_keys(entry, entry, required=["search", "confirm"])
+    search, confirm = (tables_of(key, entry.pop(key)) for key in ("search", "confirm"))
     with located("space"):
         space = Space.from_table({**study_space, **TABLE.check("it", entry.pop("space", {}))}, code)
-    require(search.keys() == confirm.keys(), "confirm", f"over {', '.join(search)}", confirm)
-    for key in search.keys() & entry.keys():
-        raise UsageError(f"{key} is set both for the whole regime and under search")
+    with located("start"):
+        start = space.parameters(start)
+    varied = {key for table in search + confirm for key in table}
+    if one_product := len(search) == len(confirm) == 1:
+        rule = f"over {', '.join(search[0])}"
+        require(search[0].keys() == confirm[0].keys(), "confirm", rule, confirm[0])
+    for key in varied & entry.keys():
+        raise UsageError(f"{key} is set both for the whole regime and under search or confirm")
 
-    listed = sorted(key for key, values in entry.items() if isinstance(values, list))
-    for shared in _combinations(entry):
-        seen, unseen = _cells({**shared, **search}, code), _cells({**shared, **confirm}, code)
-        if entry["task"] != TABLE_TASK:
+    named_by = sorted(key for key, values in entry.items() if isinstance(values, list))
+    for shared in combinations(entry):
+        seen, unseen = (
+            cells_of([shared | table for table in tables], code) for tables in (search, confirm)
+        )
+        if entry.get("task") != TABLE_TASK:
             _check_truths(seen, unseen)
         searched = space if seen[0].task.has_contexts else space.without(CONTEXTS)
         with located("space"):
@@ -197,9 +213,12 @@ def _regimes(
                 raise UsageError("nothing in it varies. To run fixed recipes, use a [[grid]]")
         with located(f"the {PAPER} recipe"):
             _check_recipes([RECIPES[PAPER], RECIPES[HONEST_PAPER]], seen + unseen)
-        settings = {key: value for key, value in seen[0].to_dict().items() if key not in search}
-        full_name = " ".join([name, *(f"{key}={settings[key]}" for key in listed)])
-        yield Regime(full_name, settings, seen, unseen, searched)
+        settings = {key: value for key, value in seen[0].to_dict().items() if key not in varied}
+        if not one_product:  # its tasks may have different settings
+            tables = [cell.to_dict() for cell in seen + unseen]
+            settings = {k: v for k, v in settings.items() if all(t.get(k) == v for t in tables)}
+        full_name = " ".join([name, *(f"{key}={settings[key]}" for key in named_by)])
+        yield Regime(full_name, settings, seen, unseen, searched, start)
 
 
 def _in_halves(
@@ -263,8 +282,8 @@ def _check_used(given: Iterable[str], declared: Iterable[Knob], variants: set[st
     of_variants = {knob.name for variant in VARIANTS.values() for knob in variant.knobs}
     for knob in given:
         if knob in of_variants and knob not in names:
-            listed = ", ".join(sorted(variants))
-            raise UsageError(f"{knob} has no effect with the variants here ({listed}). Remove it")
+            known = ", ".join(sorted(variants))
+            raise UsageError(f"{knob} has no effect with the variants here ({known}). Remove it")
 
 
 def _grid(name: str, entry: dict[str, Any], budget: Budget, code: UserCode) -> Grid:
@@ -274,10 +293,10 @@ def _grid(name: str, entry: dict[str, Any], budget: Budget, code: UserCode) -> G
     tables = (
         given
         if isinstance(given, dict)
-        else {TEXT.check("recipes", base): {"base": base} for base in _listed(given)}
+        else {TEXT.check("recipes", base): {"base": base} for base in listed(given)}
     )
     require(bool(tables), "recipes", "a list of names, or a table of recipes", given)
-    cells, recipes = _cells(entry, code), {}
+    cells, recipes = cells_of([entry], code), {}
     for label, table in tables.items():
         with located(f"recipe {label!r}"):
             recipes[label] = recipe_from_table(TABLE.check("it", table), code, shared)
@@ -288,35 +307,17 @@ def _grid(name: str, entry: dict[str, Any], budget: Budget, code: UserCode) -> G
     return Grid(name, cells, recipes, replicates)
 
 
-def _cells(table: Mapping[str, Any], code: UserCode) -> list[Cell]:
-    cells = (Cell.from_table(settings, code) for settings in _combinations(table))
-    return list({cell.key: cell for cell in cells}.values())
-
-
-def _combinations(table: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    choices = {key: _listed(values) for key, values in table.items()}
-    for key, values in choices.items():
-        require(bool(values), key, "a value or a list of values", values)
-    count = math.prod(map(len, choices.values()))
-    require(count <= MAX_CELLS, "the number of combinations", f"at most {MAX_CELLS:,}", count)
-    return (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
-
-
-def _listed(values: Any) -> list[Any]:
-    return values if isinstance(values, list) else [values]
-
-
 def _files(
     extra: list[Any], regimes: list[Regime], grids: list[Grid], code: UserCode
 ) -> dict[str, Path]:
-    parts = [cell.task_name for regime in regimes for cell in regime.seen + regime.unseen]
+    cells = [cell for group in (*regimes, *grids) for cell in group.cells]
+    parts = [cell.task_name for cell in cells]
     parts += [name for regime in regimes for name in regime.space.part_names]
+    for sweep in (sweep for regime in regimes for sweep in regime.sweeps):
+        parts += sweep.part_names
     for grid in grids:
-        parts += [cell.task_name for cell in grid.cells]
         for recipe in grid.recipes.values():
             parts += [recipe[name] for name, knob in recipe.knobs.items() if knob.parts]
-    cells = [cell for regime in regimes for cell in regime.seen + regime.unseen]
-    cells += [cell for grid in grids for cell in grid.cells]
     extra = [TEXT.check("files", name) for name in extra]
     extra += [cell.to_dict()["file"] for cell in cells if cell.task_name == TABLE_TASK]
     parts += [cell.to_dict()["learner"] for cell in cells if cell.task_name == LEARNER_TASK]

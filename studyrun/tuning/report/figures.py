@@ -12,13 +12,11 @@ from studyrun.reporting.numbers import format_value
 from studyrun.tuning.analysis.budget import SampleBudget
 from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed, PathStep
 from studyrun.tuning.analysis.knobs import (
-    DRIFTS_UNDER,
     KnobEffect,
     Proposal,
-    has_clip_and_penalty,
     values_tried,
 )
-from studyrun.tuning.wording import knob_name, part_name
+from studyrun.tuning.wording import DRIFTS_UNDER, has_clip_and_penalty, knob_name, part_name
 
 _NMSE = "nMSE (MSE / truth²)"
 # Of a mean estimate to its truth. One diverged replicate would flatten all the rest.

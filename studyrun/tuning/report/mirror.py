@@ -22,10 +22,10 @@ from studyrun.tuning.advice.published import read_guidelines
 from studyrun.tuning.analysis.accuracy import Accuracy
 from studyrun.tuning.analysis.confirmation import split_cells
 from studyrun.tuning.analysis.guidelines import BoundGuideline, Guideline, GuidelinesFile
-from studyrun.tuning.analysis.study import Findings
+from studyrun.tuning.analysis.study import Findings, searched_keys
 from studyrun.tuning.folder import GUIDELINES
 from studyrun.tuning.report.page import published_page
-from studyrun.tuning.trial import Trial
+from studyrun.tuning.trial import SWEEP_STAGES, Trial
 from studyrun.tuning.wording import describe_cell, recipe_title, side_by_side
 
 _FIXED_PARAMETERS = dict.fromkeys(["group", "stage", "recipe", "replicates", "masks"])
@@ -56,7 +56,7 @@ class RecordMirror:
         facts = {"replicates": len(cells[0].estimates) if cells else job.replicates}
         if cells and cells[0].contexts:
             facts["masks"] = cells[0].rows // cells[0].contexts
-        cell = job.cells[0] if job.stage == "grid" else {}
+        cell = job.cells[0] if job.stage in ("grid", *SWEEP_STAGES) else {}
         parameters = _parameters(job.stage, job.label, job.recipe, cell, **facts)
         name = f"{job.label} ({job.seed_stage if job.stage == 'confirmation' else job.stage})"
         run = TrialRun(name, parameters, self._metrics(trial), tags, bool(outcome.failure))
@@ -84,7 +84,7 @@ class RecordMirror:
         if not (cells := trial.measurements):
             return {}
         if trial.job.stage == "confirmation":
-            cells = split_cells(trial, self._meaning["regime"][trial.job.group]["search"])[1]
+            cells = split_cells(trial, searched_keys(self._meaning["regime"][trial.job.group]))[1]
         found = Accuracy.of(cells)
         if trial.dropped:  # as the search scores it, or lucky first replicates would sort on top
             scale = math.exp(trial.objective - objective(cells))

@@ -8,9 +8,10 @@ from typing import Literal
 
 from studyrun.errors import UsageError
 from studyrun.estimators.recipe import Recipe
+from studyrun.registry import UserCode
 from studyrun.tasks.cell import Cell, cell_key
 from studyrun.tuning.plan.study import Study
-from studyrun.tuning.trial import Job
+from studyrun.tuning.trial import SWEEP_STAGES, Job
 
 Device = Literal["cpu", "gpu"]
 
@@ -28,6 +29,7 @@ class Demand:
         gpu_bytes: The least memory that it needs there.
         whole_gpu: Whether it must have a GPU to itself.
         stack: Equal for trials that can train there in one stack. None if it must run alone.
+        fits: Equal for trials that one set of fits can answer, on any device. Otherwise None.
     """
 
     cpu_seconds: float = 0.0
@@ -35,6 +37,7 @@ class Demand:
     gpu_bytes: int = _CONTEXT_BYTES
     whole_gpu: bool = False
     stack: Hashable = None
+    fits: Hashable = None
 
 
 class Demands:
@@ -42,8 +45,7 @@ class Demands:
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        cells = [cell for regime in study.regimes for cell in regime.seen + regime.unseen]
-        cells += [cell for grid in study.grids for cell in grid.cells]
+        cells = [cell for group in (*study.regimes, *study.grids) for cell in group.cells]
         self._cells = {cell.key: cell for cell in cells}
 
     def of(self, job: Job) -> Demand:
@@ -64,21 +66,33 @@ class Demands:
         ]
         # A trial that is judged by its time must be timed alone, on the others' device.
         timed = job.most_seconds or "cost" in self._study.objectives
-        stacks = frozenset(recipe.estimator.stack_key(cell, recipe) for cell in cells)
+        pairs = [(cell, recipe.for_cell(cell)) for cell in cells]
+        stacks = frozenset(recipe.estimator.stack_key(*pair) for pair in pairs)
         return Demand(
             math.inf if timed else stacked_seconds(cells, recipe, job.replicates, on_gpu=False),
             stacked_seconds(cells, recipe, job.replicates, on_gpu=True),
-            _CONTEXT_BYTES + max(recipe.estimator.memory(cell, recipe, 1) for cell in cells),
+            _CONTEXT_BYTES + max(recipe.estimator.memory(*pair, 1) for pair in pairs),
             stack=None if timed else stacks,
+            fits=training_key(job, code),
         )
+
+
+def training_key(job: Job, code: UserCode) -> Hashable:
+    """Return a key that is equal for a sweep's jobs that differ only in their read-out, or None."""
+    if job.stage not in SWEEP_STAGES:
+        return None
+    recipe = Recipe.from_table(job.recipe, code)
+    key = recipe.estimator.training_key(recipe)
+    return key and (key, job.stage, cell_key(job.cells[0]), job.first, job.replicates)
 
 
 def stacked_seconds(cells: Sequence[Cell], recipe: Recipe, replicates: int, on_gpu: bool) -> float:
     """Guess the time of so many replicates of each cell, where cells of one shape share a stack."""
-    keys = [recipe.estimator.stack_key(cell, recipe) for cell in cells]
-    examples = dict(zip(keys, cells, strict=True))
+    pairs = [(cell, recipe.for_cell(cell)) for cell in cells]
+    keys = [recipe.estimator.stack_key(*pair) for pair in pairs]
+    examples = dict(zip(keys, pairs, strict=True))
     return sum(
-        recipe.estimator.seconds(examples[key], recipe, count * replicates, on_gpu)
+        recipe.estimator.seconds(*examples[key], count * replicates, on_gpu)
         for key, count in Counter(keys).items()
     )
 

@@ -67,7 +67,7 @@ class Dispatcher(Searcher):
     """Ray Tune's searcher, which hands out the scheduler's trials as workers become free.
 
     A worker's first Tune trial has no job. It only starts the process, and reports where it is.
-    On a GPU, one Tune trial may carry the jobs of several trials that share a stack.
+    One Tune trial may carry the jobs of several trials that share their fits, or a GPU's stack.
 
     Attributes:
         pool: Chooses the worker for each trial.
@@ -121,7 +121,7 @@ class Dispatcher(Searcher):
 
     def _take_trials(self, most: int) -> None:
         scheduler = self._scheduler
-        while len(scheduler.running) < most:
+        while self.pool.load < most or scheduler.has_recorded_trials:
             spent = self._spent_before + time.time() - self._launched
             scheduler.keep_time(spent, self._parallelism())
             if not (trial := scheduler.start(self._propose)):
@@ -140,7 +140,8 @@ class Dispatcher(Searcher):
     def _run_apart(self, trials: list[Trial]) -> None:
         """Queue the trials of a stack that failed, each alone, since one may be to blame."""
         for trial in trials:
-            self.pool.waiting[trial.id] = replace(self._demands.of(trial.job), stack=None)
+            demand = self._demands.of(trial.job)
+            self.pool.waiting[trial.id] = replace(demand, stack=None, fits=None)
 
     def _record(self, trial: Trial, outcome: Outcome) -> None:
         stamped = replace(outcome, launched=self._launched, recorded=time.time())
@@ -160,7 +161,7 @@ class Dispatcher(Searcher):
             self.failed(worker, None)
         elif "out_of_memory" in result:
             [trial] = worker.trials
-            demand = replace(self.pool.running[trial], whole_gpu=True, stack=None)
+            demand = replace(self.pool.running[trial], whole_gpu=True, stack=None, fits=None)
             self.pool.lost(worker)
             self.pool.waiting[trial] = demand
         elif "outcomes" in result:

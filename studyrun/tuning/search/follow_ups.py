@@ -51,7 +51,12 @@ def path(winner: Recipe, cells: Sequence[Cell]) -> Iterator[tuple[str, Recipe]]:
 
 
 def other_budgets(winner: Recipe, cells: Sequence[Cell]) -> Iterator[list[Cell]]:
-    """Yield `cells` with M scaled by each of `BUDGET_FACTORS`, where the winner can run on them."""
+    """Yield `cells` with M scaled by each of `BUDGET_FACTORS`, where the winner can run on them.
+
+    Cells that already span several M yield nothing.
+    """
+    if len({cell.samples for cell in cells}) > 1:
+        return
     for factor in BUDGET_FACTORS:
         try:
             scaled = [

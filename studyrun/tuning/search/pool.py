@@ -45,6 +45,13 @@ class Pool:
         self._gpu_bytes: dict[str | None, int] = {}  # of the smallest GPU seen on each node
         self._earliest = EarliestFinish()
 
+    @property
+    def load(self) -> int:
+        """How many trials wait or run. Those that share their fits count once."""
+        return len(
+            {demand.fits or trial for trial, demand in (self.waiting | self.running).items()}
+        )
+
     def parallelism(self, nodes: Mapping[str, Node]) -> int:
         """Return how many trials run at once. Beside a GPU, cores that get none do not count."""
         slots, staying = sum(node.slots for node in nodes.values()), self._staying()
@@ -133,7 +140,13 @@ class Pool:
             if worker := self._best(idle, demand, devices):
                 idle.remove(worker)
                 worker.trial, self.running[trial] = trial, self.waiting.pop(trial)
-                worker.stacked = self._stackable(demand) if worker.share else []
+                stackable = self._stackable(demand) if worker.share else []
+                fits = {demand.fits, *(self.waiting[other].fits for other in stackable)} - {None}
+                worker.stacked = [
+                    other
+                    for other, its in self.waiting.items()
+                    if other in stackable or its.fits in fits
+                ]
                 self.running |= {other: self.waiting.pop(other) for other in worker.stacked}
                 given.append(worker)
             else:

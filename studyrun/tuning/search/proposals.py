@@ -75,10 +75,12 @@ class Proposer:
                 group=True,
             )
         objectives = self._record.objectives(series)
+        is_new = not self._record.series(series)
         return OptunaSearch(
             space,
             metric=objectives if len(objectives) > 1 else objectives[0],
             mode=["min"] * len(objectives) if len(objectives) > 1 else "min",
+            points_to_evaluate=[regime.start] if regime.start and is_new else None,
             sampler=sampler,
             study_name=series,
             storage=history,

@@ -48,6 +48,10 @@ class Queue(ABC):
     def start(self, propose: Propose) -> Trial | None:
         """Record and return the next trial, unless there is none or it waits for others."""
 
+    def start_alongside(self, trial: Trial) -> list[Trial]:
+        """Record and return the trials that the fits of one which has just started can answer."""
+        return []
+
     @property
     def given_up(self) -> bool:
         """Whether so many trials have failed, with no success, that more would be a waste."""

@@ -1,16 +1,21 @@
-"""A regime's trials: a baseline, proposals, a confirmation of the best, and its follow-ups."""
+"""A regime's trials: a baseline, proposals, a confirmation of the best, follow-ups and sweeps."""
 
 from collections import Counter
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from studyrun.estimators.recipe import HONEST_PAPER, PLAIN_METHODS, Recipe
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.plan.study import Regime, Study
+from studyrun.tuning.plan.sweep import Sweep
 from studyrun.tuning.record import Record
 from studyrun.tuning.search import follow_ups
+from studyrun.tuning.search.demand import training_key
 from studyrun.tuning.search.queues import Pending, Propose, Queue
+from studyrun.tuning.search.sweeping import Sweeper
 from studyrun.tuning.trial import COMPARISONS, Job, Stage, Trial, finalists_in_order
+from studyrun.tuning.wording import can_drift
 
 _BORROW_EVERY = 10  # proposals, so that borrowing takes a tenth of a search
 _SECONDS_FOR_ANY_STEP = 30.0  # so that a quick study loses no step to timing noise
@@ -34,19 +39,23 @@ class RegimeQueue(Queue):
         self._running = Counter(trial.job.stage for trial in self.trials if not trial.outcome)
         self._confirmations: dict[int, list[Job]] = {}
         self._follow_ups: dict[int, list[Job]] = {}
+        self._sweeper: Sweeper | None = None
 
     def pending(self) -> dict[str, Pending]:
         budget, work = self.study.budget, self._baseline.work
         searches = len(self._missing([self._baseline])) + self._proposals_left
-        each = budget.confirmation_replicates * self.regime.seen[0].samples
+        samples = round(fmean(cell.samples for cell in self.regime.unseen))
+        each = budget.confirmation_replicates * samples
         if searches or self._running["search"]:
             confirmations = budget.finalists + len(self._comparisons)
         else:
             confirmations = len(self._missing(self._confirmation()))
         if confirmations or self._running["confirmation"]:
             later = follow_ups.USUAL * self._follows_up
+            sweeping = self._first_looks()
         else:
             later = len(self._missing(self._following()))
+            sweeping = [job.work for job in self._sweeping()]
         cells = sum(self.regime.confirmed_cells(budget.finalists))
         confirming = each * cells // (budget.finalists + len(self._comparisons))
         following = each * len(self.regime.unseen)
@@ -54,6 +63,7 @@ class RegimeQueue(Queue):
             "search": Pending(searches, work),
             "confirmation": Pending(confirmations, confirming),
             "follow-ups": Pending(later, following),
+            "sweeps": Pending(len(sweeping), round(fmean(sweeping or [0]))),
         }
 
     def start(self, propose: Propose) -> Trial | None:
@@ -63,16 +73,27 @@ class RegimeQueue(Queue):
         if not jobs and not self._running["search"]:
             jobs = self._missing(self._confirmation())
             if not jobs and not self._running["confirmation"]:
-                jobs = self._missing(self._following())
+                jobs = self._missing(self._following()) or self._sweeping()
         return self._opened(self.record.add(jobs[0])) if jobs else None
+
+    def start_alongside(self, trial: Trial) -> list[Trial]:
+        if not (key := training_key(trial.job, self.study.code)):
+            return []
+        near = (job for job in self._sweeping() if job.cells == trial.job.cells)
+        jobs = [job for job in near if training_key(job, self.study.code) == key]
+        return [self._opened(self.record.add(job)) for job in jobs]
 
     def finished(self, trial: Trial) -> None:
         super().finished(trial)
+        if self._sweeper:
+            self._sweeper.finished(trial)
         self._running[trial.job.stage] -= 1
 
     def _opened(self, trial: Trial) -> Trial:
         self._begun.add((trial.job.label, trial.job.after))
         self._running[trial.job.stage] += 1
+        if self._sweeper:
+            self._sweeper.opened(trial)
         return super()._opened(trial)
 
     @property
@@ -147,7 +168,9 @@ class RegimeQueue(Queue):
         # One that was begun on the unseen truths alone cannot be compared with a latecomer.
         if not any(len(job.cells) == len(self.regime.unseen) for job in candidates):
             scored = (trial for trial in self.trials if trial.job.proposed and trial.succeeded)
-            candidates += [trial.job for trial in sorted(scored, key=lambda trial: trial.objective)]
+            # A recipe that can drift would come with a warning against using it.
+            ranked = sorted(scored, key=lambda t: (can_drift(t.job.recipe), t.objective))
+            candidates += [trial.job for trial in ranked]
         chosen: dict[str, dict[str, Any]] = {}
         for job in candidates:
             distinct = job.label not in COMPARISONS and job.recipe not in chosen.values()
@@ -181,6 +204,23 @@ class RegimeQueue(Queue):
         ]
         way = (self._job("path", f"+ {n}", step.to_dict_on(self._task), cells) for n, step in steps)
         return budgets + [replace(job, most_seconds=most) for job in way]
+
+    @property
+    def _sweeps(self) -> list[Sweep]:
+        return self.regime.sweeps if self.study.budget.looks and not self.hurried else []
+
+    def _first_looks(self) -> list[int]:
+        """The work of each trial that the sweeps are likely to begin with."""
+        replicates = self.study.budget.confirmation_replicates
+        return [replicates * c.samples for s in self._sweeps for c in s.cells for _ in s.values]
+
+    def _sweeping(self) -> list[Job]:
+        if self._sweeps and not self._sweeper:
+            for winner in finalists_in_order(self._confirming(), len(self.regime.seen))[:1]:
+                self._sweeper = Sweeper(
+                    self.regime, self.study, self.record, winner.job, self.trials
+                )
+        return self._sweeper.missing() if self._sweeper and self._sweeps else []
 
     def _confirming(self) -> list[Trial]:
         return [

@@ -21,7 +21,7 @@ class Scheduler:
             **{regime.name: RegimeQueue(regime, study, record) for regime in study.regimes},
             **{grid.name: GridQueue(grid, study, record) for grid in study.grids},
         }
-        self._interrupted = deque(trial for trial in record.trials if trial.outcome is None)
+        self._recorded = deque(trial for trial in record.trials if trial.outcome is None)
         self._budget_left = math.inf
         self.running: dict[int, Trial] = {}
         if study.budget.minutes and record.header.get("spent_minutes", 0) >= study.budget.minutes:
@@ -32,15 +32,21 @@ class Scheduler:
         """How many of the study's trials are unfinished or not yet created."""
         return sum(queue.left for queue in self.queues.values())
 
+    @property
+    def has_recorded_trials(self) -> bool:
+        """Whether a trial is in the record already, and only waits to be started."""
+        return bool(self._recorded)
+
     def start(self, propose: Propose) -> Trial | None:
         """Return the next trial and mark it as running, or return None if none can start now.
 
-        Interrupted trials go first. Then regimes and grids take turns, so that each search has as
+        Those already recorded go first. Then regimes and grids take turns, so that each search has as
         many results as possible before it proposes again.
         """
-        trial = self._interrupted.popleft() if self._interrupted else None
+        trial = self._recorded.popleft() if self._recorded else None
         for queue in self._in_turn():
-            trial = trial or queue.start(propose)
+            if not trial and (trial := queue.start(propose)):
+                self._recorded.extend(queue.start_alongside(trial))
         if trial:
             self.running[trial.id] = trial
         return trial
@@ -66,7 +72,7 @@ class Scheduler:
 
     def put_back(self, trial: Trial) -> None:
         """Requeue a running trial whose worker was lost."""
-        self._interrupted.append(self.running.pop(trial.id))
+        self._recorded.append(self.running.pop(trial.id))
 
     def finished(self, trial: Trial) -> None:
         """Count a trial whose outcome has just been recorded."""
@@ -92,7 +98,7 @@ class Scheduler:
             return None
         usual = sum(paces.values()) / len(paces)
         work = [(trial.job.group, trial.job.work / 2) for trial in self.running.values()]
-        work += [(trial.job.group, trial.job.work) for trial in self._interrupted]
+        work += [(trial.job.group, trial.job.work) for trial in self._recorded]
         for name, queue in self.queues.items():
             for stage, pending in queue.pending().items():
                 if stage == "confirmation" or not closing_only:

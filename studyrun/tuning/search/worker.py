@@ -4,7 +4,7 @@ import os
 import socket
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -69,7 +69,7 @@ def _rounds(job: Job, code: UserCode, device: str | None) -> list[list[Request]]
     recipe = Recipe.from_table(job.recipe, code)
     cells = [Cell.from_table(cell, code, tried=True) for cell in job.cells]
     if not job.rival:
-        schedule = rounds(job.replicates, first=job.replicates)
+        schedule: Iterable[range] = [range(job.first, job.first + job.replicates)]
     elif recipe.estimator.uses_gpu and choose_device(device).type == "cuda":
         seconds = partial(stacked_seconds, cells, recipe, on_gpu=True)
         schedule = rounds(job.replicates, widest_first_round(job.replicates, seconds))

@@ -1,0 +1,147 @@
+"""The trials that a regime's sweeps need next, once its winner is known."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from studyrun.errors import UsageError
+from studyrun.estimators.recipe import Recipe, recipe_from_table
+from studyrun.reporting.numbers import format_value
+from studyrun.tasks.cell import Cell, cell_key
+from studyrun.tuning.analysis.sweeps import (
+    KnobSweep,
+    PlannedSweep,
+    SweepResults,
+    decide,
+    series_key,
+)
+from studyrun.tuning.plan.study import Regime, Study
+from studyrun.tuning.plan.sweep import WINNER, Sweep
+from studyrun.tuning.record import Record
+from studyrun.tuning.trial import SWEEP_STAGES, Job, Trial
+
+_VARIANT = "variant"
+
+
+class Sweeper:
+    """Plans a regime's sweeps around its winner, and lists the jobs that their next looks lack.
+
+    Sweeps of the variant come last and have seeds of their own, since each variant takes the best
+    values that the other sweeps found for its knobs.
+
+    Args:
+        regime, study, record: The plans are stored in the record, for its analysis.
+        winner: The job that confirmed the search's best recipe.
+        trials: The regime's trials so far.
+    """
+
+    def __init__(
+        self, regime: Regime, study: Study, record: Record, winner: Job, trials: Iterable[Trial]
+    ) -> None:
+        self._regime, self._study, self._record, self._winner = regime, study, record, winner
+        self._results, self._begun = SweepResults([]), set[Hashable]()
+        self._running = 0
+        self._plans: list[PlannedSweep] = []
+        self._wanted: dict[int, list[Job]] = {}  # by each plan's index, while nothing changes it
+        self._variants_wait = True
+        for trial in trials:
+            self.opened(trial)
+            if trial.outcome:
+                self.finished(trial)
+        self._plan([sweep for sweep in regime.sweeps if sweep.knob != _VARIANT], [])
+
+    def opened(self, trial: Trial) -> None:
+        """Count a trial that has been recorded."""
+        if trial.job.stage in SWEEP_STAGES:
+            self._begun.add(_block(trial.job))
+            self._running += 1
+
+    def finished(self, trial: Trial) -> None:
+        """Count a trial that has its outcome."""
+        if trial.job.stage in SWEEP_STAGES:
+            self._results.add(trial)
+            self._running -= 1
+            for index, jobs in list(self._wanted.items()):
+                if _block(trial.job) in map(_block, jobs):
+                    del self._wanted[index]
+
+    def missing(self) -> list[Job]:
+        """Return the jobs that can start now. Every sweep's first look comes before any second."""
+        for index, plan in enumerate(self._plans):
+            if index not in self._wanted:
+                self._wanted[index] = list(self._next_look(plan))
+        jobs = {_block(job): job for index in sorted(self._wanted) for job in self._wanted[index]}
+        missing = [job for block, job in jobs.items() if block not in self._begun]
+        if not missing and not self._running and self._variants_wait:
+            self._variants_wait = False
+            found = [decide(plan, self._results).found for plan in self._plans]
+            self._plan([sweep for sweep in self._regime.sweeps if sweep.knob == _VARIANT], found)
+            return self.missing()
+        return sorted(missing, key=lambda job: job.first)
+
+    def _plan(self, sweeps: Sequence[Sweep], found: Sequence[KnobSweep]) -> None:
+        planned = (self._planned(sweep, found) for sweep in sweeps)
+        self._plans += [plan for plan in planned if len(plan.values) > 1]
+        self._record.note_sweeps(self._regime.name, self._winner.after, [*map(asdict, self._plans)])
+
+    def _planned(self, sweep: Sweep, found: Sequence[KnobSweep]) -> PlannedSweep:
+        table = self._winner.recipe if sweep.around == WINNER else {"base": sweep.around}
+        centre = recipe_from_table(table, self._study.code)
+        recipes = {}
+        for value in sweep.values:
+            with suppress(UsageError):  # this winner cannot take the value
+                recipe = sweep.recipe(centre, value)
+                recipe = sweep.recipe(centre, value, _at_its_best(recipe, sweep, found))
+                recipes[value] = recipe.to_dict_on(sweep.cells[0].task)
+        return PlannedSweep(
+            knob=sweep.knob,
+            around=sweep.around,
+            fixed=sweep.fixed,
+            by=sweep.by,
+            cells=[cell.to_dict() for cell in sweep.cells],
+            values=list(recipes),
+            recipes=list(recipes.values()),
+            stage="variant sweep" if sweep.knob == _VARIANT else "sweep",
+            looks=self._study.budget.looks,
+        )
+
+    def _next_look(self, plan: PlannedSweep) -> Iterator[Job]:
+        wanted = decide(plan, self._results).wanted
+        for cell in plan.cells:
+            for index, replicates in wanted.items():
+                recipe = plan.recipes[index]
+                if (done := len(self._results.errors(plan.stage, recipe, cell))) < replicates:
+                    yield Job(
+                        group=self._regime.name,
+                        stage=plan.stage,
+                        label=f"{plan.knob} = {format_value(plan.values[index])}, {plan.around}",
+                        recipe=recipe,
+                        cells=[cell],
+                        replicates=replicates - done,
+                        seed=self._study.seed,
+                        first=done,
+                    )
+
+
+def _block(job: Job) -> Hashable:
+    return series_key(job.stage, job.recipe, job.cells[0]), job.first
+
+
+def _at_its_best(recipe: Recipe, sweep: Sweep, found: Sequence[KnobSweep]) -> dict[str, Any]:
+    """The best values of the variant's own knobs, from sweeps with the same centre and cells."""
+    if not (variant := recipe.part(_VARIANT)):
+        return {}
+    names = {knob.name for knob in variant.knobs}
+    candidates = [
+        other.best
+        for other in found
+        if other.values and other.knob in names and other.around == sweep.around
+        if _same_cells(other, sweep.cells) and other.best.recipe[_VARIANT] == recipe[_VARIANT]
+    ]
+    best = min(candidates, key=lambda each: each.nmse.value, default=None)
+    return {knob: value for knob, value in best.recipe.items() if knob in names} if best else {}
+
+
+def _same_cells(found: KnobSweep, cells: Sequence[Cell]) -> bool:
+    return set(map(cell_key, found.cells)) == {cell.key for cell in cells}
