@@ -4,9 +4,11 @@ studyrun replaces or deletes only what it wrote. It tells such a file by its con
 is still known after it was moved, committed or fetched from a cluster.
 """
 
+import lzma
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from studyrun.errors import UsageError
@@ -28,6 +30,7 @@ _SIGNATURES = {
     ),
     ".json": (rb'\A\{\s*"format_version": \d+,\s*"(study|learner|results)":',),
     ".parquet": (rb'(?s)PANDAS_ATTRS.{1,4}\{"format_version": \d+\}',),
+    ".xz": (rb"(?s)\ASQLite format 3\0.*CREATE TABLE study_user_attributes",),
     ".toml": (rb"""\A# The guideline ['"].*['"] of ['"].*['"]\.""",),
 }
 
@@ -36,8 +39,15 @@ def written_by_studyrun(path: Path) -> bool:
     """Whether a file is one of studyrun's outputs. A link never is, whatever it leads to."""
     if path.is_symlink() or not (path.is_file() and os.access(path, os.R_OK)):
         return False
-    content = path.read_bytes()
+    content = _start_unpacked(path) if path.suffix == ".xz" else path.read_bytes()
     return any(re.search(pattern, content) for pattern in _SIGNATURES.get(path.suffix.lower(), ()))
+
+
+def _start_unpacked(path: Path) -> bytes:
+    """Enough of a compressed SQLite file to hold its schema."""
+    with suppress(lzma.LZMAError, EOFError), lzma.open(path) as unpacked:
+        return unpacked.read(2**20)
+    return b""
 
 
 def require_replaceable(paths: Iterable[Path], option: str | None = None) -> None:

@@ -26,6 +26,7 @@ from studyrun.cli import (
     status,
     submit,
     ui,
+    unpack,
 )
 from studyrun.errors import UsageError, called_from
 from studyrun.reporting.console import say
@@ -47,7 +48,7 @@ _JOBS = {
     "Estimate on your own data": (estimate.estimate,),
     "Bound a learner's generalization gap": (bounds.bounds,),
     "Run on a cluster": (submit.submit, cluster.cluster),
-    "Publish findings": (publish.publish, index.index),
+    "Publish findings": (publish.publish, index.index, unpack.unpack),
 }
 for job, commands in _JOBS.items():
     for command in commands:

@@ -24,7 +24,7 @@ def advise(
         typer.Option(
             "--findings",
             metavar="SOURCE",
-            help="A guidelines.json, its folder, or a shipped study. By default auto and wide.",
+            help="A guidelines.json, its folder, or a shipped study. By default the shipped ones.",
         ),
     ] = None,
     regime: Annotated[str | None, typer.Option(help="This guideline, not the nearest.")] = None,

@@ -15,13 +15,12 @@ def publish(
         Path, typer.Option(metavar="DIR", file_okay=False, help="It gets a folder for the study.")
     ] = Path("dashboards"),
 ) -> None:
-    """Write a study's report as Markdown, with its figures and guidelines.json.
+    """Write a study's report as Markdown, with its figures, guidelines.json and record.
 
     Example: studyrun publish quick --to dashboards
     """
-    from studyrun.tuning.analysis.study import Findings
     from studyrun.tuning.record import Record
     from studyrun.tuning.report import views
 
     record = Record(study_folder(out, study))
-    print(views.publish(Findings.of(record), to / record.folder.name))
+    print(views.publish(record, to / record.folder.name))

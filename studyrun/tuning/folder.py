@@ -6,6 +6,7 @@ from studyrun.errors import UsageError
 from studyrun.reporting.blocks import REPORT
 
 DATABASE = "optuna.db"
+ARCHIVE = f"{DATABASE}.xz"  # the record, as it is published
 GUIDELINES = "guidelines.json"
 REPLICATES = "replicates.parquet"
 FIGURE = "figure-{}.svg"  # of a published page, numbered from 1

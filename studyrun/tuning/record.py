@@ -175,8 +175,7 @@ class Record:
                     self._complete(trial)
 
     def _check_same_meaning(self, study: Study) -> None:
-        meaning = json.loads(json.dumps(study.meaning()))
-        found = differences(_comparable(self.header["meaning"]), _comparable(meaning))
+        found = changes_of_meaning(self.header, study)
         # Code that has yet to give a result may still be mended.
         if any(trial.succeeded and trial.job.uses_files for trial in self.trials):
             found += [f"{name} was edited" for name in self._edited_files(study)]
@@ -204,6 +203,12 @@ class Record:
 def sweeps_key(regime: str, after: int) -> str:
     """Return the key in a record's `header` of the plans that `note_sweeps` stored."""
     return f"sweeps of {regime} after {after}"
+
+
+def changes_of_meaning(header: dict[str, Any], study: Study) -> list[str]:
+    """Describe each way in which a study differs from the one that a record's `header` holds."""
+    meaning = json.loads(json.dumps(study.meaning()))
+    return differences(_comparable(header["meaning"]), _comparable(meaning))
 
 
 def _comparable(meaning: dict[str, Any]) -> dict[str, Any]:

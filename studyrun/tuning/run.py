@@ -8,12 +8,14 @@ from studyrun.outputs import require_replaceable
 from studyrun.reporting.console import say
 from studyrun.reporting.tracking import Tracking
 from studyrun.runtime.folders import locked, results_folder
+from studyrun.runtime.jobs import out_option
 from studyrun.runtime.session import python_call
+from studyrun.settings import read_toml
 from studyrun.tuning.analysis.study import Findings
-from studyrun.tuning.folder import VIEWS, require_record
+from studyrun.tuning.folder import DATABASE, VIEWS, require_record
 from studyrun.tuning.plan.study import Study
-from studyrun.tuning.plan.study_file import load_study
-from studyrun.tuning.record import Record
+from studyrun.tuning.plan.study_file import as_it_began, load_study, shipped_studies
+from studyrun.tuning.record import Record, changes_of_meaning, read_header
 from studyrun.tuning.report.live_mirror import LiveMirror
 from studyrun.tuning.result import StudyResult
 from studyrun.tuning.search.launch import launch
@@ -56,8 +58,10 @@ def run(
         >>> print(result.guidelines[0].recipe)  # doctest: +SKIP
     """
     plan = study if isinstance(study, Study) else load_study(study)
-    plan = plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
+    # Before any folder is made, so that a bad option leaves none behind.
+    plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
     with results_folder(out, plan.name, VIEWS) as folder, plan.code.importable():
+        plan = _as_in(folder, plan).with_budget(trials=trials, minutes=minutes).thinned(replicates)
         record = Record.of(plan, folder)
         if retry_failed:
             retry_failures(record)
@@ -79,6 +83,22 @@ def run(
                 mirror.stop()
             record.note("finished", True)
         return _conclude(record, folder, tracking, mirror)
+
+
+def _as_in(folder: Path, study: Study) -> Study:
+    """A shipped study's file can change with a release. Its old results keep to the old file."""
+    shipped = shipped_studies().get(study.name)
+    if not (shipped and (folder / DATABASE).exists() and study.source == read_toml(shipped)[0]):
+        return study
+    header = read_header(folder)
+    source = header["study"]["source"]
+    if source == study.source or header["files"] or not changes_of_meaning(header, study):
+        return study
+    say(
+        f"{folder} was begun from an earlier {study.name}.toml, and goes on from that one. To run "
+        f"today's, move that folder away or choose another {out_option()} (with make, OUT=)."
+    )
+    return as_it_began(study, source)
 
 
 def rebuild(folder: Path) -> StudyResult:

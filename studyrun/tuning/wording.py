@@ -1,6 +1,7 @@
 """Names and descriptions of recipes, knobs and cells for reports. No user's code is loaded."""
 
 import math
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from studyrun.estimators.knobs import Knob, knobs_of
 from studyrun.estimators.recipe import AUTO, ESTIMATORS, METHOD, PAPER, RECIPES
 from studyrun.estimators.variants import VARIANTS
 from studyrun.registry import OBJECT
-from studyrun.reporting.numbers import counted, format_number, format_value, listing
+from studyrun.reporting.numbers import Interval, counted, format_number, format_value, listing
 from studyrun.tasks import LEARNER_TASK
 from studyrun.tuning.trial import Trial
 
@@ -126,6 +127,29 @@ def recipe_title(recipe: Mapping[str, Any]) -> str:
     return variant_title(recipe["variant"]) if has_variant else estimator_title(recipe)
 
 
+def describe_value(value: Any) -> str:
+    """Format a knob's value. A formula is written as in print.
+
+    Example:
+        >>> describe_value("2*M^0.5"), describe_value("2/M^0.5"), describe_value(1000)
+        ('2√M', '2/√M', '1,000')
+    """
+    if not Formula.parse(value):
+        return part_name(format_value(value))
+    text = re.sub(r"([MN])\^0\.5(?!\d)", r"√\1", value.removeprefix("1*"))
+    return text.replace("*", "")
+
+
+def as_percent(nmse: Interval) -> Interval:
+    """Convert an nMSE to a root-mean-square error, as a percentage of the truth."""
+    return Interval(*(100 * math.sqrt(end) for end in (nmse.value, nmse.low, nmse.high)))
+
+
+def describe_error(nmse: float) -> str:
+    """Format an nMSE as a root-mean-square error, such as "25%" for 0.0625."""
+    return f"{format_number(100 * math.sqrt(nmse))}%"
+
+
 def describe_recipe(
     recipe: Mapping[str, Any], samples: int | None = None, whole: bool = False
 ) -> str:
@@ -154,7 +178,7 @@ def describe_recipe(
         elif knob not in (METHOD.name, "variant") and (
             knob in _HEADLINE_KNOBS or value != shipped[knob].default
         ):
-            shown[knob] = f"{knob_name(knob)} = {part_name(format_value(value))}"
+            shown[knob] = f"{knob_name(knob)} = {describe_value(value)}"
     texts, minor = list(shown.values()), (shown.keys() & shipped) - _HEADLINE_KNOBS - _DESIGN_KNOBS
     if minor and len(shown) > _MOST_KNOBS and not whole:
         texts = [text for knob, text in shown.items() if knob not in minor]
@@ -172,6 +196,9 @@ def describe_score(trial: Trial) -> str:
 def describe_cell(cell: Mapping[str, Any]) -> str:
     """A cell's task and settings in a phrase, such as "CMI at N = 5, M = 1,000"."""
     settings = dict(cell)
+    if "task" not in settings and settings.get("quantity") in _QUANTITIES:
+        quantity = _QUANTITIES[settings.pop("quantity")]
+        return f"{quantity} at {describe_settings(settings)}" if settings else quantity
     subject = part_name(settings.pop("task", "cells"))
     if subject == "gaussian-mean" and "quantity" in settings:
         subject = _QUANTITIES[settings.pop("quantity")]
@@ -179,6 +206,9 @@ def describe_cell(cell: Mapping[str, Any]) -> str:
             del settings["sigma"]
     elif subject == LEARNER_TASK and all(key in settings for key in ("quantity", "learner")):
         subject = f"{_QUANTITIES[settings.pop('quantity')]} of {part_name(settings.pop('learner'))}"
+        settings.pop("refits", None)  # which decides only how well the truth is known
+        if settings.get("dimension") == 1:
+            del settings["dimension"]
     return f"{subject} at {describe_settings(settings)}" if settings else subject
 
 

@@ -15,7 +15,7 @@ from studyrun.settings import as_toml
 from studyrun.tuning.advice import published
 from studyrun.tuning.advice.nearest import Situation, dimension_of, nearest
 from studyrun.tuning.analysis.budget import SampleCount
-from studyrun.tuning.analysis.guidelines import GuidelinesFile
+from studyrun.tuning.analysis.guidelines import GuidelinesFile, KnobAdvice
 from studyrun.tuning.wording import describe_cell, describe_recipe, objects_in, shipped_part
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 type FindingsSource = str | Path | StudyResult
 
-_ADVISING_STUDIES = ("auto", "wide")  # for data in general, and for a learner
+_ADVISING_STUDIES = ("auto", "guidelines")  # for data in general, and for a learner
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,11 @@ class Advice(Displayed):
 
     Attributes:
         recipe: The knobs to use, as `estimate` and `measure` take them.
+        knobs: What it does about τ, λ, the batch and M₀/L, in words, with any safe ranges.
         relative_error: The typical root-mean-square error, as a share of the truth.
         study, regime: The names of the study and the regime that measured it.
         replicates: How many independent estimates were made on each cell.
-        evidence: The error on each cell, of which `relative_error` is the geometric mean.
+        evidence: The error on each cell that is near the situation, and on other learners.
         budgets: The M that reaches each of a few errors, over the whole regime.
         guideline: The regime's advice, in words.
         outside: Whether the situation lies beyond all that was studied.
@@ -60,6 +61,7 @@ class Advice(Displayed):
     """
 
     recipe: dict[str, Any]
+    knobs: list[KnobAdvice]
     relative_error: Interval
     study: str
     regime: str
@@ -93,6 +95,7 @@ class Advice(Displayed):
             " at each truth that its search never saw"
         )
         rows = [("use", describe_recipe(self.recipe, whole=True))]
+        rows += [(knob.name, str(knob)) for knob in self.knobs]
         rows += [("expect", expected), ("evidence", origin)]
         for cell in self.evidence:
             truth, error = format_number(cell.truth), format_number(cell.rmse)
@@ -117,7 +120,8 @@ def advise(
 ) -> Advice:
     """Say which recipe to use and what error to expect, from the nearest guideline.
 
-    The error is the one that was measured there. It is not rescaled to your sizes.
+    A rule is worked out for your N and M, and its error is interpolated between those at which it
+    was measured. Any other guideline's error is that of the nearest N and M.
 
     Args:
         samples: M, the rows that you have or can draw.
@@ -125,7 +129,7 @@ def advise(
         n: For a learner, the size of its training set.
         quantity: For a learner, "mi", "ismi" or "cmi".
         findings: What `run` returned, a guidelines.json, its folder or a shipped study's name, or
-            a list of those. By default, the shipped studies `auto` and `wide`.
+            a list of those. By default, the shipped studies `auto` and `guidelines`.
         regime: The name of a guideline to take in place of the nearest.
 
     Returns:
@@ -141,13 +145,15 @@ def advise(
     precedent, guideline = found.precedent, found.precedent.guideline
     nmse, wanted = precedent.nmse, guideline.budget.wanted if guideline.budget else []
     warnings = [f"{how} The error here may be quite different." for how in found.outside]
-    warnings += [*found.between, *guideline.caveats]
+    recipe, changes = guideline.recipe_at(samples, n)
+    warnings += [*found.between, *changes, *guideline.caveats]
     for knob, name in objects_in(guideline.recipe).items():
         warnings.append(
             f"{name} was passed from Python. To use this recipe, pass it again as its {knob}."
         )
     return Advice(
-        recipe=guideline.recipe,
+        recipe=recipe,
+        knobs=guideline.knob_advice(samples, n),
         relative_error=Interval(*(math.sqrt(end) for end in (nmse.value, nmse.low, nmse.high))),
         study=precedent.study,
         regime=guideline.regime,

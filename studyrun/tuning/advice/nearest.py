@@ -90,7 +90,8 @@ def nearest(studies: Sequence[GuidelinesFile], situation: Situation) -> Nearest:
     Only guidelines of the regime or quantity asked for are considered. A tie goes to the first.
     """
     related = _related(studies, situation)
-    best = _narrowed(min(related, key=lambda other: other.distance(situation)), situation)
+    closest = min(related, key=lambda other: other.distance(situation))
+    best = _interpolated(closest, situation) or _narrowed(closest, situation)
     outside, between = [], []
     for key, size in situation.sizes.items():
         asked, name, here = describe_settings({key: size}), setting_name(key), best.sizes[key]
@@ -130,7 +131,7 @@ def recipe_for(
     guideline = found.precedent.guideline
     origin = f"The recipe is the guideline {guideline.regime!r} of the study {study.study!r}."
     with located(str(recipe)):
-        return Recipe.from_table(guideline.recipe), [" ".join([origin, *found.outside])]
+        return Recipe.from_table(guideline.recipe_at(rows)[0]), [" ".join([origin, *found.outside])]
 
 
 def dimension_of(cell: Mapping[str, Any]) -> int | None:
@@ -176,6 +177,25 @@ def _related(studies: Sequence[GuidelinesFile], situation: Situation) -> list[Pr
     related = [p for p, quantity in zip(found, quantities, strict=True) if quantity == wanted]
     # Only a learner has an N. A question without one is about data in general.
     return [p for p in related if bool(p.sizes["n"]) == bool(situation.n)] or related
+
+
+def _interpolated(precedent: Precedent, situation: Situation) -> Precedent | None:
+    """With the error at the user's own N and M, if its rule was confirmed on a grid of them."""
+    if not (grid := precedent.guideline.error_grid):
+        return None
+    samples, n = situation.samples, situation.n or grid.sizes[len(grid.sizes) // 2]
+    around = [
+        grid.cells[size, m]
+        for size in _around(n, grid.sizes)
+        for m in _around(samples, grid.budgets)
+    ]
+    return replace(precedent, nmse=grid.nmse(n, samples), cells=[*around, *grid.others])
+
+
+def _around(size: int, sizes: Sequence[int]) -> list[int]:
+    """The nearest of some sorted sizes on each side, or the size itself if it is among them."""
+    below, above = [s for s in sizes if s <= size], [s for s in sizes if s >= size]
+    return sorted({*below[-1:], *above[:1]})
 
 
 def _narrowed(precedent: Precedent, situation: Situation) -> Precedent:

@@ -20,6 +20,14 @@ def shipped_findings() -> dict[str, Path]:
     return findings_in(Path(str(files("studyrun.dashboards"))))
 
 
+def guidelines_path(source: str | Path) -> Path:
+    """Return the path of a guidelines.json, given that, its folder or a shipped study's name."""
+    path = Path(source)
+    if not path.exists():
+        path = shipped_findings().get(str(source), path)
+    return path / GUIDELINES if path.is_dir() else path
+
+
 def read_guidelines(source: str | Path) -> GuidelinesFile:
     """Open a guidelines.json, given its path, the folder that holds it or a shipped study's name.
 
@@ -27,10 +35,7 @@ def read_guidelines(source: str | Path) -> GuidelinesFile:
         >>> read_guidelines("auto").guidelines[0].verdict
         'better'
     """
-    path = Path(source)
-    if not path.exists():
-        path = shipped_findings().get(str(source), path)
-    path = path / GUIDELINES if path.is_dir() else path
+    path = guidelines_path(source)
     with located(str(path)):
         try:
             size = path.stat().st_size

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from studyrun.estimators.measurement import Measurement
 from studyrun.reporting.intervals import mean_interval
 from studyrun.tasks.base import Array
+from studyrun.tuning.analysis.intervals import nmse_interval
 from studyrun.tuning.analysis.stored import OrNan, StoredInterval
 
 
@@ -73,6 +74,7 @@ class CellResult:
         rows, contexts: How many of each were drawn for an estimate.
         mean: The mean of the raw estimates in nats, with its 95% interval.
         accuracy: Their errors.
+        nmse: That of `accuracy`, with its 95% interval. None in a file from before 0.5.0.
     """
 
     cell: dict[str, Any]
@@ -82,12 +84,14 @@ class CellResult:
     contexts: int | None
     mean: StoredInterval
     accuracy: Accuracy
+    nmse: StoredInterval | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, cell: Measurement) -> CellResult:
         """Summarise a recipe's replicates on one cell."""
         with np.errstate(all="ignore"):
             mean = mean_interval(np.array(cell.estimates))
+            nmse = nmse_interval(relative_errors([cell])) if len(cell.estimates) > 1 else None
         return cls(
             cell=cell.cell,
             truth=cell.truth.value,
@@ -96,6 +100,7 @@ class CellResult:
             contexts=cell.contexts,
             mean=mean,
             accuracy=Accuracy.of([cell]),
+            nmse=nmse,
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from studyrun.reporting.numbers import Interval, format_number, format_span
+from studyrun.tasks import Need
 from studyrun.tuning.analysis.budget import SampleBudget
 from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed
 from studyrun.tuning.analysis.intervals import FEWEST_REPLICATES
@@ -92,6 +93,10 @@ def caveats(found: Confirmation) -> Iterator[str]:
             f"The {critic} critic starts from a Gaussian fit. Where that is nearly exact, short "
             "training wins, and such a recipe can fall far short on other data. There, use auto."
         )
+    if part and Need.EXCHANGEABLE in part.needs:
+        yield f"The {critic} critic is only for a learner that ignores the order of its points."
+    if "debias" in knobs and chosen.recipe["debias"]:
+        yield "With debias it estimates the information, and is no lower bound on it."
     if can_drift(chosen.recipe):
         yield (
             "With λτ under ½ its estimate can drift upwards whatever the data, so do not carry "

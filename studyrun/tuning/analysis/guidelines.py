@@ -11,15 +11,18 @@ from pydantic import TypeAdapter
 
 from studyrun.errors import UsageError, require
 from studyrun.files import strict_json
-from studyrun.reporting.blocks import Callout
+from studyrun.reporting.blocks import Callout, labelled
 from studyrun.reporting.display import Displayed, Summary
 from studyrun.reporting.numbers import with_interval
 from studyrun.tuning.analysis import conclusions
 from studyrun.tuning.analysis.accuracy import CellResult
 from studyrun.tuning.analysis.budget import SampleBudget, samples_for_errors
 from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed, Ranking
+from studyrun.tuning.analysis.error_grid import ErrorGrid
+from studyrun.tuning.analysis.four_knobs import FOUR_KNOBS, four_knobs, worked_out
 from studyrun.tuning.analysis.knobs import KnobEffect, Proposal
 from studyrun.tuning.analysis.lower_bound import BoundConfirmation, ConfirmedBound
+from studyrun.tuning.analysis.safe_ranges import kept_safe, safe_ranges
 from studyrun.tuning.analysis.stored import StoredInterval
 from studyrun.tuning.analysis.sweeps import KnobSweep
 from studyrun.tuning.wording import describe_cell, describe_recipe
@@ -27,6 +30,18 @@ from studyrun.tuning.wording import describe_cell, describe_recipe
 FORMAT_VERSION = 1  # of guidelines.json and replicates.parquet
 
 ClaimVerdict = Literal["holds", "fails", "undecided"]
+
+
+@dataclass(frozen=True)
+class KnobAdvice:
+    """In words: a knob's `name`, the value to `use`, and what any sweeps found to be `safe`."""
+
+    name: str
+    use: str
+    safe: str
+
+    def __str__(self) -> str:
+        return f"{self.use}. {self.safe}".rstrip()
 
 
 @dataclass(frozen=True, repr=False)
@@ -114,9 +129,40 @@ class Guideline(Recommendation):
         """The recommended recipe's errors at other sample budgets. None if not measured."""
         return self.confirmation.budget if self.recommended is self.best_searched else None
 
+    @property
+    def error_grid(self) -> ErrorGrid | None:
+        """The recommended recipe's errors over N and M, if it was confirmed on a grid of them."""
+        return ErrorGrid.among(self.recommended.cells)
+
+    def recipe_at(self, samples: int, n: int | None = None) -> tuple[dict[str, Any], list[str]]:
+        """Work the recommended rule out for M = `samples` and N = `n`.
+
+        A knob that a sweep has shown to be unsafe takes that sweep's best value.
+
+        Returns:
+            The recipe's knobs, and a note on each that a sweep has changed.
+        """
+        return kept_safe(worked_out(self.recipe, samples, n), self._own_sweeps, samples)
+
+    def knob_advice(self, samples: int | None = None, n: int | None = None) -> list[KnobAdvice]:
+        """Say what to do about τ, λ, the batch and M₀/L: at this M and N, or else as a rule."""
+        samples = samples or self.settings.get("samples")
+        recipe = self.recipe_at(samples, n or self.settings.get("n"))[0] if samples else self.recipe
+        return [
+            KnobAdvice(FOUR_KNOBS[knob], use, safe_ranges(self._own_sweeps, knob, self.recipe))
+            for knob, use in four_knobs(recipe, samples).items()
+        ]
+
     def summary(self) -> Summary:
-        """The advice, then the recommended and the best searched recipe with their errors."""
-        return self._summary(self.recommended, self.best_searched)
+        """The advice, the recommended and the best searched recipe, and any safe ranges."""
+        swept = [(knob.name, str(knob)) for knob in self.knob_advice() if knob.safe]
+        blocks = self._summary(self.recommended, self.best_searched)
+        return [*blocks, labelled(swept)] if swept else blocks
+
+    @property
+    def _own_sweeps(self) -> list[KnobSweep]:
+        """Sweeps around the search's best say nothing of a baseline that is recommended instead."""
+        return self.sweeps if self.recommended is self.best_searched else []
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ before. So however many looks it takes, a sweep mislabels any value at most one 
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import permutations, takewhile
 from typing import Any, Literal
 
@@ -33,6 +33,7 @@ class PlannedSweep:
 
     Attributes:
         recipes: One for each of the `values`.
+        own_value: The knob's value in the recipe at the centre, if that is among the `values`.
         stage: Of its trials, which decides their seeds.
         looks: The replicates of each cell at each look.
     """
@@ -44,6 +45,7 @@ class PlannedSweep:
     cells: list[dict[str, Any]]
     values: list[Any]
     recipes: list[dict[str, Any]]
+    own_value: Any
     stage: Stage
     looks: list[int]
 
@@ -71,14 +73,15 @@ class SweptValue:
 
 @dataclass(frozen=True)
 class KnobSweep:
-    """What a sweep found. `plan.sweep.Sweep` explains the fields that say what was swept."""
+    """What a sweep found. `PlannedSweep` explains the fields that say what was swept."""
 
     knob: str
     around: str
     fixed: dict[str, Any]
     by: dict[str, Any]
     cells: list[dict[str, Any]]
-    values: list[SweptValue] = field(default_factory=list)
+    own_value: Any
+    values: list[SweptValue]
 
     @property
     def decided(self) -> bool:
@@ -89,6 +92,11 @@ class KnobSweep:
     def best(self) -> SweptValue:
         """The value with the lowest error, among those that ran to the last look."""
         return min(self.values, key=lambda each: (-each.replicates, each.nmse.value))
+
+    @property
+    def centre(self) -> SweptValue | None:
+        """The result of the value that the recipe at the centre has itself, if that was swept."""
+        return next((each for each in self.values if each.value == self.own_value), None)
 
     @property
     def ordered(self) -> bool:
@@ -186,7 +194,9 @@ def decide(plan: PlannedSweep, results: SweepResults) -> Progress:
         # A value that is not the best is decided, and no other need be compared with it.
         running = [i for i in running if i not in beaten or found[i].status == "open"]
     values = [found[index] for index in sorted(found)]
-    sweep = KnobSweep(plan.knob, plan.around, plan.fixed, plan.by, plan.cells, values)
+    sweep = KnobSweep(
+        plan.knob, plan.around, plan.fixed, plan.by, plan.cells, plan.own_value, values
+    )
     return Progress(sweep, wanted)
 
 

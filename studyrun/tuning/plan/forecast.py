@@ -19,6 +19,7 @@ from studyrun.tuning.search import follow_ups
 from studyrun.tuning.trial import BASELINES
 
 _PROBE_SAMPLES = 1000
+_USUAL_LOOKS = 2  # that a sweep takes to be decided
 _PROBES = 12  # in the whole study, though each regime and grid gets at least two
 
 
@@ -67,6 +68,12 @@ def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
     estimates += following * later * fmean(follow_ups.BUDGET_FACTORS)
     samples = estimates * fmean(cell.samples for cell in cells)
     trials = budget.trials + 1 + finalists + len(regime.comparisons) + later
+    if budget.looks:
+        swept = [cell for sweep in regime.sweeps for cell in sweep.cells for _ in sweep.values]
+        looks = budget.looks[:_USUAL_LOOKS]
+        trials += len(swept) * len(looks)
+        fits += len(swept) * looks[-1] * each
+        samples += looks[-1] * sum(cell.samples for cell in swept)
     memory = _memory(list(product(cells, regime.space.corners(cells[0].samples))))
     return Forecast(regime.name, len(cells), trials, round(fits), pace * samples, memory)
 

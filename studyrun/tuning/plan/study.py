@@ -39,7 +39,7 @@ class Budget(Settings):
 
     @property
     def looks(self) -> list[int]:
-        """The replicates of a cell at each look of a sweep: the confirmation's, doubled each time."""
+        """A cell's replicates at each look of a sweep: the confirmation's, doubled each time."""
         doubled = (self.confirmation_replicates * 2**look for look in count())
         return list(takewhile(lambda replicates: replicates <= self.sweep_replicates, doubled))
 

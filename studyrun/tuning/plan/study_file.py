@@ -22,7 +22,7 @@ from studyrun.estimators.recipe import (
 from studyrun.estimators.training.knobs import CONTEXTS
 from studyrun.estimators.variants import VARIANTS
 from studyrun.registry import UserCode
-from studyrun.settings import SEED, TABLE, TEXT, Rule, check_keys, one_of, read_toml
+from studyrun.settings import SEED, TABLE, TEXT, Rule, check_keys, one_of, parse_toml, read_toml
 from studyrun.tasks import LEARNER_TASK, TABLE_TASK, TASKS
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.plan.cells import cells_of, combinations, listed, tables_of
@@ -93,6 +93,13 @@ def load_study(study: str | Path | Mapping[str, Any], overrides: Mapping[str, An
     with located(str(path)):
         code = UserCode(path.parent)
         return _study(path.stem, path.absolute(), code, *read_toml(path), dict(overrides))
+
+
+def as_it_began(study: Study, source: str) -> Study:
+    """Return a study as an earlier text of its file, `source`, gave it."""
+    with located(f"the {study.name}.toml that began these results"):
+        table = parse_toml(source)
+        return _study(study.name, study.path, study.code, source, table, study.overrides)
 
 
 def _of_budget(overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -310,7 +317,8 @@ def _grid(name: str, entry: dict[str, Any], budget: Budget, code: UserCode) -> G
 def _files(
     extra: list[Any], regimes: list[Regime], grids: list[Grid], code: UserCode
 ) -> dict[str, Path]:
-    cells = [cell for group in (*regimes, *grids) for cell in group.cells]
+    cells = [cell for regime in regimes for cell in regime.cells]
+    cells += [cell for grid in grids for cell in grid.cells]
     parts = [cell.task_name for cell in cells]
     parts += [name for regime in regimes for name in regime.space.part_names]
     for sweep in (sweep for regime in regimes for sweep in regime.sweeps):

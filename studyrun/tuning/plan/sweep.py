@@ -1,6 +1,6 @@
 """A sweep: one knob's values, with every other knob held at a recipe's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,3 +49,8 @@ class Sweep:
                 raise UsageError(f"{self.knob} has no effect on [{cell.key}]")
             recipe.lay_out(cell)
         return recipe
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    """Return the different values: numbers in rising order, then names as they were given."""
+    return sorted(dict.fromkeys(values), key=lambda v: (1, 0) if isinstance(v, str) else (0, v))

@@ -13,7 +13,7 @@ from studyrun.tasks.cell import Cell
 from studyrun.tuning.plan.cells import cells_of, combinations, listed, tables_of
 from studyrun.tuning.plan.space import Space
 from studyrun.tuning.plan.study import Regime
-from studyrun.tuning.plan.sweep import WINNER, Sweep
+from studyrun.tuning.plan.sweep import WINNER, Sweep, in_order
 
 MAX_VALUES = 30  # every pair of them is compared
 
@@ -67,16 +67,15 @@ def _chosen(names: Sequence[str], regimes: Sequence[tuple[str, Regime]]) -> list
 def _checked(
     knob: str, values: list[Any], changes: Mapping[str, Any], regime: Regime, code: UserCode
 ) -> list[Any]:
-    """Numbers come back in order, and names as they were given."""
     space = Space.from_table({**regime.space.to_dict(), **changes, knob: values}, code)
     declared = {each.name: each for each in space.declared}
     if knob not in declared:
         raise UsageError(f"{knob} has no effect on the recipes here. Name a variant under `with`")
     check_declared(changes, declared)
-    distinct = list(dict.fromkeys(map(declared[knob].check, values)))
+    distinct = in_order(map(declared[knob].check, values))
     rule = f"a list of 2 to {MAX_VALUES} different values"
     require(2 <= len(distinct) <= MAX_VALUES, "values", rule, values)
-    return sorted(distinct, key=lambda value: (1, 0) if isinstance(value, str) else (0, value))
+    return distinct
 
 
 def _groups(

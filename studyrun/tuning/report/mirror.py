@@ -23,12 +23,17 @@ from studyrun.tuning.analysis.accuracy import Accuracy
 from studyrun.tuning.analysis.confirmation import split_cells
 from studyrun.tuning.analysis.guidelines import BoundGuideline, Guideline, GuidelinesFile
 from studyrun.tuning.analysis.study import Findings, searched_keys
-from studyrun.tuning.folder import GUIDELINES
+from studyrun.tuning.archive import unpack
+from studyrun.tuning.folder import ARCHIVE, GUIDELINES
+from studyrun.tuning.record import Record
 from studyrun.tuning.report.page import published_page
+from studyrun.tuning.report.views import write_views
 from studyrun.tuning.trial import SWEEP_STAGES, Trial
 from studyrun.tuning.wording import describe_cell, recipe_title, side_by_side
 
-_FIXED_PARAMETERS = dict.fromkeys(["group", "stage", "recipe", "replicates", "masks"])
+_FIXED_PARAMETERS = dict.fromkeys(
+    ["group", "stage", "recipe", "replicates", "first_replicate", "masks"]
+)
 _SHOWN_METRICS = ("nmse", "times_floor", "underfit_share")  # runs are sorted by the first
 _MOST_SHOWN_KNOBS = 6  # more columns would not fit a screen
 
@@ -54,8 +59,10 @@ class RecordMirror:
             tags[DESCRIPTION] = description([outcome.failure])
         cells = trial.measurements
         facts = {"replicates": len(cells[0].estimates) if cells else job.replicates}
-        if cells and cells[0].contexts:
-            facts["masks"] = cells[0].rows // cells[0].contexts
+        if job.first:
+            facts["first_replicate"] = job.first
+        if len(masks := {c.rows // c.contexts for c in cells if c.contexts}) == 1:
+            facts["masks"] = masks.pop()
         cell = job.cells[0] if job.stage in ("grid", *SWEEP_STAGES) else {}
         parameters = _parameters(job.stage, job.label, job.recipe, cell, **facts)
         name = f"{job.label} ({job.seed_stage if job.stage == 'confirmation' else job.stage})"
@@ -98,7 +105,33 @@ class RecordMirror:
 
 
 def mirror_published(tracking: Tracking, guidelines: Path) -> None:
-    """Load a published study into MLflow without its record, given its guidelines.json."""
+    """Load a published study into MLflow, given its guidelines.json.
+
+    With its record beside that, every trial is loaded. Without, only what that file holds.
+    """
+    try:
+        if guidelines.with_name(ARCHIVE).exists():
+            _mirror_archive(tracking, guidelines.parent)
+        else:
+            _mirror_guidelines(tracking, guidelines)
+    except MlflowException as error:
+        raise UsageError(f"cannot write to MLflow: {tracking.cause(error)}") from None
+
+
+def _mirror_archive(tracking: Tracking, published: Path) -> None:
+    digest = hashlib.md5((published / ARCHIVE).read_bytes()).hexdigest()
+    with tempfile.TemporaryDirectory() as name:
+        unpack(published, folder := Path(name))
+        record = Record(folder)
+        write_views(findings := Findings.of(record), folder)
+        study = {"name": f"{record.header['study']['name']} (published)"}
+        mirror = RecordMirror(tracking, record.header | {"id": digest, "study": study})
+        for trial in record.trials:
+            mirror.add(trial)
+        mirror.publish(findings, folder)
+
+
+def _mirror_guidelines(tracking: Tracking, guidelines: Path) -> None:
     study, readme = read_guidelines(guidelines), guidelines.with_name(README)
     if not readme.is_file():
         raise UsageError(f"{readme.parent} has no {README}. `studyrun publish` writes both files")
@@ -107,19 +140,16 @@ def mirror_published(tracking: Tracking, guidelines: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, REPORT)
         report.write_text(as_html(published_page(study, guidelines.parent)), encoding="utf-8")
-        try:
-            experiment = Experiment(tracking, f"{study.study} (published)", digest)
-            for number, (group, run) in enumerate(_published_runs(study)):
-                if number not in experiment:
-                    experiment.add(number, group, run, now, now)
-            for guideline in study.recommendations:
-                _describe(experiment, guideline, now)
-            for group in [*(guideline.regime for guideline in study.recommendations), *study.grids]:
-                experiment.conclude(group, [report, guidelines])
-            experiment.present(f"{g.regime}. {g.advice}" for g in study.recommendations)
-            _save_view(experiment, [knob.name for g in study.guidelines for knob in g.knobs])
-        except MlflowException as error:
-            raise UsageError(f"cannot write to MLflow: {tracking.cause(error)}") from None
+        experiment = Experiment(tracking, f"{study.study} (published)", digest)
+        for number, (group, run) in enumerate(_published_runs(study)):
+            if number not in experiment:
+                experiment.add(number, group, run, now, now)
+        for guideline in study.recommendations:
+            _describe(experiment, guideline, now)
+        for group in [*(guideline.regime for guideline in study.recommendations), *study.grids]:
+            experiment.conclude(group, [report, guidelines])
+        experiment.present(f"{g.regime}. {g.advice}" for g in study.recommendations)
+        _save_view(experiment, [knob.name for g in study.guidelines for knob in g.knobs])
 
 
 def _published_runs(study: GuidelinesFile) -> Iterator[tuple[str, TrialRun]]:
@@ -144,7 +174,9 @@ def _published_runs(study: GuidelinesFile) -> Iterator[tuple[str, TrialRun]]:
 def _describe(experiment: Experiment, guideline: Guideline | BoundGuideline, when: int) -> None:
     """Put a guideline on its regime's run."""
     # Tags, not parameters, which could not change when a longer search finds another winner.
-    tags = {DESCRIPTION: description([guideline.advice, *guideline.caveats])}
+    knobs = guideline.knob_advice() if isinstance(guideline, Guideline) else []
+    lines = [guideline.advice, *(f"{knob.name}: {knob}" for knob in knobs), *guideline.caveats]
+    tags = {DESCRIPTION: description(lines)}
     tags |= {"verdict": guideline.verdict, "recommended": guideline.recommended.label}
     if isinstance(guideline, BoundGuideline):
         metrics, step = {"lower_bound": guideline.nats.value}, 0

@@ -9,7 +9,17 @@ from pathlib import Path
 
 from studyrun.estimators.measurement import DIVERGED_NATS
 from studyrun.registry import OBJECT
-from studyrun.reporting.blocks import Block, Callout, Code, Page, Picture, Section, Table, labelled
+from studyrun.reporting.blocks import (
+    Block,
+    Callout,
+    Code,
+    Heading,
+    Page,
+    Picture,
+    Section,
+    Table,
+    labelled,
+)
 from studyrun.reporting.markdown import README
 from studyrun.reporting.numbers import (
     counted,
@@ -54,10 +64,11 @@ def study_page(findings: Findings) -> Page:
     if not many:
         lead += [regime.conclusion for regime in findings.regimes]
     body = [overview_section(findings.regimes)] if many else []
+    with_cost = "cost" in findings.header["meaning"].get("objectives", [])
     for regime in findings.regimes:
         conclusion = regime.conclusion
         words = [conclusion.text, *conclusion.notes] if many else [conclusion.text]
-        body.append(Section(conclusion.title, [*words, *sections.regime_blocks(regime)]))
+        body.append(Section(conclusion.title, [*words, *sections.regime_blocks(regime, with_cost)]))
     body += grid_report(study["report"]).sections(findings.grids)
     if failures := findings.failures:
         share = f"{len(failures)} of {len(findings.trials)} trials failed."
@@ -75,7 +86,8 @@ def published_page(study: GuidelinesFile, folder: Path) -> Page:
     lead += [Callout(name, why, problem=True) for name, why in study.without_guideline.items()]
     body = [Section(g.title, sections.guideline_blocks(g)) for g in study.lower_bounds]
     for g in study.guidelines:
-        search = sections.cost_blocks(g.proposals or g.front)
+        search: list[Block] = [Heading("The search")]
+        search += sections.cost_blocks(g.proposals or g.front)
         search += sections.knob_blocks(g.proposals, g.knobs)
         body.append(Section(g.title, [*sections.guideline_blocks(g), *search]))
     if study.claims:

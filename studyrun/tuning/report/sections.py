@@ -2,13 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from studyrun.estimators.recipe import PAPER, PLAIN_METHODS
-from studyrun.reporting.blocks import Block, Code, Heading, Section, Table
+from studyrun.reporting.blocks import Block, Code, Heading, Section, Table, labelled
 from studyrun.reporting.numbers import counted, format_number, format_value, with_interval
 from studyrun.settings import as_toml
 from studyrun.tuning.analysis.accuracy import Accuracy, CellResult
@@ -28,6 +28,7 @@ from studyrun.tuning.analysis.lower_bound import BoundConfirmation
 from studyrun.tuning.analysis.study import GridFindings, RegimeFindings
 from studyrun.tuning.report import figures
 from studyrun.tuning.report.kinds import GridReport
+from studyrun.tuning.report.sweep_blocks import sweep_blocks
 from studyrun.tuning.wording import (
     describe_cell,
     describe_recipe,
@@ -51,13 +52,18 @@ _CELL_COLUMNS = (
 _MOST_ROWS = 2000  # of one table
 
 
-def regime_blocks(regime: RegimeFindings) -> list[Block]:
-    """Build a regime's part of the report: its guideline's evidence, then its search's results."""
+def regime_blocks(regime: RegimeFindings, with_cost: bool) -> list[Block]:
+    """Build a regime's part of the report: its guideline's evidence, then its search's results.
+
+    `with_cost` is whether the search also sought a low cost.
+    """
     blocks = guideline_blocks(regime.guideline) if regime.guideline else []
-    blocks += cost_blocks(regime.proposals)
-    if regime.knobs:
-        blocks += knob_blocks(regime.proposals, regime.knobs, _search_in_words(regime))
-    return blocks
+    if regime.proposals:
+        blocks += [Heading("The search"), _search_in_words(regime)]
+    blocks += cost_blocks(regime.proposals, with_cost)
+    # Sweeps answer what the search's leftovers can only hint at.
+    swept = isinstance(regime.guideline, Guideline) and regime.guideline.sweeps
+    return blocks if swept else blocks + knob_blocks(regime.proposals, regime.knobs)
 
 
 def guideline_blocks(guideline: Guideline | BoundGuideline) -> list[Block]:
@@ -65,7 +71,9 @@ def guideline_blocks(guideline: Guideline | BoundGuideline) -> list[Block]:
     if isinstance(guideline, BoundGuideline):
         return [Heading("Confirmation"), _bounds(guideline.confirmation), *_recipes(guideline)]
     found = guideline.confirmation
-    blocks = [Heading("Confirmation"), *_confirmation(guideline), *_recipes(guideline)]
+    knobs = labelled([(knob.name, str(knob)) for knob in guideline.knob_advice()])
+    blocks: list[Block] = [knobs, *_recipes(guideline), *sweep_blocks(guideline.sweeps)]
+    blocks += [Heading("Confirmation"), *_confirmation(guideline)]
     if len(found.path) > 2:  # the first two steps are the baselines
         blocks += _path(found)
     return blocks + _budget(found.budget) if found.budget else blocks
@@ -118,8 +126,8 @@ def _confirmation(guideline: Guideline) -> list[Block]:
         return words if result.label in PLAIN_METHODS else f"{result.label}: {words}"
 
     caption = (
-        f"Confirmed at {describe_settings(guideline.unseen)}, which the search never saw, with "
-        f"{found.replicates} fresh replicates each."
+        f"Confirmed {_where(guideline.unseen, len(chosen.cells))}, which the search never saw, "
+        f"with {found.replicates} fresh replicates each."
     )
     if found.runners_up:
         caption += (
@@ -150,7 +158,7 @@ def _confirmation(guideline: Guideline) -> list[Block]:
     rows = [
         [
             result.label,
-            describe_settings({key: cell.cell[key] for key in guideline.searched}) + note,
+            _within_regime(cell, guideline) + note,
             *_cell_row(cell),
         ]
         for result in found.compared
@@ -159,6 +167,21 @@ def _confirmation(guideline: Guideline) -> list[Block]:
     ]
     columns, folded = ["recipe", "cell", *_CELL_COLUMNS], "Bias² and variance, cell by cell"
     return [*blocks, Table(columns, rows, text_columns=(0, 1), folded=folded)]
+
+
+def _where(varied: Mapping[str, list[Any]], cells: int) -> str:
+    """Describe a stage's cells, given the values of each setting that varies."""
+    if cells == math.prod(map(len, varied.values())):
+        return f"at {describe_settings(varied)}"
+    shown = {key: varied[key] for key in ("task", "learner", "n", "samples") if key in varied}
+    return f"on {counted(cells, 'cell')} ({describe_settings(shown or varied)})"
+
+
+def _within_regime(result: CellResult, guideline: Guideline) -> str:
+    """Describe a cell by what sets it apart from the regime's others."""
+    if "task" not in guideline.settings:
+        return describe_cell(result.cell)
+    return describe_settings({k: v for k, v in result.cell.items() if k not in guideline.settings})
 
 
 def _path(found: Confirmation) -> list[Block]:
@@ -198,8 +221,8 @@ def _budget(budget: SampleBudget) -> list[Block]:
     ]
 
 
-def cost_blocks(proposals: Sequence[Proposal]) -> list[Block]:
-    """Build the plot and table of error against time. Empty if no proposal has both."""
+def cost_blocks(proposals: Sequence[Proposal], with_figure: bool = True) -> list[Block]:
+    """Build the table of error against time, and its plot. Empty if no proposal has both."""
     timed = [p for p in proposals if p.seconds > 0 and math.isfinite(p.search_nmse)]
     if not (front := pareto_front(timed)):
         return []
@@ -207,8 +230,9 @@ def cost_blocks(proposals: Sequence[Proposal]) -> list[Block]:
         [describe_recipe(p.recipe, whole=True), *map(format_number, (p.seconds, p.search_nmse))]
         for p in front
     ]
-    table = Table(["recipe", "seconds", "search nMSE"], rows, folded="The recipes on the front")
-    return [Heading("Error against cost"), figures.cost_picture(timed, front), table]
+    folded = "The proposals that no cheaper one beats"
+    table = Table(["recipe", "seconds", "search nMSE"], rows, folded=folded)
+    return [figures.cost_picture(timed, front), table] if with_figure else [table]
 
 
 def _search_in_words(regime: RegimeFindings) -> str:
@@ -219,9 +243,10 @@ def _search_in_words(regime: RegimeFindings) -> str:
     dropped = sum(bool(proposal.dropped) for proposal in regime.proposals)
     good = sum(bool(proposal.as_good_as_best) for proposal in regime.proposals)
     words = (
-        f"The search scored {counted(len(regime.proposals), 'different proposal')} at "
-        f"{describe_settings(regime.searched)}, with up to {trials[0].job.replicates} replicates "
-        f"each. {dropped:,} fell behind, and were dropped early."
+        f"The search scored {counted(len(regime.proposals), 'different proposal')} "
+        f"{_where(regime.searched, len(trials[0].job.cells))}, with up to "
+        f"{trials[0].job.replicates} replicates each. {dropped:,} fell behind, and were dropped "
+        "early."
     )
     if costly := sum(t.job.proposed and t.outcome.too_costly for t in regime.trials if t.outcome):
         words += f" {costly:,} more ran out of proposal_seconds and have no score."
@@ -232,10 +257,8 @@ def _search_in_words(regime: RegimeFindings) -> str:
     )
 
 
-def knob_blocks(
-    proposals: Sequence[Proposal], knobs: Sequence[KnobEffect], intro: str = ""
-) -> list[Block]:
-    """Build the plot and table of each knob's effect, after the text `intro`. Empty if no knobs."""
+def knob_blocks(proposals: Sequence[Proposal], knobs: Sequence[KnobEffect]) -> list[Block]:
+    """Build the plot and table of what a search hints at for each knob. Empty if no knobs."""
 
     def row(knob: KnobEffect) -> list[str]:
         def extent(values: list[Any]) -> str:
@@ -253,8 +276,11 @@ def knob_blocks(
 
     if not knobs:
         return []
-    luck = "These scores are not confirmed, and the lowest are partly luck."
-    blocks: list[Block] = [Heading("The knobs"), f"{intro} {luck}".lstrip()]
+    blocks: list[Block] = [
+        Heading("The knobs"),
+        "These scores are not confirmed, and the lowest are partly luck. To decide a knob, add a "
+        "[[sweep]] to the study file and run it again.",
+    ]
     if any(proposal.as_good_as_best for proposal in proposals):  # an older file does not say
         blocks.append(figures.knob_picture(proposals, knobs))
     caption = (

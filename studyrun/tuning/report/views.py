@@ -11,6 +11,7 @@ from studyrun.outputs import prepare_folder, require_replaceable, save, written_
 from studyrun.reporting.blocks import REPORT
 from studyrun.reporting.html_page import as_html
 from studyrun.reporting.markdown import README, markdown_files
+from studyrun.tuning.analysis.four_knobs import worked_out
 from studyrun.tuning.analysis.guidelines import (
     FORMAT_VERSION,
     BoundGuideline,
@@ -18,7 +19,9 @@ from studyrun.tuning.analysis.guidelines import (
     GuidelinesFile,
 )
 from studyrun.tuning.analysis.study import Findings
-from studyrun.tuning.folder import FIGURE, GUIDELINES, REPLICATES
+from studyrun.tuning.archive import packed
+from studyrun.tuning.folder import ARCHIVE, FIGURE, GUIDELINES, REPLICATES
+from studyrun.tuning.record import Record
 from studyrun.tuning.report.kinds import grid_report
 from studyrun.tuning.report.page import study_page
 from studyrun.tuning.trial import Trial
@@ -44,21 +47,23 @@ def write_views(findings: Findings, folder: Path) -> None:
     save(folder / REPORT, as_html(study_page(findings)))
 
 
-def publish(findings: Findings, folder: Path) -> Path:
-    """Write the report as Markdown, with its figures and guidelines.json.
+def publish(record: Record, folder: Path) -> Path:
+    """Write the report as Markdown, with its figures, guidelines.json and compressed record.
 
     Nothing is written if a user's file is in the way.
 
     Args:
-        findings: What the study found.
+        record: The study's.
         folder: The study's own folder, which is created if need be.
 
     Returns:
         The page's path.
     """
-    prepare_folder(folder, [README, GUIDELINES], "--to")
+    prepare_folder(folder, [README, GUIDELINES, ARCHIVE], "--to")
+    findings = Findings.of(record)
     outputs = markdown_files(study_page(findings), "publish", FIGURE)
     outputs[GUIDELINES] = guidelines_file(findings).to_json().encode()
+    outputs[ARCHIVE] = packed(record.folder)
     require_replaceable([folder / name for name in outputs], "--to")
     for name, content in outputs.items():
         save(folder / name, content)
@@ -90,10 +95,11 @@ def replicate_table(trials: Sequence[Trial]) -> pd.DataFrame:
     all_knobs = {*KNOBS, *(knob for trial in trials for knob in trial.job.recipe)}
     rows = []
     for trial in trials:
-        job, knobs = trial.job, dict(trial.job.recipe)
-        if "contexts" in shipped_knobs(knobs):
-            knobs.pop("contexts", None)  # that column has what it came to on the cell
+        job = trial.job
         for cell in trial.measurements:
+            knobs = worked_out(job.recipe, cell.cell["samples"], cell.cell.get("n"))
+            if "contexts" in shipped_knobs(knobs):
+                knobs.pop("contexts", None)  # that column has what it came to on the cell
             fixed = {
                 "group": job.group,
                 "stage": job.stage,
@@ -106,7 +112,7 @@ def replicate_table(trials: Sequence[Trial]) -> pd.DataFrame:
                 "truth": cell.truth.value,
                 "truth_standard_error": cell.truth.standard_error,
                 "floor_nmse": cell.floor_nmse,
-                "replicate": range(len(cell.estimates)),
+                "replicate": range(job.first, job.first + len(cell.estimates)),
                 "estimate": cell.estimates,
                 "relative_error": cell.relative_errors,
                 "diverged": cell.diverged,

@@ -45,7 +45,8 @@ class Demands:
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        cells = [cell for group in (*study.regimes, *study.grids) for cell in group.cells]
+        cells = [cell for regime in study.regimes for cell in regime.cells]
+        cells += [cell for grid in study.grids for cell in grid.cells]
         self._cells = {cell.key: cell for cell in cells}
 
     def of(self, job: Job) -> Demand:

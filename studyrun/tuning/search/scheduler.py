@@ -40,8 +40,8 @@ class Scheduler:
     def start(self, propose: Propose) -> Trial | None:
         """Return the next trial and mark it as running, or return None if none can start now.
 
-        Those already recorded go first. Then regimes and grids take turns, so that each search has as
-        many results as possible before it proposes again.
+        Those already recorded go first. Then regimes and grids take turns, so that each search
+        has as many results as possible before it proposes again.
         """
         trial = self._recorded.popleft() if self._recorded else None
         for queue in self._in_turn():

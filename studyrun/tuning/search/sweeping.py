@@ -9,6 +9,7 @@ from studyrun.errors import UsageError
 from studyrun.estimators.recipe import Recipe, recipe_from_table
 from studyrun.reporting.numbers import format_value
 from studyrun.tasks.cell import Cell, cell_key
+from studyrun.tuning.analysis.four_knobs import value_of
 from studyrun.tuning.analysis.sweeps import (
     KnobSweep,
     PlannedSweep,
@@ -17,7 +18,7 @@ from studyrun.tuning.analysis.sweeps import (
     series_key,
 )
 from studyrun.tuning.plan.study import Regime, Study
-from studyrun.tuning.plan.sweep import WINNER, Sweep
+from studyrun.tuning.plan.sweep import WINNER, Sweep, in_order
 from studyrun.tuning.record import Record
 from studyrun.tuning.trial import SWEEP_STAGES, Job, Trial
 
@@ -88,8 +89,8 @@ class Sweeper:
     def _planned(self, sweep: Sweep, found: Sequence[KnobSweep]) -> PlannedSweep:
         table = self._winner.recipe if sweep.around == WINNER else {"base": sweep.around}
         centre = recipe_from_table(table, self._study.code)
-        recipes = {}
-        for value in sweep.values:
+        own_value, recipes = _own_value(centre, sweep), {}
+        for value in in_order([*sweep.values, *([] if own_value is None else [own_value])]):
             with suppress(UsageError):  # this winner cannot take the value
                 recipe = sweep.recipe(centre, value)
                 recipe = sweep.recipe(centre, value, _at_its_best(recipe, sweep, found))
@@ -102,6 +103,7 @@ class Sweeper:
             cells=[cell.to_dict() for cell in sweep.cells],
             values=list(recipes),
             recipes=list(recipes.values()),
+            own_value=own_value,
             stage="variant sweep" if sweep.knob == _VARIANT else "sweep",
             looks=self._study.budget.looks,
         )
@@ -126,6 +128,18 @@ class Sweeper:
 
 def _block(job: Job) -> Hashable:
     return series_key(job.stage, job.recipe, job.cells[0]), job.first
+
+
+def _own_value(centre: Recipe, sweep: Sweep) -> Any:
+    """The swept knob's value at the centre, if it is the same on all the cells. Otherwise None."""
+    with suppress(UsageError):
+        recipe = centre.replace(**sweep.fixed)
+        values = {
+            value_of(recipe.for_cell(c).to_dict(), sweep.knob, c.samples) for c in sweep.cells
+        }
+        if len(values) == 1:
+            return values.pop()
+    return None
 
 
 def _at_its_best(recipe: Recipe, sweep: Sweep, found: Sequence[KnobSweep]) -> dict[str, Any]:

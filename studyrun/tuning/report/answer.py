@@ -1,0 +1,270 @@
+"""The index's answer: each quantity's rule, the error to expect, and each knob's safe range."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from studyrun.estimators.recipe import HONEST_PAPER
+from studyrun.reporting.blocks import Block, Bullets, Picture, Section, Table, Text, code, link
+from studyrun.reporting.drawing import GREY, figure, series
+from studyrun.reporting.markdown import README
+from studyrun.reporting.numbers import format_span, format_value, listing, with_interval
+from studyrun.tuning.analysis.accuracy import CellResult
+from studyrun.tuning.analysis.confirmation import Confirmed
+from studyrun.tuning.analysis.error_grid import ErrorGrid
+from studyrun.tuning.analysis.four_knobs import FOUR_KNOBS, four_knobs
+from studyrun.tuning.analysis.guidelines import Guideline
+from studyrun.tuning.analysis.safe_ranges import finding, headline_sweeps
+from studyrun.tuning.analysis.sweeps import KnobSweep, SweptValue
+from studyrun.tuning.plan.cells import values_by_key
+from studyrun.tuning.plan.sweep import WINNER
+from studyrun.tuning.report.sweep_blocks import SAFE_MEANS, describe_by, sweeps_picture
+from studyrun.tuning.wording import (
+    as_percent,
+    describe_cell,
+    describe_error,
+    describe_settings,
+    describe_value,
+    knob_name,
+    recipe_title,
+    variant_title,
+)
+
+_CENTRES = {WINNER: "the rule", HONEST_PAPER: "the paper's network"}
+_IN_THE_FOUR = {"clip", "clip_margin", "penalty", "batch_fraction", "batch_size", "contexts"}
+# The knobs that mean most to a reader after those four, with what each value stands for.
+_EXPLAINED: dict[str, dict[Any, str]] = {
+    "critic": {
+        "joint": "one network on both sides together",
+        "sets": "reads the training points as a set, so the learner must ignore their order",
+    },
+    "readout": {
+        "own": "the variant's own formula",
+        "midpoint": "midway between InfoNCE and its leave-one-out form",
+    },
+    "debias": {
+        True: "the mean of the estimates on held-out rows and on training rows",
+        False: "held-out rows alone",
+    },
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One quantity's guideline, and the `grid` of its rule's errors over N and M."""
+
+    quantity: str
+    guideline: Guideline
+    grid: ErrorGrid
+
+    @classmethod
+    def of(cls, guideline: Guideline) -> Answer | None:
+        """Return None unless the guideline is a searched rule with sweeps, for a learner."""
+        quantity, grid = guideline.settings.get("quantity"), guideline.error_grid
+        is_searched = guideline.recommended is guideline.best_searched
+        if quantity and grid and guideline.sweeps and is_searched:
+            return cls(quantity.upper(), guideline, grid)
+        return None
+
+
+def answer_sections(study: str, answers: Sequence[Answer]) -> Iterator[Section]:
+    """Yield the sections of the index that speak for the study in the folder `study`."""
+    yield _settings(study, answers)
+    yield _errors(answers)
+    yield _safe_ranges(answers)
+    yield _variants(answers)
+    yield _interactions(answers)
+
+
+def _settings(study: str, answers: Sequence[Answer]) -> Section:
+    rules = [answer.guideline.recipe for answer in answers]
+    rows = [["variant", *map(recipe_title, rules)]]
+    rows += [[name, *(four_knobs(r)[knob] for r in rules)] for knob, name in FOUR_KNOBS.items()]
+    rows += [[knob, *(describe_value(r.get(knob, "–")) for r in rules)] for knob in _EXPLAINED]
+    meanings: list[Text] = [
+        t"{code(f'{knob} = {describe_value(value)}')}: {meaning}."
+        for knob, explained in _EXPLAINED.items()
+        for value, meaning in explained.items()
+        if any(rule.get(knob) == value for rule in rules)
+    ]
+    rest = values_by_key(rules).keys() - _IN_THE_FOUR - _EXPLAINED.keys() - {"method", "variant"}
+    others = [[knob, *(describe_value(r.get(knob, "–")) for r in rules)] for knob in sorted(rest)]
+    columns = ["", *(answer.quantity for answer in answers)]
+    as_text = tuple(range(len(columns)))
+    blocks: list[Block] = [
+        Table(columns, rows, text_columns=as_text),
+        Bullets(meanings),
+        Table(columns, others, text_columns=as_text, folded="The other settings"),
+        *_example(answers[-1]),
+        t"Use all of a column's settings together. Most of the gain is from the critic and the "
+        t"read-out, and not from the four knobs. {link('The study', f'{study}/{README}')} has the "
+        t"evidence and each rule's caveats.",
+    ]
+    return Section("The settings", blocks)
+
+
+def _example(answer: Answer) -> list[Block]:
+    """At the middle of the grid."""
+    n, samples = (sizes[len(sizes) // 2] for sizes in (answer.grid.sizes, answer.grid.budgets))
+    recipe, nmse = answer.guideline.recipe_at(samples, n)[0], answer.grid.nmse(n, samples)
+    command = f"studyrun advise --quantity {answer.quantity.lower()} --n {n} --samples {samples}"
+    items: list[Text] = [
+        f"{FOUR_KNOBS[knob]}: {words}" for knob, words in four_knobs(recipe, samples).items()
+    ]
+    items.append(f"error: {describe_error(nmse.value)} ({format_span(as_percent(nmse))}%)")
+    return [
+        t"{code(command)} works a rule out for your N and M, and writes it as a file. For "
+        t"{answer.quantity} at N = {n} and M = {samples:,}, it gives {recipe_title(recipe)} with:",
+        Bullets(items),
+    ]
+
+
+def _errors(answers: Sequence[Answer]) -> Section:
+    def against_paper(answer: Answer, result: CellResult) -> str:
+        paper = _on_cell(answer.guideline.confirmation.paper, result)
+        return f"{describe_error(result.accuracy.nmse)} [{describe_error(paper.accuracy.nmse)}]"
+
+    grid, replicates = answers[0].grid, answers[0].guideline.confirmation.replicates
+    columns = ["quantity", "M", *(f"N = {n}" for n in grid.sizes)]
+    rows = [
+        [a.quantity, f"{m:,}", *(against_paper(a, a.grid.cells[n, m]) for n in a.grid.sizes)]
+        for a in answers
+        for m in a.grid.budgets
+    ]
+    others = [
+        [describe_cell(result.cell), against_paper(answer, result)]
+        for answer in answers
+        for result in answer.grid.others
+    ]
+    overall = [
+        [
+            answer.quantity,
+            with_interval(answer.guideline.recommended.ratio_to_paper),
+            with_interval(answer.guideline.times_floor),
+            *(with_interval(p.ratio_to_finalist) for p in answer.guideline.confirmation.plain),
+        ]
+        for answer in answers
+    ]
+    precision = 1.96 / math.sqrt(2 * replicates)  # of a root mean square of Gaussian errors, at 95%
+    plain = (recipe_title(p.result.recipe) for p in answers[0].guideline.confirmation.plain)
+    noise = describe_settings({"noise": grid.settings.get("noise", "–")})
+    blocks: list[Block] = [
+        f"The learner here is the mean of N Gaussian points, plus noise of {noise}. The paper's "
+        "error is in square brackets. The search saw none of these cells.",
+        Table(columns, rows),
+        t"Each error rests on {replicates} independent estimates, so it is good to about "
+        t"±{precision:.0%} of itself. {code('studyrun advise')} interpolates between them.",
+        _errors_picture(answers),
+        "On learners that the search never saw:",
+        Table(["cell", "error [the paper's]"], others),
+        "Over all these cells, as ratios of MSE:",
+        Table(
+            ["quantity", "rule / paper", "rule / floor", *(f"{name} / rule" for name in plain)],
+            overall,
+        ),
+    ]
+    return Section("The error to expect", blocks)
+
+
+def _on_cell(recipe: Confirmed, like: CellResult) -> CellResult:
+    return next(result for result in recipe.cells if result.cell == like.cell)
+
+
+def _errors_picture(answers: Sequence[Answer]) -> Picture:
+    def draw(panels: list[Axes]) -> None:
+        for axes, answer in zip(panels, answers, strict=True):
+            grid, paper = answer.grid, answer.guideline.confirmation.paper
+            cells = [grid.cells[n, grid.budgets[-1]] for n in grid.sizes]
+            curves = {"the rule": cells, "the paper's recipe": [_on_cell(paper, c) for c in cells]}
+            for index, (label, results) in enumerate(curves.items()):
+                errors = [100 * result.accuracy.nmse**0.5 for result in results]
+                axes.plot(grid.sizes, errors, label=label, **series(index))
+            floors = [100 * cell.accuracy.floor_nmse**0.5 for cell in cells]
+            axes.plot(grid.sizes, floors, color=GREY, ls="--", label="floor")
+            axes.set(xscale="log", yscale="log", xlabel="N, the size of the training set")
+            axes.set_title(f"{answer.quantity} from M = {grid.budgets[-1]:,} samples")
+        panels[0].set_ylabel("error, % of the truth")
+
+    caption = "Error against N for each quantity: the rule, the paper's recipe and the floor."
+    return figure(draw, caption, len(answers), row_inches=2.6, sharex=True, sharey=True)
+
+
+def _safe_ranges(answers: Sequence[Answer]) -> Section:
+    blocks: list[Block] = [
+        f"Each knob was swept on fresh data, with the others held. {SAFE_MEANS}",
+        "τ was swept in SMILE and λ in ReMINE, whichever variant a rule uses.",
+    ]
+    for around, name in _CENTRES.items():
+        rows = []
+        panels: dict[str, list[KnobSweep]] = {}
+        for answer in answers:
+            by_knob = {k: headline_sweeps(answer.guideline.sweeps, k, around) for k in FOUR_KNOBS}
+            panels |= {f"{answer.quantity}: {FOUR_KNOBS[k]}": by_knob[k] for k in FOUR_KNOBS}
+            for samples in sorted({tuple(s.samples) for each in by_knob.values() for s in each}):
+                at_m = [
+                    [s for s in each if tuple(s.samples) == samples] for each in by_knob.values()
+                ]
+                sizes = _sizes([sweep for each in at_m for sweep in each])
+                rows.append([answer.quantity, sizes, *(finding(s[0]) if s else "–" for s in at_m)])
+        if rows:
+            columns = ["quantity", "at", *FOUR_KNOBS.values()]
+            blocks.append(Table(columns, rows, f"Around {name}.", tuple(range(len(columns)))))
+            blocks.append(sweeps_picture(panels, f"Around {name}."))
+    return Section("Safe ranges", blocks)
+
+
+def _sizes(sweeps: Sequence[KnobSweep]) -> str:
+    settings = values_by_key([cell for sweep in sweeps for cell in sweep.cells])
+    return describe_settings({key: settings[key] for key in ("samples", "n") if key in settings})
+
+
+def _variants(answers: Sequence[Answer]) -> Section:
+    def entry(each: SweptValue) -> str:
+        knobs = [k for k in ("clip", "penalty") if k in each.recipe]
+        best = ", ".join(f"{knob_name(k)} = {describe_value(each.recipe[k])}" for k in knobs)
+        mark = " ✓" if each.status == "safe" else ""
+        return f"{describe_error(each.nmse.value)}{mark}{f' ({best})' if best else ''}"
+
+    blocks: list[Block] = [
+        "Each variant uses its own read-out, and the best τ and λ of the sweeps. The errors are "
+        "from fresh data again. A tick marks those that are safe."
+    ]
+    for around, name in _CENTRES.items():
+        found = {
+            f"{answer.quantity} at {_sizes([sweep])}": {v.value: entry(v) for v in sweep.values}
+            for answer in answers
+            for sweep in headline_sweeps(answer.guideline.sweeps, "variant", around)
+        }
+        variants = dict.fromkeys(variant for entries in found.values() for variant in entries)
+        rows = [[variant_title(v), *(e.get(v, "–") for e in found.values())] for v in variants]
+        if rows:
+            blocks.append(Table([f"around {name}", *found], rows))
+    return Section("Each variant at its own best", blocks)
+
+
+def _interactions(answers: Sequence[Answer]) -> Section:
+    rows = [
+        [
+            answer.quantity,
+            _CENTRES.get(sweep.around, sweep.around),
+            listing([recipe_title(sweep.best.recipe), describe_by(sweep)]),
+            f"{knob_name(sweep.knob)}: {finding(sweep)}",
+            describe_error(sweep.best.nmse.value),
+        ]
+        for answer in answers
+        for sweep in answer.guideline.sweeps
+        if sweep.by
+    ]
+    budgets = {m for a in answers for s in a.guideline.sweeps if s.by for m in s.samples}
+    blocks: list[Block] = [
+        t"With SMILE+ReMINE, keep λτ above ½. Under that, its estimate "
+        t"{link('can drift upwards', '../docs/estimators.md#variants')} whatever the data."
+    ]
+    if rows:
+        caption = f"At M = {listing([format_value(m) for m in sorted(budgets)])}."
+        columns = ["quantity", "around", "with", "finding", "best error"]
+        blocks.append(Table(columns, rows, caption, (0, 1, 2, 3)))
+    return Section("Knobs that interact", blocks)

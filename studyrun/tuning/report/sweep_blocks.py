@@ -1,0 +1,147 @@
+"""Sweeps on a page: the figure of their curves, and the tables of their findings."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from studyrun.reporting.blocks import Block, Heading, Picture, Table
+from studyrun.reporting.drawing import GREY, figure, series, with_bars
+from studyrun.reporting.numbers import format_value, listing, with_interval
+from studyrun.tuning.analysis.safe_ranges import finding, value_label
+from studyrun.tuning.analysis.sweeps import SAFE_FACTOR, KnobSweep
+from studyrun.tuning.plan.cells import values_by_key
+from studyrun.tuning.plan.sweep import WINNER
+from studyrun.tuning.wording import (
+    as_percent,
+    describe_error,
+    describe_settings,
+    describe_value,
+    knob_name,
+    recipe_title,
+    setting_name,
+)
+
+SAFE_MEANS = (
+    f"A value is safe if its MSE is shown to be within {SAFE_FACTOR:g}× of the best value's. A "
+    "cost is the factor by which the next value outside the range multiplies that MSE."
+)
+_COLUMNS = 4
+
+
+def sweep_blocks(sweeps: Sequence[KnobSweep]) -> list[Block]:
+    """Build a regime's sweeps: a figure, a table of findings, and each value's numbers, folded."""
+    if not sweeps:
+        return []
+    panels = defaultdict(list)
+    for sweep in sweeps:
+        panels[f"{_centre(sweep)}\n{_subject(sweep)}"].append(sweep)
+    columns = ["around", "knob", "on", "finding", "best error"]
+    rows = [
+        [*_names(sweep), finding(sweep), describe_error(sweep.best.nmse.value)] for sweep in sweeps
+    ]
+    details = [
+        [
+            *_names(sweep),
+            value_label(sweep, each.value),
+            each.status,
+            format_value(each.replicates),
+            with_interval(as_percent(each.nmse)),
+            "1" if each is sweep.best else with_interval(each.times_best),
+        ]
+        for sweep in sweeps
+        for each in sweep.values
+    ]
+    detailed = [*columns[:3], "value", "status", "replicates", "error, %", "MSE / the lowest"]
+    caption = (
+        "The last column's intervals are wider than 95%, to allow for all the values and looks."
+    )
+    return [
+        Heading("Safe ranges"),
+        f"Each sweep varies one knob on fresh, paired data, and holds the others. {SAFE_MEANS}",
+        sweeps_picture(panels),
+        Table(columns, rows, text_columns=(0, 1, 2, 3)),
+        Table(detailed, details, caption, (0, 1, 2, 3, 4), folded="Every value of every sweep"),
+    ]
+
+
+def describe_by(sweep: KnobSweep) -> str:
+    """Describe what sets a sweep apart in an interaction, as in "critic = joint, N = 5"."""
+    return ", ".join(
+        f"{knob_name(key) if key in sweep.fixed else setting_name(key)} = {describe_value(value)}"
+        for key, value in sweep.by.items()
+    )
+
+
+def _centre(sweep: KnobSweep) -> str:
+    return "the search's best" if sweep.around == WINNER else sweep.around
+
+
+def _subject(sweep: KnobSweep) -> str:
+    name = knob_name(sweep.knob, sweep.best.recipe)
+    if "variant" in sweep.fixed:
+        name += f" of {recipe_title(sweep.best.recipe)}"
+    others = [knob_name(key) if key in sweep.fixed else setting_name(key) for key in sweep.by]
+    return f"{name}, by {listing(others)}" if others else name
+
+
+def _names(sweep: KnobSweep) -> list[str]:
+    """Its centre, its knob and its cells."""
+    settings = values_by_key(sweep.cells)
+    shown = {k: v for k, v in settings.items() if k in ("n", "samples") or len(v) > 1}
+    held = [f"{knob_name(k)} = {describe_value(v)}" for k, v in sweep.fixed.items()]
+    centre = f"{_centre(sweep)}, with {listing(held)}" if held else _centre(sweep)
+    return [centre, knob_name(sweep.knob, sweep.best.recipe), describe_settings(shown)]
+
+
+def sweeps_picture(panels: Mapping[str, Sequence[KnobSweep]], caption: str = "") -> Picture:
+    """Plot error against each knob's value.
+
+    Args:
+        panels: By each panel's title, its sweeps of one knob. A panel with none is left blank.
+        caption: The start of the caption.
+    """
+    budgets = sorted({tuple(sweep.samples) for sweeps in panels.values() for sweep in sweeps})
+
+    def draw(all_axes: list[Axes]) -> None:
+        for axes, (title, sweeps) in zip(all_axes, panels.items(), strict=True):
+            axes.set_visible(bool(sweeps))
+            axes.set(title=title, yscale="log")
+            _curves(axes, sweeps, budgets)
+        for axes in all_axes[::_COLUMNS]:
+            axes.set_ylabel("error, % of the truth")
+        all_axes[0].plot([], [], "o", color=GREY, label="safe")
+        all_axes[0].plot([], [], "o", color=GREY, mfc="white", label="not shown to be safe")
+
+    caption += " Root-mean-square error against each knob's value, with 95% intervals."
+    return figure(draw, caption.lstrip(), len(panels), min(_COLUMNS, len(panels)), row_inches=2.2)
+
+
+def _curves(axes: Axes, sweeps: Sequence[KnobSweep], budgets: Sequence[tuple[int, ...]]) -> None:
+    """Values stand evenly apart, since a sweep's are few and need not all be numbers."""
+    labels = _in_order(sweeps)
+    keys = {}
+    for index, sweep in enumerate(sweeps):
+        style = series(len(budgets) + index if sweep.by else budgets.index(tuple(sweep.samples)))
+        places = [labels.index(value_label(sweep, each.value)) for each in sweep.values]
+        errors = [as_percent(each.nmse) for each in sweep.values]
+        with_bars(axes, places, errors, **style, mfc="white", ls="-" if sweep.ordered else "")
+        safe = [i for i, each in enumerate(sweep.values) if each.status == "safe"]
+        name = f"M = {listing(list(map(format_value, sweep.samples)))}"
+        points = [places[i] for i in safe], [errors[i].value for i in safe]
+        axes.plot(*points, ls="", label=None if sweep.by else name, **style)
+        if sweep.by:
+            keys[describe_by(sweep)] = Line2D([], [], **style)
+    crowded = sum(map(len, labels)) > 20
+    axes.set_xticks(
+        range(len(labels)), labels, rotation=40 * crowded, ha="right" if crowded else "center"
+    )
+    if keys:
+        axes.legend(keys.values(), keys, fontsize=7, handlelength=1)
+
+
+def _in_order(sweeps: Sequence[KnobSweep]) -> list[str]:
+    values = {each.value: value_label(s, each.value) for s in sweeps for each in s.values}
+    numbers = sorted(value for value in values if not isinstance(value, str))
+    return [values[value] for value in (*numbers, *(v for v in values if isinstance(v, str)))]
