@@ -4,12 +4,11 @@ OUT ?= results
 PYTHON ?= python3
 # Further flags for the command behind a target, as in: make study ARGS="--trials 40"
 ARGS ?=
-PUBLISHED ?= guidelines wide auto paper staircase quick
+PUBLISHED ?= guidelines auto paper staircase quick
 PARTS ?= fits peers racing studies breadth interfaces busy
 
 # The published studies differ from the shipped ones by these flags, so they get their own folder.
-FLAGS_guidelines ?= --set minutes=125 --set trials=40 --set replicates=4 \
-  --set confirmation_replicates=8 --set finalists=1 --set follow_ups=false
+FLAGS_auto ?= --trials 1
 FLAGS_paper ?= --set seed=1
 RECORDS = $(OUT)/published
 
@@ -64,11 +63,13 @@ cluster: setup ## Start a Ray head and two workers on this machine, to try make 
 	@$(BIN)/studyrun cluster --out "$(OUT)" $(if $(PORT),--port "$(PORT)")
 
 auto: setup ## Search for the settings of auto again, and make the winner its default
-	$(MAKE) --no-print-directory dashboards PUBLISHED=auto
+	$(MAKE) --no-print-directory dashboards PUBLISHED=auto FLAGS_auto=
 	$(BIN)/studyrun advise --findings dashboards/auto --samples 2000 --write studyrun/estimators/auto/settings.toml
 
-dashboards: setup ## Run the published studies, or go on with them, and write them to dashboards/
+dashboards: setup ## Go on with the published studies from their records, and write them to dashboards/
 	$(foreach study,$(PUBLISHED),\
+	  { test -e "$(RECORDS)/$(study)" -o ! -e dashboards/$(study)/optuna.db.xz || \
+	    $(BIN)/studyrun unpack dashboards/$(study) --out "$(RECORDS)"; } && \
 	  $(BIN)/studyrun run $(study) --out "$(RECORDS)" $(FLAGS_$(study)) $(ARGS) && \
 	  $(BIN)/studyrun publish $(study) --out "$(RECORDS)" &&) \
 	$(BIN)/studyrun index

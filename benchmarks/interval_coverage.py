@@ -6,7 +6,7 @@ from tables import heading, row
 from studyrun.tuning.analysis.intervals import nmse_interval
 
 rng = np.random.default_rng(0)
-REPLICATES = (8, 16, 50)
+SIZES = ((1, 16), (2, 8), (2, 16), (2, 50), (11, 16))  # cells, and the replicates of each
 SHAPES = {  # how to draw errors, and their mean square
     "Gaussian": (lambda size: rng.normal(size=size), 1),
     "Gaussian, mostly bias": (lambda size: rng.normal(2, size=size), 5),
@@ -17,8 +17,8 @@ SHAPES = {  # how to draw errors, and their mean square
     ),
 }
 
-heading(__doc__, "Errors", *(f"{count} replicates" for count in REPLICATES))
+heading(__doc__, "Errors", *(f"{cells} × {count}" for cells, count in SIZES))
 for name, (draw, truth) in SHAPES.items():
-    found = ([nmse_interval(draw((2, count))) for _ in range(2000)] for count in REPLICATES)
+    found = ([nmse_interval(draw(size)) for _ in range(2000)] for size in SIZES)
     shares = (np.mean([own.low < truth < own.high for own in intervals]) for intervals in found)
     row(name, *(f"{share:.0%}" for share in shares))

@@ -1,4 +1,4 @@
-"""The study that the whole-study benchmarks run: MI and ISMI as in `quick`, in either space."""
+"""The study that the whole-study benchmarks run: MI and ISMI at M = 1,000, in either space."""
 
 import tomllib
 
