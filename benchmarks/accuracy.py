@@ -1,9 +1,8 @@
 """The accuracy figures of docs/auto.md, on seeds that no study or test uses.
 
-python benchmarks/accuracy.py neural | auto | cmi | independent | suite FOLDER
+python benchmarks/accuracy.py auto | cmi | independent | suite FOLDER
 """
 
-import json
 import sys
 import time
 from pathlib import Path
@@ -13,7 +12,7 @@ import torch
 from tables import heading, row
 
 import studyrun
-from studyrun.estimators.recipe import RECIPES, Recipe
+from studyrun.estimators.recipe import RECIPES
 from studyrun.estimators.replicates import measure
 from studyrun.reporting.numbers import format_number, with_interval
 from studyrun.tasks.cell import Cell
@@ -22,7 +21,6 @@ from studyrun.tuning.analysis.intervals import nmse_interval
 
 SEED = 2027
 SIZES = (5, 10, 20, 50)
-WIDE = Path(__file__).parents[1] / "dashboards" / "wide" / "guidelines.json"
 
 
 def measured(recipe, replicates, **cell):
@@ -49,17 +47,6 @@ def gaussian_mean(name, recipe, replicates, sizes=SIZES, **cell):
 def times_floor(title):
     columns = "", "K", *(f"N = {n}" for n in SIZES), "all (95%)", "coverage", "seconds"
     heading(f"{title}: MSE over the floor, at σ_ε = 0.1", *columns)
-
-
-def neural():
-    times_floor("The wide study's best neural recipes")
-    for guideline in json.loads(WIDE.read_text())["guidelines"]:
-        quantity, samples = (guideline["settings"][key] for key in ("quantity", "samples"))
-        recipe = Recipe.from_table(guideline["confirmation"]["finalist"]["recipe"])
-        replicates, sizes = 100 if samples == 1000 else 20, guideline["unseen"]["n"]
-        gaussian_mean(
-            quantity.upper(), recipe, replicates, sizes, quantity=quantity, samples=samples
-        )
 
 
 def auto():
@@ -111,7 +98,7 @@ def suite(folder):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    parts = {part.__name__: part for part in (neural, auto, cmi, independent, suite)}
+    parts = {part.__name__: part for part in (auto, cmi, independent, suite)}
     if len(sys.argv) < 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     parts[sys.argv[1]](*sys.argv[2:])

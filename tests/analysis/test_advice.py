@@ -76,7 +76,7 @@ def findings(studyrun, monkeypatch):
     ]
     found, path = Findings(HEADER, [], regimes, []), Path("guidelines.json")
     path.write_text(guidelines_file(found).to_json())
-    monkeypatch.setattr(published, "shipped_findings", lambda: {"wide": path})
+    monkeypatch.setattr(published, "shipped_findings", lambda: {"guidelines": path})
     return StudyResult(Path(), found, None)
 
 
@@ -90,7 +90,7 @@ def findings(studyrun, monkeypatch):
         ("--n 5 --samples 1000 --dimension 3", 11, 0.1, "dimension = 3 lies outside"),
         ("--quantity CMI --n 5 --budget 50", 13, 0.3, "M = 50 lies outside"),
         ("--samples 1000 --dimension 3 --findings .", 14, 0.4, None),
-        ("--samples 5000 --dimension 10 --findings wide", 15, 0.5, None),
+        ("--samples 5000 --dimension 10 --findings guidelines", 15, 0.5, None),
         ("--samples 20000 --regime cmi", 13, 0.3, "M = 20,000 lies outside"),
     ],
 )

@@ -81,9 +81,8 @@ def test_lucky_replicates_never_ask_for_less_than_the_floor():
     assert all(wanted.needed.samples == wanted.at_the_floor for wanted in found.wanted)
 
 
-@pytest.mark.parametrize("study", ["quick", "auto", "wide"])
-def test_published_studies_are_read_by_the_same_rules(study):
-    for budget in [g.confirmation.budget for g in read_guidelines(study).guidelines]:
+def test_a_published_study_is_read_by_the_same_rules():
+    for budget in [g.confirmation.budget for g in read_guidelines("auto").guidelines]:
         least = budget.levels[-1].accuracy.context_nmse ** 0.5
         for wanted in budget.wanted:
             assert wanted.needed.samples >= wanted.at_the_floor

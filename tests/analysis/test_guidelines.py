@@ -28,10 +28,9 @@ MEANING = {
 
 def cells(rng, noises, spread, bias=0.0, replicates=30):
     """Of truth 1, so that the true nMSE is bias² + spread²."""
+    shared = {key: value for key, value in MEANING.items() if not isinstance(value, dict)}
     return [
-        measurement(
-            {"noise": noise, "samples": 1000}, 1.0, rng.normal(1 + bias, spread, replicates)
-        )
+        measurement(shared | {"noise": noise}, 1.0, rng.normal(1 + bias, spread, replicates))
         for noise in noises
     ]
 

@@ -44,7 +44,7 @@ def test_no_effect_is_shown_and_never_assumed():
     rng = np.random.default_rng(1)
     assert finding(swept([1, 1, 1], rng).found) == "no effect over 1.5× from 1 to 4"
     progress = swept([1, 1, 1], rng, replicates=16)
-    assert finding(progress.found) == "undecided after 16 replicates"
+    assert finding(progress.found).endswith("undecided after 16 replicates")
     assert set(progress.wanted.values()) == {32}
     assert not swept([1, 100], rng, replicates=4, looks=[4]).found.decided
 
@@ -72,6 +72,13 @@ def test_advice_leaves_a_value_only_if_its_sweep_warns_against_it(mses, penalty)
     assert (recipe["penalty"], len(notes)) == (penalty, penalty != 1)
     other_variant = replace(sweep, fixed={"variant": "smile-remine"})
     assert kept_safe(sweep.centre.recipe, [other_variant], 5000)[0]["penalty"] == 1
+
+
+@pytest.mark.parametrize(("penalty", "advised"), [(0.5, 4), (3, 3), (5, 5), (8, 4)])
+def test_a_value_that_was_not_swept_is_judged_by_its_neighbours(penalty, advised):
+    sweep = replace(swept([9, 9, 1, 9], np.random.default_rng(5)).found, own_value=None)
+    recipe = Recipe(variant="remine", penalty=penalty).to_dict()
+    assert kept_safe(recipe, [sweep], 5000)[0]["penalty"] == advised
 
 
 def test_the_four_knobs_are_each_stated_or_said_not_to_apply():

@@ -29,7 +29,7 @@ def contents(folder):
         ("publish tiny --to .", "tiny/guidelines.json"),
         ("publish tiny --to .", "tiny/figure-2.svg"),
         ("index .", "README.md"),
-        ("index .", "errors.svg"),
+        ("publish tiny --to .", "tiny/optuna.db.xz"),
         ("run tiny.toml --out .", "tiny/report.html"),
         *(("report tiny", f"results/tiny/{name}") for name in VIEWS),
         (BOUNDS, "results/bounds-ridge/report.html"),
@@ -66,7 +66,7 @@ def test_what_earlier_versions_wrote_is_known(tmp_path):
         "<title>quick</title>\n<style>:root { color-scheme: light; --ink: #1d2329; --soft: #59636e;"
     )
     published = [
-        path for end in ("md", "svg", "json") for path in ROOT.glob(f"dashboards/**/*.{end}")
+        path for end in ("md", "svg", "json", "xz") for path in ROOT.glob(f"dashboards/**/*.{end}")
     ]
     stored = [
         *ROOT.glob("tests/*/stored/*/*.json"),

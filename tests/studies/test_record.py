@@ -19,6 +19,7 @@ from studyrun.tuning.search import proposals
 from studyrun.tuning.search.proposals import Proposer
 from studyrun.tuning.search.scheduler import Scheduler
 from studyrun.tuning.trial import Outcome
+from studyrun.tuning.wording import can_drift
 
 WRITES = ("create_new_trial", "set_trial_param", "set_trial_user_attr", "set_trial_state_values")
 PLACE = {"device": "cpu", "processor": "none", "threads": 1, "torch": "none"}
@@ -86,7 +87,9 @@ def test_the_search_learns_and_its_best_are_confirmed(tmp_path):
     fractions = [t.job.recipe["batch_fraction"] for t in record.trials if t.job.proposed]
     assert sum(fractions[10:]) / 30 < 0.17  # random draws would average 0.2 ± 0.01
     finalists = [t.job.recipe.get("batch_fraction") for t in record.trials if t.job.after][:2]
-    assert finalists == sorted(fractions)[:2]
+    steady = [t for t in record.trials if t.job.proposed and not can_drift(t.job.recipe)]
+    assert len(steady) < len(fractions)
+    assert finalists == sorted(t.job.recipe["batch_fraction"] for t in steady)[:2]
     best = optuna.load_study(study_name="mi/search", storage=record.storage).best_value
     assert best == pytest.approx(2 * math.log(min(fractions)))
 

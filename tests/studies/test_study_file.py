@@ -6,6 +6,7 @@ import pytest
 from harness import CMI_REGIME, TINY, write_study
 
 from studyrun.errors import UsageError
+from studyrun.estimators.critics import CRITICS
 from studyrun.tuning.plan.study import differences
 from studyrun.tuning.plan.study_file import load_study, shipped_studies
 from studyrun.tuning.record import Record
@@ -15,20 +16,19 @@ def load(tmp_path, text):
     return load_study(str(tmp_path / write_study(tmp_path, text)))
 
 
-@pytest.mark.parametrize("name", shipped_studies())
+@pytest.mark.parametrize("name", sorted(shipped_studies().keys() - {"guidelines"}))
 def test_shipped_studies_load(name):
     study = load_study(name)
     assert study.regimes or study.grids
 
 
-def test_the_full_study_has_its_stated_size():
-    study = load_study("guidelines")
-    found = {tuple(r.settings[key] for key in ("quantity", "n", "samples")) for r in study.regimes}
-    assert found == {
-        (q, n, m) for q in ("mi", "ismi", "cmi") for n in (5, 10, 20, 50) for m in (1000, 10_000)
-    }
-    budget = study.budget
-    assert (budget.trials, budget.replicates, budget.confirmation_replicates) == (60, 16, 50)
+@pytest.mark.slow  # its learners' truths take most of a minute
+def test_guidelines_is_confirmed_on_sizes_and_learners_that_its_search_never_sees():
+    for regime in load_study("guidelines").regimes:
+        seen, unseen = ([cell.to_dict() for cell in side] for side in (regime.seen, regime.unseen))
+        for key in "n", "samples", "learner":
+            assert {c.get(key) for c in seen} & {c.get(key) for c in unseen} <= {None}
+        assert not any(CRITICS[name].starts_gaussian for name in regime.space.extremes("critic"))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_rescaling_does_not_make_a_truth_unseen(tmp_path):
 def test_checking_a_study_imports_nothing_heavy():
     code = (
         "import sys, studyrun.cli, studyrun.tuning.plan.study_file as f;"
-        "f.load_study('guidelines');"
+        "f.load_study('quick');"
         "print({'torch', 'ray', 'optuna', 'mlflow', 'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

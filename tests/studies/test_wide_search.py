@@ -147,7 +147,7 @@ def test_the_report_has_plain_baselines_and_a_budget(record):
     assert [level.samples for level in guideline.budget.levels] == [25, 100, 400, 1600]
     assert guideline.budget.ceiling == pytest.approx(math.log(33))
     page = as_html(study_page(findings))
-    for heading in "From the paper recipe", "How many samples", "Error against cost":
+    for heading in "From the paper recipe", "How many samples", "Pareto front":
         assert heading in page
 
 
@@ -213,9 +213,9 @@ def test_a_tables_halves_share_no_row_and_no_read_out_may_inflate_it(table):
 
 
 def test_publishing_keeps_text_as_text_and_links_every_figure(record, tmp_path):
-    findings = Findings.of(record)
-    study = findings.header["study"] | {"title": "<script> *x* | $y$"}
-    publish(replace(findings, header=findings.header | {"study": study}), tmp_path)
+    renamed = Record(record.folder)
+    renamed.header["study"]["title"] = "<script> *x* | $y$"
+    publish(renamed, tmp_path)
     page = (tmp_path / "README.md").read_text()
     assert page.startswith(r"# &lt;script> \*x\* \| \$y\$")
     figures = re.findall(r"\]\((figure-\d+\.svg)\)", page)

@@ -162,7 +162,7 @@ def advise(
             CellError(
                 describe_cell(r.cell), dimension_of(r.cell), r.truth, r.truth * r.accuracy.nmse**0.5
             )
-            for r in precedent.cells
+            for r in (*precedent.cells, *precedent.others)
         ],
         budgets=[SamplesForError(w.needed.samples, w.needed.basis, w.error) for w in wanted],
         guideline=guideline.advice,

@@ -48,6 +48,7 @@ class Precedent:
     guideline: Guideline
     nmse: Interval
     cells: list[CellResult]
+    others: Sequence[CellResult] = ()  # of other tasks, which have no part in that `nmse`
 
     @cached_property
     def sizes(self) -> dict[str, list[int]]:
@@ -102,6 +103,8 @@ def nearest(studies: Sequence[GuidelinesFile], situation: Situation) -> Nearest:
             outside.append(f"{asked} lies outside what was studied, {name} = {_range(studied)}.")
         elif here and not here[0] <= size <= here[-1]:
             between.append(f"You have {asked}, and this was measured at {name} = {_range(here)}.")
+    if best.guideline.error_grid and not situation.n:
+        between.append(f"You gave no N, and this was measured at N = {_range(best.sizes['n'])}.")
     return Nearest(best, outside, between)
 
 
@@ -130,8 +133,9 @@ def recipe_for(
     found = nearest([study], Situation(rows, dimension=dimension or None, regime=regime))
     guideline = found.precedent.guideline
     origin = f"The recipe is the guideline {guideline.regime!r} of the study {study.study!r}."
+    knobs, changes = guideline.recipe_at(rows)
     with located(str(recipe)):
-        return Recipe.from_table(guideline.recipe_at(rows)[0]), [" ".join([origin, *found.outside])]
+        return Recipe.from_table(knobs), [" ".join([origin, *found.outside, *changes])]
 
 
 def dimension_of(cell: Mapping[str, Any]) -> int | None:
@@ -189,7 +193,7 @@ def _interpolated(precedent: Precedent, situation: Situation) -> Precedent | Non
         for size in _around(n, grid.sizes)
         for m in _around(samples, grid.budgets)
     ]
-    return replace(precedent, nmse=grid.nmse(n, samples), cells=[*around, *grid.others])
+    return replace(precedent, nmse=grid.nmse(n, samples), cells=around, others=grid.others)
 
 
 def _around(size: int, sizes: Sequence[int]) -> list[int]:

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from studyrun.reporting.numbers import format_number, format_value, listing
-from studyrun.tuning.analysis.four_knobs import value_of
+from studyrun.tuning.analysis.four_knobs import FOUR_KNOBS
 from studyrun.tuning.analysis.sweeps import SAFE_FACTOR, KnobSweep, SweptValue
 from studyrun.tuning.plan.sweep import WINNER
 from studyrun.tuning.wording import (
+    can_drift,
     describe_error,
     describe_value,
-    knob_name,
     recipe_title,
     variant_title,
 )
@@ -29,23 +29,30 @@ def value_label(sweep: KnobSweep, value: Any) -> str:
 def finding(sweep: KnobSweep) -> str:
     """Say in a phrase which of a sweep's values are safe, and what it costs to leave them."""
     safe, best = sweep.safe, sweep.best
-    if not sweep.decided:
-        return f"undecided after {best.replicates:,} replicates"
-    if best.nmse.value >= _FAILED_NMSE:
+    if best.nmse.value >= _FAILED_NMSE and best.status == "safe":
         return f"every value fails, with an error of {describe_error(best.nmse.value)} or more"
     labels = [value_label(sweep, each.value) for each in safe]
-    span = f"from {labels[0]} to {labels[-1]}" if sweep.ordered else f"among {listing(labels)}"
     if len(safe) == len(sweep.values):
-        return f"no effect over {SAFE_FACTOR:g}× {span}"
-    if sweep.ordered and len(safe) > 1:
-        words = f"safe {span}"
+        span = f"from {labels[0]} to {labels[-1]}" if sweep.ordered else f"among {listing(labels)}"
+        parts = [f"no effect over {SAFE_FACTOR:g}× {span}"]
+    elif sweep.ordered and len(safe) > 1:
+        parts = [f"safe from {labels[0]} to {labels[-1]}"]
     else:
-        words = f"{listing(labels)} {'is' if len(safe) == 1 else 'are'} safe"
-    costs = [
-        f"{value_label(sweep, each.value)} costs {format_number(each.times_best.value)}×"
-        for each in _just_outside(sweep)
-    ]
-    return f"{words}; {listing(costs)}"
+        parts = [f"{listing(labels)} {'is' if len(safe) == 1 else 'are'} safe"] if safe else []
+    parts.append(
+        listing(
+            [
+                f"{value_label(sweep, each.value)} costs {format_number(each.times_best.value)}×"
+                for each in _just_outside(sweep)
+                if each.status == "worse"
+            ]
+        )
+    )
+    if undecided := [value_label(sweep, v.value) for v in sweep.values if v.status == "open"]:
+        parts.append(f"{listing(undecided)} undecided after {best.replicates:,} replicates")
+    if drifting := [value_label(sweep, each.value) for each in safe if can_drift(each.recipe)]:
+        parts.append(f"{listing(drifting)} can drift on other data")
+    return "; ".join(filter(None, parts))
 
 
 def _just_outside(sweep: KnobSweep) -> list[SweptValue]:
@@ -77,7 +84,7 @@ def safe_ranges(sweeps: Sequence[KnobSweep], knob: str, recipe: Mapping[str, Any
 def kept_safe(
     recipe: Mapping[str, Any], sweeps: Sequence[KnobSweep], samples: int
 ) -> tuple[dict[str, Any], list[str]]:
-    """Move each knob whose value a sweep has shown to be unsafe to that sweep's best value.
+    """Move any of the four knobs that a sweep has shown to be unsafe to that sweep's best value.
 
     Args:
         recipe: The search's winner, worked out at M = `samples`.
@@ -88,28 +95,48 @@ def kept_safe(
         The recipe, and a note on each knob that was moved.
     """
     moved, notes = dict(recipe), []
-    for knob in dict.fromkeys(sweep.knob for sweep in sweeps):
-        own = [s for s in headline_sweeps(sweeps, knob) if s.decided and _is_of(s, recipe)]
+    for knob, name in FOUR_KNOBS.items():
+        own = [sweep for sweep in headline_sweeps(sweeps, knob) if _is_of(sweep, recipe)]
         sweep = min(own, key=lambda s: abs(math.log(s.samples[0] / samples)), default=None)
-        if sweep and sweep.centre and sweep.centre.status == "worse" and knob != "variant":
-            moved = _with_value(moved, sweep, samples)
+        if not (sweep and sweep.best.status == "safe" and (unsafe := _unsafe(sweep, recipe))):
+            continue
+        changed = moved | _best_value(sweep, recipe, samples)
+        if changed != moved and not can_drift(changed):
+            moved = changed
             notes.append(
-                f"The {knob_name(knob)} is not the search's, which had "
-                f"{format_number(sweep.centre.times_best.value)}× the MSE of this one in a sweep "
-                f"at M = {sweep.samples[0]:,}. The error was measured before that change."
+                f"The {name} is not the search's, which had at least "
+                f"{format_number(unsafe.times_best.low)}× the MSE of the best in a sweep at "
+                f"M = {sweep.samples[0]:,}. The error was measured before that change."
             )
     return moved, notes
 
 
-def _with_value(recipe: Mapping[str, Any], sweep: KnobSweep, samples: int) -> dict[str, Any]:
-    """A rule's batch keeps its power of M, so the best one is carried over as a factor."""
-    assert sweep.centre
-    if sweep.knob == "batch_fraction" and isinstance(recipe.get("batch_size"), int):
-        rows = recipe["batch_size"] * sweep.best.value / sweep.centre.value
-        return {**recipe, "batch_size": max(2, round(rows))}
-    if value_of(recipe, sweep.knob, samples) is None:
-        return dict(recipe)
-    return {**recipe, sweep.knob: sweep.best.value}
+def _unsafe(sweep: KnobSweep, recipe: Mapping[str, Any]) -> SweptValue | None:
+    """The value that is shown to be worse and is the recipe's own, or lies towards the best."""
+    if sweep.centre:
+        return sweep.centre if sweep.centre.status == "worse" else None
+
+    def size(value: Any) -> float:
+        return math.inf if value == "all" else value if isinstance(value, int | float) else math.nan
+
+    own, best = size(recipe.get(sweep.knob)), size(sweep.best.value)
+    for each in _just_outside(sweep):
+        between = own <= size(each.value) < best or best < size(each.value) <= own
+        if between and each.status == "worse":
+            return each
+    return None
+
+
+def _best_value(sweep: KnobSweep, recipe: Mapping[str, Any], samples: int) -> dict[str, Any]:
+    """The change that gives a recipe the sweep's best value, as far as M = `samples` allows."""
+    best, rows = sweep.best.value, recipe.get("batch_size")
+    if sweep.knob == "batch_fraction" and isinstance(rows, int):
+        # A rule's batch keeps its power of M, so the best one carries over as a factor.
+        wanted = round(rows * best / sweep.own_value) if sweep.own_value else rows
+        return {"batch_size": max(2, min(wanted, max(rows, round(best * samples))))}
+    if sweep.knob == "contexts" and best != "all" and best > samples:
+        return {"contexts": "all"}
+    return {sweep.knob: best} if sweep.knob in recipe else {}
 
 
 def _is_of(sweep: KnobSweep, recipe: Mapping[str, Any]) -> bool:

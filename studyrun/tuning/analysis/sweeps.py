@@ -1,7 +1,8 @@
 """Deciding which of a knob's values are safe: a sequential comparison with the best (Hsu, 1984).
 
 The replicates double from one look to the next, and each look spends half the risk of the one
-before. So however many looks it takes, a sweep mislabels any value at most one time in 20.
+before. So however many looks it takes, a sweep mislabels any value at most one time in 20. That
+holds as far as the intervals do, and they cannot allow for a failure too rare to have been drawn.
 """
 
 import json

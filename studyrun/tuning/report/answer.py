@@ -99,8 +99,7 @@ def _settings(study: str, answers: Sequence[Answer]) -> Section:
         Bullets(meanings),
         Table(columns, others, text_columns=as_text, folded="The other settings"),
         *_example(answers[-1]),
-        t"Use all of a column's settings together. Most of the gain is from the critic and the "
-        t"read-out, and not from the four knobs. {link('The study', f'{study}/{README}')} has the "
+        t"Use all of a column's settings together. {link('The study', f'{study}/{README}')} has the "
         t"evidence and each rule's caveats.",
     ]
     return Section("The settings", blocks)
@@ -109,7 +108,7 @@ def _settings(study: str, answers: Sequence[Answer]) -> Section:
 def _example(answer: Answer) -> list[Block]:
     """At the middle of the grid."""
     n, samples = (sizes[len(sizes) // 2] for sizes in (answer.grid.sizes, answer.grid.budgets))
-    recipe, nmse = answer.guideline.recipe_at(samples, n)[0], answer.grid.nmse(n, samples)
+    (recipe, notes), nmse = answer.guideline.recipe_at(samples, n), answer.grid.nmse(n, samples)
     command = f"studyrun advise --quantity {answer.quantity.lower()} --n {n} --samples {samples}"
     items: list[Text] = [
         f"{FOUR_KNOBS[knob]}: {words}" for knob, words in four_knobs(recipe, samples).items()
@@ -119,6 +118,7 @@ def _example(answer: Answer) -> list[Block]:
         t"{code(command)} works a rule out for your N and M, and writes it as a file. For "
         t"{answer.quantity} at N = {n} and M = {samples:,}, it gives {recipe_title(recipe)} with:",
         Bullets(items),
+        *notes,
     ]
 
 

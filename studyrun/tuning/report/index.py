@@ -50,6 +50,7 @@ _TERMS = {
 def write_index(folder: Path) -> Path:
     """Write README.md in a folder, from whichever studies are published there. Returns its path."""
     require_writable([folder], "folder")
+    require_replaceable([folder / README], "folder")
     studies = {name: read_guidelines(path) for name, path in findings_in(folder).items()}
     if not studies:
         raise UsageError(f"{folder} holds no published study. `studyrun publish` writes one there")

@@ -37,6 +37,7 @@ from studyrun.tuning.wording import (
     objects_in,
     part_name,
     setting_name,
+    shipped_part,
 )
 
 _CELL_COLUMNS = (
@@ -72,7 +73,8 @@ def guideline_blocks(guideline: Guideline | BoundGuideline) -> list[Block]:
         return [Heading("Confirmation"), _bounds(guideline.confirmation), *_recipes(guideline)]
     found = guideline.confirmation
     knobs = labelled([(knob.name, str(knob)) for knob in guideline.knob_advice()])
-    blocks: list[Block] = [knobs, *_recipes(guideline), *sweep_blocks(guideline.sweeps)]
+    blocks: list[Block] = [knobs] if shipped_part(guideline.recipe, "variant") else []
+    blocks += [*_recipes(guideline), *sweep_blocks(guideline.sweeps)]
     blocks += [Heading("Confirmation"), *_confirmation(guideline)]
     if len(found.path) > 2:  # the first two steps are the baselines
         blocks += _path(found)

@@ -25,7 +25,8 @@ from studyrun.tuning.wording import (
 
 SAFE_MEANS = (
     f"A value is safe if its MSE is shown to be within {SAFE_FACTOR:g}× of the best value's. A "
-    "cost is the factor by which the next value outside the range multiplies that MSE."
+    "cost is the factor by which the next value outside the range multiplies that MSE. A sweep "
+    "of K estimates a value can miss a failure that comes less often than 3 times in K."
 )
 _COLUMNS = 4
 

@@ -21,6 +21,7 @@ from studyrun.tuning.plan.study import Regime, Study
 from studyrun.tuning.plan.sweep import WINNER, Sweep, in_order
 from studyrun.tuning.record import Record
 from studyrun.tuning.trial import SWEEP_STAGES, Job, Trial
+from studyrun.tuning.wording import can_drift
 
 _VARIANT = "variant"
 
@@ -76,7 +77,8 @@ class Sweeper:
         missing = [job for block, job in jobs.items() if block not in self._begun]
         if not missing and not self._running and self._variants_wait:
             self._variants_wait = False
-            found = [decide(plan, self._results).found for plan in self._plans]
+            decided = (decide(plan, self._results).found for plan in self._plans)
+            found = [sweep for sweep in decided if sweep.values]
             self._plan([sweep for sweep in self._regime.sweeps if sweep.knob == _VARIANT], found)
             return self.missing()
         return sorted(missing, key=lambda job: job.first)
@@ -148,10 +150,11 @@ def _at_its_best(recipe: Recipe, sweep: Sweep, found: Sequence[KnobSweep]) -> di
         return {}
     names = {knob.name for knob in variant.knobs}
     candidates = [
-        other.best
+        each
         for other in found
-        if other.values and other.knob in names and other.around == sweep.around
-        if _same_cells(other, sweep.cells) and other.best.recipe[_VARIANT] == recipe[_VARIANT]
+        if other.knob in names and other.around == sweep.around and _same_cells(other, sweep.cells)
+        for each in other.values
+        if each.recipe[_VARIANT] == recipe[_VARIANT] and not can_drift(each.recipe)
     ]
     best = min(candidates, key=lambda each: each.nmse.value, default=None)
     return {knob: value for knob, value in best.recipe.items() if knob in names} if best else {}
