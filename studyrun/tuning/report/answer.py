@@ -99,8 +99,8 @@ def _settings(study: str, answers: Sequence[Answer]) -> Section:
         Bullets(meanings),
         Table(columns, others, text_columns=as_text, folded="The other settings"),
         *_example(answers[-1]),
-        t"Use all of a column's settings together. {link('The study', f'{study}/{README}')} has the "
-        t"evidence and each rule's caveats.",
+        t"Use all of a column's settings together. {link('The study', f'{study}/{README}')} "
+        t"has the evidence and each rule's caveats.",
     ]
     return Section("The settings", blocks)
 
