@@ -41,11 +41,13 @@ __all__ = [
     "bounds",
     "estimate",
     "measure",
+    "nn",
     "run",
     "weight_information",
 ]
 
 if TYPE_CHECKING:
+    from studyrun import nn
     from studyrun.errors import UsageError
     from studyrun.estimation.estimate import estimate
     from studyrun.estimation.result import Estimate
@@ -62,6 +64,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return import_module("studyrun.nn")
     if name not in _HOMES:
         raise AttributeError(f"module 'studyrun' has no attribute {name!r}")
     return getattr(import_module(f"studyrun.{_HOMES[name]}"), name)

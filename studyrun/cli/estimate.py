@@ -101,7 +101,8 @@ def estimate(
     columns = {side: variable.names for side, variable in sides.items()}
     facts = found.facts(columns) | {"recipe": f"{recipe} ({found.method}), with seed {seed}"}
     if as_json:
-        print(strict_json({**asdict(found), "columns": columns, "seed": seed}))
+        facts = {key: value for key, value in asdict(found).items() if key != "pointwise"}
+        print(strict_json({**facts, "columns": columns, "seed": seed}))
     else:
         quantity = "I(X;Y|Z)" if given else "I(X;Y)"
         lines = {quantity: found.amount, "verdict": found.verdict, **facts}

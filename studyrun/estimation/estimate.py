@@ -123,6 +123,8 @@ def estimate(
         points.append(CurvePoint(rows, value, low, high, nulls))
     on_progress(1.0)
 
+    pointwise, shares = np.full(len(asked), np.nan), evidence.found.pointwise / unit.nats
+    pointwise[question.origins] = shares + points[-1].value - shares.mean()
     verdicts = list(evidence.verdicts(unit))
     warnings = [reason for _, reason in verdicts] + row_notes + recipe_notes + method_notes
     return Estimate(
@@ -138,6 +140,7 @@ def estimate(
         method=evidence.found.method,
         recipe=chosen.to_dict(),
         curve=points,
+        pointwise=pointwise,
     )
 
 

@@ -21,12 +21,16 @@ _ROWS_COMPARED = 1000  # two columns that order so many rows alike do not do so 
 
 @dataclass(frozen=True)
 class Question:
-    """I(x; y), or I(x; y | given), with the grouping of any rows that depend on each other."""
+    """I(x; y), or I(x; y | given), with the grouping of any rows that depend on each other.
+
+    `origins` has each row's number among those that the user gave. With None, they are those rows.
+    """
 
     x: Variable
     y: Variable
     given: Variable | None = None
     grouping: Grouping | None = None
+    origins: Rows | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -56,12 +60,13 @@ class Question:
         """With only the numbered rows, in that order."""
         sides = {name: side.take(rows) for name, side in self.sides.items()}
         grouping = self.grouping.take(rows) if self.grouping else None
-        return Question(sides["x"], sides["y"], sides.get("given"), grouping)
+        origins = rows if self.origins is None else self.origins[rows]
+        return Question(sides["x"], sides["y"], sides.get("given"), grouping, origins)
 
     def essential(self, rng: np.random.Generator) -> Question:
         """Less constant and repeated columns, and shuffled alike in whatever order they came."""
         x, y, *given = sides = [_telling(side) for side in self.sides.values()]
-        question = Question(x, y, given[0] if given and given[0].width else None, self.grouping)
+        question = replace(self, x=x, y=y, given=given[0] if given and given[0].width else None)
         keys = [np.arange(len(self)), *(column for side in sides for column in side.values.T)]
         return question.take(rng.permutation(np.lexsort(keys)))
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from studyrun.reporting.html_page import html_fragment
 from studyrun.reporting.numbers import format_number, listing
+from studyrun.tasks.base import Array
 
 SHUFFLES = 199  # of the test of independence, so that the smallest p-value is 0.005
 _MOST_NAMES = 10
@@ -65,6 +66,8 @@ class Estimate:
         method: the model that gave the value.
         recipe: the estimator's knobs.
         curve: the estimates that were made, by increasing rows.
+        pointwise: (rows,), each row's pointwise mutual information, whose mean is `value`. It is
+            NaN for a row that was not used.
 
     Example:
         >>> found = studyrun.estimate(x, y)
@@ -84,6 +87,7 @@ class Estimate:
     method: str
     recipe: dict[str, Any]
     curve: list[CurvePoint]
+    pointwise: Array = field(compare=False)
 
     @property
     def amount(self) -> str:

@@ -280,3 +280,13 @@ def test_arrays_need_no_pandas():
         "print(sorted({'pandas', 'ray', 'optuna', 'mlflow', 'matplotlib'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("recipe", ["auto-quick", "cca"])
+def test_each_row_gets_its_pmi_in_the_order_given(recipe):
+    x, y = np.r_[X, X[:100]], np.r_[Y, Y[:100]]  # the last rows are copies
+    found = studyrun.estimate(x, y, recipe=recipe, bits=True)
+    used = ~np.isnan(found.pointwise)
+    assert (used.sum(), found.pointwise[used].mean()) == (ROWS, pytest.approx(found.value))
+    truth = (TRUTH + y**2 / 2 - (y - 0.8 * x) ** 2 / 0.72) / math.log(2)
+    assert np.abs(found.pointwise - truth)[used].mean() < 0.15

@@ -76,6 +76,12 @@ def test_the_python_examples_run(tmp_path):
         assert float(re.search(r"mean +(\S+)", printed)[1]) == pytest.approx(0.805, abs=0.1)
 
 
+def test_the_training_loop_finds_its_truth(capsys):
+    exec("import torch; torch.manual_seed(0)\n" + examples("training-loop.md", "python")[0], {})
+    estimates = list(map(float, capsys.readouterr().out.split()))
+    assert sum(estimates[-50:]) / 50 == pytest.approx(0.8, abs=0.07)
+
+
 def test_a_first_study_goes_as_told(tmp_path):
     (tmp_path / "first.toml").write_text(examples("first-study.md", "toml")[0])
     lines = "".join(examples("first-study.md", "sh")).splitlines()

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from studyrun.estimators.parts import Batch
 from studyrun.estimators.training.layout import BLOCK_PAIRS
+from studyrun.estimators.training.scoring import cyclic_partners
 from studyrun.tasks import Pairs, Task
 
 Shuffles = NDArray[np.int64]
@@ -104,9 +105,7 @@ class StackedRows:
     def _paired(self, x: Tensor, y: Tensor, permutations: Tensor, negatives: int) -> Batch:
         fits, rows, _ = x.shape
         if (rows, negatives) not in self._cyclic:
-            # Shifts of rows that are in random order are derangements, and never repeat a pair.
-            numbers = torch.arange(rows, device=x.device)
-            self._cyclic[rows, negatives] = (numbers[:, None] + numbers[: 1 + negatives]) % rows
+            self._cyclic[rows, negatives] = cyclic_partners(rows, negatives, x.device)
         partners = self._cyclic[rows, negatives].expand(fits, -1, -1)
         if self._permutations(negatives):
             partners = torch.cat([partners[..., :1], permutations.mT], -1)

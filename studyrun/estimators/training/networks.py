@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 def _elu(hidden: Tensor) -> Tensor:
+    if torch.compiler.is_compiling():  # the compiler cannot follow ours, and fuses torch's
+        return torch.nn.functional.elu(hidden)
     from studyrun.estimators.training.elu import elu_  # which imports torch at once
 
     return elu_(hidden)

@@ -15,11 +15,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from studyrun.errors import UsageError
 from studyrun.estimators.parts import Batch
 from studyrun.estimators.training.knobs import parts_of, variant_of
 from studyrun.estimators.training.optimiser import Optimiser
 from studyrun.estimators.training.per_fit import stacked_recipe
+from studyrun.estimators.training.scoring import score
 from studyrun.estimators.variants import Scores
 
 if TYPE_CHECKING:
@@ -94,18 +94,7 @@ class Stack:
 
     def score(self, batch: Batch, weights: Sequence[Tensor]) -> Scores:
         """The critic's scores of a batch under `weights`, which are `self.weights` or like them."""
-        scores, *baseline = (
-            part(weights[start:end], batch).double()
-            for part, (start, end) in zip(self.parts, self._spans, strict=True)
-        )
-        if scores.shape != batch.partners.shape:
-            raise UsageError(
-                f"{type(self.parts[0]).__name__} must return (fits, rows, 1 + negatives) scores, "
-                f"here {tuple(batch.partners.shape)}, got {tuple(scores.shape)}"
-            )
-        first, product = torch.split(scores, [1, scores.shape[-1] - 1], -1)
-        joint = first.squeeze(-1)
-        return Scores(joint, product, baseline[0] if baseline else torch.zeros_like(joint))
+        return score(self.parts, [weights[start:end] for start, end in self._spans], batch)
 
     @torch.no_grad()
     def score_all(self, blocks: Iterable[Batch]) -> Scores:

@@ -106,4 +106,4 @@ class Variant:
 
 def log_mean_exp(values: Tensor, axes: tuple[int, ...] = (1, 2)) -> Tensor:
     """log mean e^values over the axes, by default over rows and negatives: (F, B, P) → (F,)."""
-    return values.logsumexp(axes) - math.log(math.prod(values.shape[axis] for axis in axes))
+    return values.logsumexp(axes) - math.log(math.prod([values.shape[axis] for axis in axes]))
