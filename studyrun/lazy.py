@@ -1,6 +1,5 @@
 """torch, imported at first use, so that checking a study file does not wait for it."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = ["torch"]
@@ -11,7 +10,9 @@ else:
 
     class _Torch:
         def __getattr__(self, name):
-            value = getattr(import_module("torch"), name)
+            import torch  # as a statement, which torch.compile can follow
+
+            value = getattr(torch, name)
             setattr(self, name, value)
             return value
 
