@@ -9,6 +9,8 @@ from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed
 from studyrun.tuning.analysis.intervals import FEWEST_REPLICATES
 from studyrun.tuning.wording import (
     can_drift,
+    describe_cell,
+    describe_error,
     describe_recipe,
     estimator_title,
     part_name,
@@ -17,6 +19,7 @@ from studyrun.tuning.wording import (
 )
 
 _NOTABLE_UNDERFIT = 0.1  # above this share of underfitted replicates, a reader is told
+_FEW_CELLS = 2  # with no more, the mean over them hides nothing
 
 
 def advice(found: Confirmation, samples: int | None) -> str:
@@ -86,6 +89,7 @@ def caveats(found: Confirmation) -> Iterator[str]:
     else:
         yield _knobs_or_protocol(found)
         yield from _simpler(found)
+        yield from _worse_cells(found)
     knobs = chosen.recipe.keys() & shipped_knobs(chosen.recipe)
     critic = part_name(chosen.recipe["critic"]) if "critic" in knobs else None
     if (part := shipped_part(chosen.recipe, "critic")) and part.starts_gaussian:
@@ -157,6 +161,19 @@ def _simpler(found: Confirmation) -> Iterator[str]:
             yield (
                 f"Something simpler {words}: {name} has {_times(ratio, 'the nMSE')} of the best "
                 f"searched recipe, at {format_number(seconds)} s an estimate."
+            )
+
+
+def _worse_cells(found: Confirmation) -> Iterator[str]:
+    """A mean over many cells can hide one on which the recommendation fails."""
+    if len(found.paper.cells) <= _FEW_CELLS:
+        return
+    for cell, paper in zip(found.recommended.cells, found.paper.cells, strict=True):
+        if cell.nmse and cell.nmse.low > paper.accuracy.nmse:
+            yield (
+                f"It falls short for {describe_cell(cell.cell)}, where its error is "
+                f"{describe_error(cell.nmse.value)} and the paper recipe's is "
+                f"{describe_error(paper.accuracy.nmse)}."
             )
 
 

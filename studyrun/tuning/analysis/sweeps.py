@@ -58,7 +58,7 @@ class SweptValue:
     Attributes:
         value, recipe: The knob's value, and all the knobs that ran.
         status: "safe" if it is shown to be within `SAFE_FACTOR` of the best value's MSE. Otherwise
-            "worse" if it is shown not to be the best, or else "open".
+            "worse" if it is shown not to be the best and is well behind, or else "open".
         replicates: Of each cell.
         nmse: Its error, with a 95% interval.
         times_best: Its MSE over the lowest, with the wider interval that decided its status.
@@ -204,7 +204,9 @@ def decide(plan: PlannedSweep, results: SweepResults) -> Progress:
 def _status(against_others: Sequence[Interval], was_safe: bool) -> Status:
     if was_safe or all(ratio.high < SAFE_FACTOR for ratio in against_others):
         return "safe"
-    return "worse" if any(ratio.low > 1 for ratio in against_others) else "open"
+    # One that is only a little behind runs on, since it may yet be shown to be safe.
+    behind = any(ratio.low > 1 and ratio.value > SAFE_FACTOR**0.5 for ratio in against_others)
+    return "worse" if behind else "open"
 
 
 def knob_sweeps(plans: Iterable[Mapping[str, Any]], trials: Iterable[Trial]) -> list[KnobSweep]:
