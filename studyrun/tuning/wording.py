@@ -198,7 +198,8 @@ def describe_cell(cell: Mapping[str, Any]) -> str:
     settings = dict(cell)
     if "task" not in settings and settings.get("quantity") in _QUANTITIES:
         quantity = _QUANTITIES[settings.pop("quantity")]
-        return f"{quantity} at {describe_settings(settings)}" if settings else quantity
+        shared = f" at {describe_settings(settings)}" if settings else ""
+        return f"{quantity} on several tasks{shared}"
     subject = part_name(settings.pop("task", "cells"))
     if subject == "gaussian-mean" and "quantity" in settings:
         subject = _QUANTITIES[settings.pop("quantity")]

@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from studyrun.estimators.recipe import HONEST_PAPER
-from studyrun.reporting.blocks import Block, Bullets, Picture, Section, Table, Text, code, link
+from studyrun.reporting.blocks import Block, Bullets, Heading, Picture, Section, Table, Text, code, link
 from studyrun.reporting.drawing import GREY, figure, series
 from studyrun.reporting.markdown import README
 from studyrun.reporting.numbers import format_span, format_value, listing, with_interval
@@ -195,7 +195,9 @@ def _errors_picture(answers: Sequence[Answer]) -> Picture:
 def _safe_ranges(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
         f"Each knob was swept on fresh data, with the others held. {SAFE_MEANS}",
-        "τ was swept in SMILE and λ in ReMINE, whichever variant a rule uses.",
+        "τ was swept in SMILE with its own read-out, and λ in ReMINE, whichever variant a rule "
+        "uses. A small τ shifts the estimate. Where that wins, it offsets the critic's shortfall at "
+        "these truths, and need not carry over to others.",
     ]
     for around, name in _CENTRES.items():
         rows = []
@@ -211,8 +213,8 @@ def _safe_ranges(answers: Sequence[Answer]) -> Section:
                 rows.append([answer.quantity, sizes, *(finding(s[0]) if s else "–" for s in at_m)])
         if rows:
             columns = ["quantity", "at", *FOUR_KNOBS.values()]
-            blocks.append(Table(columns, rows, f"Around {name}.", tuple(range(len(columns)))))
-            blocks.append(sweeps_picture(panels, f"Around {name}."))
+            table = Table(columns, rows, text_columns=tuple(range(len(columns))))
+            blocks += [Heading(f"Around {name}"), table, sweeps_picture(panels)]
     return Section("Safe ranges", blocks)
 
 

@@ -87,7 +87,7 @@ def _means(axes: Axes, found: Confirmation) -> None:
     for index, recipe in enumerate(_drawn(found)):
         cells = sorted(recipe.cells + recipe.seen_cells, key=lambda cell: cell.truth)
         means = [cell.mean / cell.truth for cell in cells]
-        with_bars(axes, [c.truth for c in cells], means, **series(index), mfc="white")
+        with_bars(axes, [c.truth for c in cells], means, **series(index), mfc="white", ls="")
         unseen = [(cell.truth, cell.mean.value / cell.truth) for cell in recipe.cells]
         axes.plot(*zip(*unseen, strict=True), ls="", label=recipe.label, **series(index))
     low, high = axes.get_ylim()

@@ -29,6 +29,7 @@ SAFE_MEANS = (
     "of K estimates a value can miss a failure that comes less often than 3 times in K."
 )
 _COLUMNS = 4
+_LEVEL_CHARACTERS = 20  # of tick labels that fit under a panel without a slant
 
 
 def sweep_blocks(sweeps: Sequence[KnobSweep]) -> list[Block]:
@@ -96,12 +97,10 @@ def _names(sweep: KnobSweep) -> list[str]:
     return [centre, knob_name(sweep.knob, sweep.best.recipe), describe_settings(shown)]
 
 
-def sweeps_picture(panels: Mapping[str, Sequence[KnobSweep]], caption: str = "") -> Picture:
+def sweeps_picture(panels: Mapping[str, Sequence[KnobSweep]]) -> Picture:
     """Plot error against each knob's value.
 
-    Args:
-        panels: By each panel's title, its sweeps of one knob. A panel with none is left blank.
-        caption: The start of the caption.
+    `panels` has each panel's sweeps of one knob, by its title. One with none is left blank.
     """
     budgets = sorted({tuple(sweep.samples) for sweeps in panels.values() for sweep in sweeps})
 
@@ -115,17 +114,14 @@ def sweeps_picture(panels: Mapping[str, Sequence[KnobSweep]], caption: str = "")
         all_axes[0].plot([], [], "o", color=GREY, label="safe")
         all_axes[0].plot([], [], "o", color=GREY, mfc="white", label="not shown to be safe")
 
-    caption += " Root-mean-square error against each knob's value, with 95% intervals."
-    return figure(draw, caption.lstrip(), len(panels), min(_COLUMNS, len(panels)), row_inches=2.2)
+    caption = "Root-mean-square error against each knob's value, with 95% intervals."
+    return figure(draw, caption, len(panels), min(_COLUMNS, len(panels)), row_inches=2.2)
 
 
 def _curves(axes: Axes, sweeps: Sequence[KnobSweep], budgets: Sequence[tuple[int, ...]]) -> None:
-    """Values stand evenly apart, since a sweep's are few and need not all be numbers."""
-    labels = _in_order(sweeps)
-    keys = {}
-    for index, sweep in enumerate(sweeps):
+    keys, all_places = {}, _places(axes, sweeps)
+    for index, (sweep, places) in enumerate(zip(sweeps, all_places, strict=True)):
         style = series(len(budgets) + index if sweep.by else budgets.index(tuple(sweep.samples)))
-        places = [labels.index(value_label(sweep, each.value)) for each in sweep.values]
         errors = [as_percent(each.nmse) for each in sweep.values]
         with_bars(axes, places, errors, **style, mfc="white", ls="-" if sweep.ordered else "")
         safe = [i for i, each in enumerate(sweep.values) if each.status == "safe"]
@@ -134,15 +130,19 @@ def _curves(axes: Axes, sweeps: Sequence[KnobSweep], budgets: Sequence[tuple[int
         axes.plot(*points, ls="", label=None if sweep.by else name, **style)
         if sweep.by:
             keys[describe_by(sweep)] = Line2D([], [], **style)
-    crowded = sum(map(len, labels)) > 20
-    axes.set_xticks(
-        range(len(labels)), labels, rotation=40 * crowded, ha="right" if crowded else "center"
-    )
     if keys:
         axes.legend(keys.values(), keys, fontsize=7, handlelength=1)
 
 
-def _in_order(sweeps: Sequence[KnobSweep]) -> list[str]:
-    values = {each.value: value_label(s, each.value) for s in sweeps for each in s.values}
-    numbers = sorted(value for value in values if not isinstance(value, str))
-    return [values[value] for value in (*numbers, *(v for v in values if isinstance(v, str)))]
+def _places(axes: Axes, sweeps: Sequence[KnobSweep]) -> list[list[float]]:
+    """Set the x axis up, and return where each sweep's values stand on it."""
+    numbers = [[s.samples[-1] if v.value == "all" else v.value for v in s.values] for s in sweeps]
+    if all(type(number) in (int, float) and number > 0 for each in numbers for number in each):
+        axes.set_xscale("log")
+        return numbers
+    labels = [[value_label(sweep, each.value) for each in sweep.values] for sweep in sweeps]
+    ticks = list(dict.fromkeys(label for of_sweep in labels for label in of_sweep))
+    slant = {"rotation": 40, "ha": "right"} if sum(map(len, ticks)) > _LEVEL_CHARACTERS else {}
+    axes.set_xticks(range(len(ticks)), ticks, **slant)
+    axes.set_xlim(-0.5, len(ticks) - 0.5)
+    return [[ticks.index(label) for label in of_sweep] for of_sweep in labels]
