@@ -60,6 +60,18 @@ def test_intervals_cover_at_about_their_level(bias, replicates):
     assert np.mean(paired) == pytest.approx(0.95, abs=0.02)
 
 
+def test_a_cell_on_which_the_winner_fails_is_named():
+    rng, noises = np.random.default_rng(0), [0.2, 0.3, 0.5]
+    trials = [
+        trial(label, cells(rng, noises, 0.2), "confirmation", 10)
+        for label in ("paper", "paper-honest")
+    ]
+    found = cells(rng, noises[:2], 0.01) + cells(rng, noises[2:], 0.8)
+    guideline = regime([*trials, trial("proposal 1", found, "confirmation", 10)]).guideline
+    [caveat] = [text for text in guideline.caveats if "falls short" in text]
+    assert (guideline.verdict, "σ_ε = 0.5" in caveat) == ("better", True)
+
+
 def test_among_identical_recipes_the_winner_is_not_flattered():
     rng = np.random.default_rng(0)
     labels = [*(f"proposal {i}" for i in range(6)), "paper", "paper-honest"]
