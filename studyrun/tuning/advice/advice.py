@@ -106,7 +106,7 @@ class Advice(Displayed):
         if budgets:
             rows.append(("budget", f"over that whole regime, {listing(budgets)}"))
         rows.append(("guideline", self.guideline))
-        return [labelled(rows + [("warning", warning) for warning in self.warnings])]
+        return [labelled(rows + [("note", warning) for warning in self.warnings])]
 
 
 def advise(

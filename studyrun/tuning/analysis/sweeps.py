@@ -165,7 +165,7 @@ def decide(plan: PlannedSweep, results: SweepResults) -> Progress:
     errors = [[results.errors(plan.stage, r, cell) for cell in plan.cells] for r in plan.recipes]
     found: dict[int, SweptValue] = {}
     running, wanted = list(range(len(plan.values))), {}
-    for look, replicates in enumerate(plan.looks, 1):
+    for look, replicates in enumerate(plan.looks if running else [], 1):
         if any(len(of_cell) < replicates for index in running for of_cell in errors[index]):
             wanted = dict.fromkeys(running, replicates)
             break

@@ -8,7 +8,17 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from studyrun.estimators.recipe import HONEST_PAPER
-from studyrun.reporting.blocks import Block, Bullets, Heading, Picture, Section, Table, Text, code, link
+from studyrun.reporting.blocks import (
+    Block,
+    Bullets,
+    Heading,
+    Picture,
+    Section,
+    Table,
+    Text,
+    code,
+    link,
+)
 from studyrun.reporting.drawing import GREY, figure, series
 from studyrun.reporting.markdown import README
 from studyrun.reporting.numbers import format_span, format_value, listing, with_interval

@@ -8,7 +8,6 @@ from typing import Any
 from studyrun.errors import UsageError
 from studyrun.estimators.recipe import Recipe, recipe_from_table
 from studyrun.reporting.numbers import format_value
-from studyrun.tasks.cell import Cell, cell_key
 from studyrun.tuning.analysis.four_knobs import value_of
 from studyrun.tuning.analysis.sweeps import (
     KnobSweep,
@@ -29,8 +28,8 @@ _VARIANT = "variant"
 class Sweeper:
     """Plans a regime's sweeps around its winner, and lists the jobs that their next looks lack.
 
-    Sweeps of the variant come last and have seeds of their own, since each variant takes the best
-    values that the other sweeps found for its knobs.
+    A sweep of the variant waits for the others and has seeds of its own, since each variant takes
+    the best values that they found for its knobs.
 
     Args:
         regime, study, record: The plans are stored in the record, for its analysis.
@@ -43,50 +42,54 @@ class Sweeper:
     ) -> None:
         self._regime, self._study, self._record, self._winner = regime, study, record, winner
         self._results, self._begun = SweepResults([]), set[Hashable]()
-        self._running = 0
-        self._plans: list[PlannedSweep] = []
-        self._wanted: dict[int, list[Job]] = {}  # by each plan's index, while nothing changes it
-        self._variants_wait = True
+        # Each is by its sweep's index in the regime.
+        self._plans: dict[int, PlannedSweep] = {}
+        self._wanted: dict[int, list[Job]] = {}  # until one of them finishes
         for trial in trials:
             self.opened(trial)
-            if trial.outcome:
-                self.finished(trial)
-        self._plan([sweep for sweep in regime.sweeps if sweep.knob != _VARIANT], [])
+            self._results.add(trial)
 
     def opened(self, trial: Trial) -> None:
         """Count a trial that has been recorded."""
         if trial.job.stage in SWEEP_STAGES:
             self._begun.add(_block(trial.job))
-            self._running += 1
 
     def finished(self, trial: Trial) -> None:
         """Count a trial that has its outcome."""
-        if trial.job.stage in SWEEP_STAGES:
-            self._results.add(trial)
-            self._running -= 1
-            for index, jobs in list(self._wanted.items()):
-                if _block(trial.job) in map(_block, jobs):
-                    del self._wanted[index]
+        self._results.add(trial)
+        block = _block(trial.job)
+        self._wanted = {
+            i: jobs for i, jobs in self._wanted.items() if block not in map(_block, jobs)
+        }
 
     def missing(self) -> list[Job]:
-        """Return the jobs that can start now. Every sweep's first look comes before any second."""
-        for index, plan in enumerate(self._plans):
+        """Return the jobs that can start now: every first look, and then the least work first."""
+        sweeps, planned = self._regime.sweeps, len(self._plans)
+        for index in sorted(range(len(sweeps)), key=lambda index: sweeps[index].knob == _VARIANT):
+            if index not in self._plans:
+                sources = self._sources(sweeps[index])
+                if any(self._wanted[source] for source in sources):
+                    continue
+                found = [decide(self._plans[source], self._results).found for source in sources]
+                self._plans[index] = self._planned(sweeps[index], found)
             if index not in self._wanted:
-                self._wanted[index] = list(self._next_look(plan))
-        jobs = {_block(job): job for index in sorted(self._wanted) for job in self._wanted[index]}
-        missing = [job for block, job in jobs.items() if block not in self._begun]
-        if not missing and not self._running and self._variants_wait:
-            self._variants_wait = False
-            decided = (decide(plan, self._results).found for plan in self._plans)
-            found = [sweep for sweep in decided if sweep.values]
-            self._plan([sweep for sweep in self._regime.sweeps if sweep.knob == _VARIANT], found)
-            return self.missing()
-        return sorted(missing, key=lambda job: job.first)
+                self._wanted[index] = list(self._next_look(self._plans[index]))
+        if len(self._plans) > planned:
+            plans = [asdict(plan) for _, plan in sorted(self._plans.items()) if plan.values]
+            self._record.note_sweeps(self._regime.name, self._winner.after, plans)
 
-    def _plan(self, sweeps: Sequence[Sweep], found: Sequence[KnobSweep]) -> None:
-        planned = (self._planned(sweep, found) for sweep in sweeps)
-        self._plans += [plan for plan in planned if len(plan.values) > 1]
-        self._record.note_sweeps(self._regime.name, self._winner.after, [*map(asdict, self._plans)])
+        jobs = {_block(job): job for index in sorted(self._wanted) for job in self._wanted[index]}
+        missing = (job for block, job in jobs.items() if block not in self._begun)
+        return sorted(missing, key=lambda job: (job.first > 0, job.work))
+
+    def _sources(self, sweep: Sweep) -> list[int]:
+        """The sweeps from which one of the variant takes each variant's best knobs."""
+        return [
+            index
+            for index, other in enumerate(self._regime.sweeps)
+            if sweep.knob == _VARIANT != other.knob
+            and (other.around, other.cells) == (sweep.around, sweep.cells)
+        ]
 
     def _planned(self, sweep: Sweep, found: Sequence[KnobSweep]) -> PlannedSweep:
         table = self._winner.recipe if sweep.around == WINNER else {"base": sweep.around}
@@ -95,8 +98,9 @@ class Sweeper:
         for value in in_order([*sweep.values, *([] if own_value is None else [own_value])]):
             with suppress(UsageError):  # this winner cannot take the value
                 recipe = sweep.recipe(centre, value)
-                recipe = sweep.recipe(centre, value, _at_its_best(recipe, sweep, found))
+                recipe = sweep.recipe(centre, value, _at_its_best(recipe, found))
                 recipes[value] = recipe.to_dict_on(sweep.cells[0].task)
+        recipes = recipes if len(recipes) > 1 else {}
         return PlannedSweep(
             knob=sweep.knob,
             around=sweep.around,
@@ -144,21 +148,17 @@ def _own_value(centre: Recipe, sweep: Sweep) -> Any:
     return None
 
 
-def _at_its_best(recipe: Recipe, sweep: Sweep, found: Sequence[KnobSweep]) -> dict[str, Any]:
-    """The best values of the variant's own knobs, from sweeps with the same centre and cells."""
+def _at_its_best(recipe: Recipe, found: Sequence[KnobSweep]) -> dict[str, Any]:
+    """The values of the variant's own knobs that did best in these sweeps."""
     if not (variant := recipe.part(_VARIANT)):
         return {}
     names = {knob.name for knob in variant.knobs}
     candidates = [
         each
-        for other in found
-        if other.knob in names and other.around == sweep.around and _same_cells(other, sweep.cells)
-        for each in other.values
-        if each.recipe[_VARIANT] == recipe[_VARIANT] and not can_drift(each.recipe)
+        for sweep in found
+        for each in sweep.values
+        if sweep.knob in names and each.recipe[_VARIANT] == recipe[_VARIANT]
+        if not can_drift(each.recipe)
     ]
     best = min(candidates, key=lambda each: each.nmse.value, default=None)
     return {knob: value for knob, value in best.recipe.items() if knob in names} if best else {}
-
-
-def _same_cells(found: KnobSweep, cells: Sequence[Cell]) -> bool:
-    return set(map(cell_key, found.cells)) == {cell.key for cell in cells}
