@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,8 +82,9 @@ def test_lucky_replicates_never_ask_for_less_than_the_floor():
     assert all(wanted.needed.samples == wanted.at_the_floor for wanted in found.wanted)
 
 
-def test_a_published_study_is_read_by_the_same_rules():
-    for budget in [g.confirmation.budget for g in read_guidelines("auto").guidelines]:
+def test_a_released_file_is_read_by_the_same_rules():
+    released = Path(__file__).parents[1] / "studies/stored/2"
+    for budget in [g.confirmation.budget for g in read_guidelines(released).guidelines]:
         least = budget.levels[-1].accuracy.context_nmse ** 0.5
         for wanted in budget.wanted:
             assert wanted.needed.samples >= wanted.at_the_floor

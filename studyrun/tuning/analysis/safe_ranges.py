@@ -17,6 +17,7 @@ from studyrun.tuning.wording import (
 )
 
 _FAILED_NMSE = 0.8  # an error of 90%, where always answering 0 has 100%
+_POOR_NMSE = 0.25  # an error of 50%
 
 
 def value_label(sweep: KnobSweep, value: Any) -> str:
@@ -52,6 +53,8 @@ def finding(sweep: KnobSweep) -> str:
         parts.append(f"{listing(undecided)} undecided after {best.replicates:,} replicates")
     if drifting := [value_label(sweep, each.value) for each in safe if can_drift(each.recipe)]:
         parts.append(f"{listing(drifting)} can drift on other data")
+    if best.nmse.value >= _POOR_NMSE:
+        parts.append(f"even the best is {describe_error(best.nmse.value)} off")
     return "; ".join(filter(None, parts))
 
 

@@ -206,8 +206,8 @@ def _safe_ranges(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
         f"Each knob was swept on fresh data, with the others held. {SAFE_MEANS}",
         "τ was swept in SMILE with its own read-out, and λ in ReMINE, whichever variant a rule "
-        "uses. A small τ shifts the estimate. Where that wins, it offsets the critic's shortfall at "
-        "these truths, and need not carry over to others.",
+        "uses. A small τ shifts the estimate. Where that wins, it offsets the critic's shortfall "
+        "at these truths, and need not carry over to others.",
     ]
     for around, name in _CENTRES.items():
         rows = []

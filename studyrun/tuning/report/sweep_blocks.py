@@ -142,7 +142,7 @@ def _places(axes: Axes, sweeps: Sequence[KnobSweep]) -> list[list[float]]:
         return numbers
     labels = [[value_label(sweep, each.value) for each in sweep.values] for sweep in sweeps]
     ticks = list(dict.fromkeys(label for of_sweep in labels for label in of_sweep))
-    slant = {"rotation": 40, "ha": "right"} if sum(map(len, ticks)) > _LEVEL_CHARACTERS else {}
-    axes.set_xticks(range(len(ticks)), ticks, **slant)
+    angle = 40 if sum(map(len, ticks)) > _LEVEL_CHARACTERS else 0
+    axes.set_xticks(range(len(ticks)), ticks, rotation=angle, ha="right" if angle else "center")
     axes.set_xlim(-0.5, len(ticks) - 0.5)
     return [[ticks.index(label) for label in of_sweep] for of_sweep in labels]
