@@ -128,8 +128,8 @@ def test_finite_at_scores_of_100_and_under_its_ceiling(name, seed, negatives, al
 def test_the_trainer_brings_it_near_the_truth(name, critic):
     small = {"width": 16, "depth": 2, "learning_rate": 0.01, "negatives": 15, "max_epochs": 40}
     recipe = Recipe(variant=name, critic=critic, clip=5, protocol="split", **small)
-    if Need.EXCHANGEABLE in critics.CRITICS[critic].needs:  # these start at a scale of 1
-        recipe = recipe.replace(preprocess="standardise")
+    if Need.EXCHANGEABLE in critics.CRITICS[critic].needs:  # they have a scale to learn
+        recipe = recipe.replace(preprocess="standardise", learning_rate=0.03)
     task = task_for(critic)
     found = measure(Cell("example", task, 2000), recipe, 3, device="cpu")
     assert np.mean(found.estimates) == pytest.approx(task.truth().value, abs=0.1)

@@ -202,14 +202,14 @@ def test_bounds_takes_the_recipe_that_advise_writes(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("studyrun.gap_bounds.run.mirror", lambda *given: False)
     monkeypatch.setattr("studyrun.gap_bounds.page.render", lambda *given: "")
-    advise = "advise --quantity cmi --n 20 --samples 1000 --write cmi.toml"
+    advise = f"advise --quantity cmi --n {N} --samples 400 --write cmi.toml"
     bounds = f"bounds gaussian-mean --n {N} --set refits=0 --fits 400 --in-process --json"
     for command in advise, f"{bounds} --recipe cmi.toml":
         ran = CliRunner().invoke(app, command)
         assert ran.exit_code == 0, ran.output
     found = {bound["name"]: bound["information"] for bound in json.loads(ran.stdout)["bounds"]}
     assert found["CMI"]["method"].startswith("recipe")
-    assert found["MI"]["method"].startswith("auto")
+    assert found["MI"]["method"].startswith("recipe")
     assert found["CMI"]["value"] == pytest.approx(true_cmi(np.mean, 0.1), rel=0.1)
 
 

@@ -47,7 +47,7 @@ def four_knobs(recipe: Mapping[str, Any], samples: int | None = None) -> dict[st
         "clip": _clip(knobs) or lacks,
         "penalty": describe_value(penalty) if penalty else lacks,
         "batch_fraction": _batch(knobs, samples) or lacks,
-        "contexts": _contexts(knobs, samples) or "does not apply: it is for a critic on CMI",
+        "contexts": _contexts(knobs, samples) or "does not apply: CMI only",
     }
 
 

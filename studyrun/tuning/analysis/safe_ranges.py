@@ -21,10 +21,12 @@ _POOR_NMSE = 0.25  # an error of 50%
 
 
 def value_label(sweep: KnobSweep, value: Any) -> str:
-    """Return one of a sweep's values as a reader knows it, such as "M" for M₀ = "all"."""
+    """Return one of a sweep's values as a reader knows it, such as "M₀ = M" for "all"."""
     if sweep.knob == "variant":
         return variant_title(value)
-    return "M" if (sweep.knob, value) == ("contexts", "all") else describe_value(value)
+    if sweep.knob == "contexts":
+        return f"M₀ = {'M' if value == 'all' else describe_value(value)}"
+    return describe_value(value)
 
 
 def finding(sweep: KnobSweep) -> str:

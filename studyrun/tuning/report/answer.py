@@ -44,12 +44,14 @@ from studyrun.tuning.wording import (
 )
 
 _CENTRES = {WINNER: "the rule", HONEST_PAPER: "the paper's network"}
+_SWEPT_IN = {"clip": ", if you use SMILE", "penalty": ", if you use ReMINE"}
 _IN_THE_FOUR = {"clip", "clip_margin", "penalty", "batch_fraction", "batch_size", "contexts"}
 # The knobs that mean most to a reader after those four, with what each value stands for.
 _EXPLAINED: dict[str, dict[Any, str]] = {
     "critic": {
         "joint": "one network on both sides together",
-        "sets": "reads the training points as a set, so the learner must ignore their order",
+        "sets": "reads the training points as a set, so the learner must ignore their order. "
+        "M₀ = M needs this critic: the joint one wants M₀ = 1",
     },
     "readout": {
         "own": "the variant's own formula",
@@ -105,6 +107,7 @@ def _settings(study: str, answers: Sequence[Answer]) -> Section:
     columns = ["", *(answer.quantity for answer in answers)]
     as_text = tuple(range(len(columns)))
     blocks: list[Block] = [
+        "Each column is a rule: the settings that a search found, for any N and M.",
         Table(columns, rows, text_columns=as_text),
         Bullets(meanings),
         Table(columns, others, text_columns=as_text, folded="The other settings"),
@@ -162,15 +165,17 @@ def _errors(answers: Sequence[Answer]) -> Section:
     plain = (recipe_title(p.result.recipe) for p in answers[0].guideline.confirmation.plain)
     noise = describe_settings({"noise": grid.settings.get("noise", "–")})
     blocks: list[Block] = [
-        f"The learner here is the mean of N Gaussian points, plus noise of {noise}. The paper's "
-        "error is in square brackets. The search saw none of these cells.",
+        f"The learner here is the mean of N Gaussian points, plus noise of {noise}. The error "
+        "of the paper's recipe, as run here, is in square brackets. The search saw none of "
+        "these cells.",
         Table(columns, rows),
         t"Each error rests on {replicates} independent estimates, so it is good to about "
         t"±{precision:.0%} of itself. {code('studyrun advise')} interpolates between them.",
         _errors_picture(answers),
         "On learners that the search never saw:",
         Table(["cell", "error [the paper's]"], others),
-        "Over all these cells, as ratios of MSE:",
+        "Over all these cells, as ratios of MSE. The last two are estimators with no network. "
+        "A ratio whose interval holds 1 shows no difference.",
         Table(
             ["quantity", "rule / paper", "rule / floor", *(f"{name} / rule" for name in plain)],
             overall,
@@ -205,9 +210,7 @@ def _errors_picture(answers: Sequence[Answer]) -> Picture:
 def _safe_ranges(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
         f"Each knob was swept on fresh data, with the others held. {SAFE_MEANS}",
-        "τ was swept in SMILE with its own read-out, and λ in ReMINE, whichever variant a rule "
-        "uses. A small τ shifts the estimate. Where that wins, it offsets the critic's shortfall "
-        "at these truths, and need not carry over to others.",
+        "A small τ may win merely because two biases cancel, which they need not at other truths.",
     ]
     for around, name in _CENTRES.items():
         rows = []
@@ -222,7 +225,11 @@ def _safe_ranges(answers: Sequence[Answer]) -> Section:
                 sizes = _sizes([sweep for each in at_m for sweep in each])
                 rows.append([answer.quantity, sizes, *(finding(s[0]) if s else "–" for s in at_m)])
         if rows:
-            columns = ["quantity", "at", *FOUR_KNOBS.values()]
+            columns = [
+                "quantity",
+                "at",
+                *(FOUR_KNOBS[k] + _SWEPT_IN.get(k, "") for k in FOUR_KNOBS),
+            ]
             table = Table(columns, rows, text_columns=tuple(range(len(columns))))
             blocks += [Heading(f"Around {name}"), table, sweeps_picture(panels)]
     return Section("Safe ranges", blocks)
@@ -242,7 +249,7 @@ def _variants(answers: Sequence[Answer]) -> Section:
 
     blocks: list[Block] = [
         "Each variant uses its own read-out, and the best τ and λ of the sweeps. The errors are "
-        "from fresh data again. A tick marks those that are safe."
+        "from fresh data again. A tick marks those shown to be safe."
     ]
     for around, name in _CENTRES.items():
         found = {
@@ -270,13 +277,14 @@ def _interactions(answers: Sequence[Answer]) -> Section:
         for sweep in answer.guideline.sweeps
         if sweep.by
     ]
-    budgets = {m for a in answers for s in a.guideline.sweeps if s.by for m in s.samples}
+    budgets = sorted({m for a in answers for s in a.guideline.sweeps if s.by for m in s.samples})
     blocks: list[Block] = [
         t"With SMILE+ReMINE, keep λτ above ½. Under that, its estimate "
-        t"{link('can drift upwards', '../docs/estimators.md#variants')} whatever the data."
+        t"{link('can drift upwards', '../docs/estimators.md#variants')} whatever the data. A "
+        t"value that did not drift here is still marked if it can."
     ]
     if rows:
-        caption = f"At M = {listing([format_value(m) for m in sorted(budgets)])}."
+        blocks.append(f"These sweeps are at M = {listing(list(map(format_value, budgets)))}.")
         columns = ["quantity", "around", "with", "finding", "best error"]
-        blocks.append(Table(columns, rows, caption, (0, 1, 2, 3)))
+        blocks.append(Table(columns, rows, text_columns=(0, 1, 2, 3)))
     return Section("Knobs that interact", blocks)

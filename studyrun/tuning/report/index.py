@@ -16,7 +16,6 @@ from studyrun.reporting.numbers import (
     Interval,
     counted,
     format_span,
-    format_value,
     listing,
     with_interval,
 )
@@ -29,21 +28,25 @@ from studyrun.tuning.report.answer import Answer, answer_sections
 from studyrun.tuning.wording import as_percent, describe_cell, describe_error, recipe_title
 
 _FOR_LEARNERS, _FOR_ANY_DATA = "guidelines", "auto"
+_TRIAL_RUN = "quick"
 _BOUNDS = link(t"{code('studyrun bounds')}", "../docs/learners.md")
 _TERMS = {
     "MI, ISMI, CMI": "The mutual information of a learner's output W with its training set; with "
     "one point of it (individual-sample MI); and, given N pairs of points, with which of each pair "
     "it saw (conditional MI)",
     "N, M": "The size of that training set, and the samples that one estimate may use",
-    "τ, λ": "SMILE's clip, and ReMINE's penalty",
+    "Variants": "SMILE clips MINE's scores at τ. ReMINE penalises their drift, with a weight λ. "
+    "DEMI trains a classifier of true pairs. KSG uses nearest neighbours, and no network",
+    "Cell": "A learner with its N and its noise σ_ε, and an M",
     "M₀, L": "For CMI, the M samples are M₀ supersamples (draws of the N pairs), each with L masks "
     "(choices of a point from each pair)",
     "Error": "A root mean square, as a share of the truth, so answering 0 scores 100%. Over "
     "several truths, the geometric mean",
     "(a to b)": "A 95% interval",
-    "Floor": "The least error that a general estimator can have as M grows",
+    "Floor": "The least error, as M grows, of any estimator that works across distributions",
     "The paper": "Viana et al. Its recipe is MINE on a network of 3 × 100 units, with a batch "
-    "fraction of 0.1 and M₀ = 5. Sweeps around that network keep their reported rows apart",
+    "fraction of 0.1 and M₀ = 5. Sweeps around that network are "
+    "cross-fitted, unlike that recipe",
 }
 
 
@@ -71,7 +74,12 @@ def index_page(studies: Mapping[str, GuidelinesFile]) -> Page:
     if auto:
         sections.append(_any_data(auto))
     for name, study in studies.items():
-        if name not in featured and (study.recommendations or study.without_guideline):
+        is_trial_run = name == _TRIAL_RUN and answers  # which would give a second answer
+        if (
+            name not in featured
+            and not is_trial_run
+            and (study.recommendations or study.without_guideline)
+        ):
             sections.append(_any_study(name, study))
         if study.claims:
             sections.append(_claims(name, study.claims))
@@ -186,8 +194,8 @@ def _claims(name: str, claims: Sequence[JudgedClaim]) -> Section:
         t"Of {len(claims)} claims of Viana et al., {counts['holds']} hold, {counts['fails']} fail "
         t"and {counts['undecided']} are undecided on {link('this grid', f'{name}/{README}')}. The "
         t"paper gives no tolerances, so the regions are this project's reading. All are tested "
-        t"under the paper's own protocol. M_crit is the M at which half of the estimates are under "
-        t"half the truth. These fail:",
+        t"on the paper's own network and protocol, and need not hold for other critics. M_crit is "
+        t"the M at which half of the estimates are under half the truth. These fail:",
         table("fails"),
         table("undecided", "The undecided claims"),
         table("holds", "The claims that hold"),
@@ -200,9 +208,10 @@ def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
         parts = []
         if found := [guideline.confirmation for guideline in study.guidelines]:
             counts = [confirmation.proposals for confirmation in found]
-            proposals = " to ".join(map(format_value, sorted({min(counts), max(counts)})))
+            fewest = f"{min(counts):,} to " if min(counts) < max(counts) else ""
+            proposals = fewest + counted(max(counts), "proposal")
             parts.append(
-                f"{counted(len(found), 'regime')} of {proposals} proposals, confirmed on "
+                f"{counted(len(found), 'regime')} of {proposals}, confirmed on "
                 f"{found[0].replicates} replicates a cell"
             )
         if rows := sum(map(len, study.grids.values())):

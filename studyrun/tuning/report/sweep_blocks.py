@@ -24,9 +24,10 @@ from studyrun.tuning.wording import (
 )
 
 SAFE_MEANS = (
-    f"A value is safe if its MSE is shown to be within {SAFE_FACTOR:g}× of the best value's. A "
-    "cost is the factor by which the next value outside the range multiplies that MSE. A sweep "
-    "of K estimates a value can miss a failure that comes less often than 3 times in K."
+    f"A value is safe if its MSE is shown to be within {SAFE_FACTOR:g}× of the best value's, and "
+    "“no effect” means that all are. The nearest values that are shown to be worse come with their "
+    f"cost: their MSE over the best. A cost under {SAFE_FACTOR:g}× was not measured well enough to "
+    "be safe. A sweep can miss a rare failure, since some values get few estimates."
 )
 _COLUMNS = 4
 _LEVEL_CHARACTERS = 20  # of tick labels that fit under a panel without a slant
