@@ -202,8 +202,8 @@ def test_bounds_takes_the_recipe_that_advise_writes(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("studyrun.gap_bounds.run.mirror", lambda *given: False)
     monkeypatch.setattr("studyrun.gap_bounds.page.render", lambda *given: "")
-    advise = f"advise --quantity cmi --n {N} --samples 400 --write cmi.toml"
-    bounds = f"bounds gaussian-mean --n {N} --set refits=0 --fits 400 --in-process --json"
+    advise = f"advise --quantity cmi --n {N} --samples 1000 --write cmi.toml"
+    bounds = f"bounds gaussian-mean --n {N} --set refits=0 --fits 1000 --in-process --json"
     for command in advise, f"{bounds} --recipe cmi.toml":
         ran = CliRunner().invoke(app, command)
         assert ran.exit_code == 0, ran.output

@@ -61,6 +61,8 @@ def study_page(findings: Findings) -> Page:
     """Build a study's report: the advice, the evidence for it, and how to reproduce it."""
     study, many = findings.header["study"], len(findings.regimes) > _MOST_LEADING
     lead: list[Block] = [study["description"]]
+    if findings.header.get("finished") is False:
+        lead.append("This study has trials left. Running it again goes on with them.")
     if not many:
         lead += [regime.conclusion for regime in findings.regimes]
     body = [overview_section(findings.regimes)] if many else []

@@ -140,6 +140,7 @@ def _places(axes: Axes, sweeps: Sequence[KnobSweep]) -> list[list[float]]:
     numbers = [[s.samples[-1] if v.value == "all" else v.value for v in s.values] for s in sweeps]
     if all(type(number) in (int, float) and number > 0 for each in numbers for number in each):
         axes.set_xscale("log")
+        axes.tick_params("x", labelsize=8)
         return numbers
     labels = [[value_label(sweep, each.value) for each in sweep.values] for sweep in sweeps]
     ticks = list(dict.fromkeys(label for of_sweep in labels for label in of_sweep))
