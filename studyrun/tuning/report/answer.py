@@ -270,7 +270,8 @@ def _interactions(answers: Sequence[Answer]) -> Section:
             answer.quantity,
             _CENTRES.get(sweep.around, sweep.around),
             listing([recipe_title(sweep.best.recipe), describe_by(sweep)]),
-            f"{knob_name(sweep.knob)}: {finding(sweep)}",
+            knob_name(sweep.knob),
+            finding(sweep),
             describe_error(sweep.best.nmse.value),
         ]
         for answer in answers
@@ -285,6 +286,6 @@ def _interactions(answers: Sequence[Answer]) -> Section:
     ]
     if rows:
         blocks.append(f"These sweeps are at M = {listing(list(map(format_value, budgets)))}.")
-        columns = ["quantity", "around", "with", "finding", "best error"]
-        blocks.append(Table(columns, rows, text_columns=(0, 1, 2, 3)))
+        columns = ["quantity", "around", "with", "knob", "finding", "best error"]
+        blocks.append(Table(columns, rows, text_columns=(0, 1, 2, 3, 4)))
     return Section("Knobs that interact", blocks)
