@@ -11,7 +11,7 @@ from studyrun.errors import UsageError
 from studyrun.estimators.parts import Batch
 from studyrun.estimators.recipe import Recipe, load_recipe
 from studyrun.estimators.training.estimator import Neural
-from studyrun.estimators.training.knobs import parts_of, variant_of
+from studyrun.estimators.training.knobs import parts_of, variant_of, wanted_negatives
 from studyrun.estimators.training.readouts import READOUTS, row_terms
 from studyrun.estimators.training.scoring import cyclic_partners, score
 from studyrun.estimators.variants import Scores
@@ -73,9 +73,7 @@ class MutualInformation(nn.Module):
         self._variant = variant_of(self.recipe)
         self._parts = [part(self.recipe) for part in parts_of(self.recipe)]
         self._readout = READOUTS.get(self.recipe.readout, self._variant.readout)
-        self._negatives = self._variant.negatives and (
-            self.recipe.negatives or self._variant.negatives
-        )
+        self._negatives = wanted_negatives(self.recipe)
         self._report_negatives = self._negatives and max(
             self._negatives, self.recipe.report_negatives
         )

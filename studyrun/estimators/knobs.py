@@ -67,7 +67,8 @@ class Knob:
     def formula(self, value: Any) -> Formula | None:
         """Return the formula that a value of this knob spells, or None for a plain value."""
         takes_numbers = not (self.choices or isinstance(self.default, str | bool))
-        return Formula.parse(value) if takes_numbers and not self._rule.holds(value) else None
+        formula = Formula.parse(value) if takes_numbers else None
+        return formula if formula and not self._rule.holds(value) else None
 
     def at(self, value: Any, samples: int, n: int | None) -> Any:
         """Return what a value comes to at M = `samples` and N = `n`.

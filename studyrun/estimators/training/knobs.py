@@ -91,6 +91,12 @@ def parts_of(recipe: Recipe) -> list[type[Part]]:
     return [critic, variant.baseline] if variant.baseline else [critic]
 
 
+def wanted_negatives(recipe: Recipe) -> int:
+    """Return the negatives a row that a recipe trains with, before its batch limits them."""
+    usual = variant_of(recipe).negatives
+    return int(usual and (recipe.negatives or usual))
+
+
 def stop_share(recipe: Recipe) -> float:
     """Return the fraction of a fit's non-test rows that is held out for early stopping."""
     return STOP_SHARE if recipe.stopping == "patience" else 0.0

@@ -10,7 +10,7 @@ import numpy as np
 
 from studyrun.errors import UsageError, require
 from studyrun.estimators.estimator import Layout
-from studyrun.estimators.training.knobs import parts_of, stop_share, variant_of
+from studyrun.estimators.training.knobs import parts_of, stop_share, variant_of, wanted_negatives
 from studyrun.estimators.training.protocols import HONEST_PROTOCOLS, PROTOCOLS
 from studyrun.estimators.training.readouts import OWN_WEIGHTS
 from studyrun.tasks.cell import Cell
@@ -52,8 +52,7 @@ def lay_out(cell: Cell, recipe: Recipe) -> Layout:
             f"{cell.samples:,} samples, got {recipe[knob]!r}: a batch of {batch:,}"
         )
 
-    usual = variant_of(recipe).negatives
-    wanted = usual and (recipe.negatives or usual)
+    wanted = wanted_negatives(recipe)
     negatives = min(wanted, batch - 1)
     activations = batch * (1 + negatives) * recipe.width * recipe.depth * recipe.ensemble
     size = "batch × (1 + negatives) × width × depth × ensemble"

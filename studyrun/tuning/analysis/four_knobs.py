@@ -40,7 +40,7 @@ def four_knobs(recipe: Mapping[str, Any], samples: int | None = None) -> dict[st
 
     With M = `samples`, the batch is given both in rows and as a fraction, and M₀ with its L.
     """
-    knobs = {name: value for name, value in recipe.items() if name in shipped_knobs(recipe)}
+    knobs = {name: recipe[name] for name in shipped_knobs(recipe) if name in recipe}
     lacks = f"does not apply: {recipe_title(recipe)} has none"
     penalty = knobs.get("penalty")
     return {
