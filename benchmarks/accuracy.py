@@ -77,13 +77,14 @@ def independent():
 
 
 def suite(folder):
-    """Of .npz files that each hold `x`, `y` and `truth`."""
+    """Of .npz files that each hold `x`, `y`, `truth`, and any `z` to condition on."""
     heading("studyrun.estimate", "task", "truth", "estimate", "error", "covered", "CPU s", "method")
     studyrun.estimate(*np.random.default_rng(0).normal(size=(2, 100)))  # the imports
     results = []
     for path in sorted(Path(folder).glob("*.npz")):
         data, start = np.load(path), time.process_time()
-        found, truth = studyrun.estimate(data["x"], data["y"]), float(data["truth"])
+        found = studyrun.estimate(data["x"], data["y"], given=data.get("z"), on_progress=float)
+        truth = float(data["truth"])
         seconds, error = time.process_time() - start, found.value / truth - 1
         covered = found.low <= truth <= found.high
         results.append((abs(error), covered, seconds))

@@ -9,12 +9,17 @@ __version__ = "0.5.0"
 _HOMES = {
     "run": "tuning.run",
     "StudyResult": "tuning.result",
+    "compare": "tuning.comparison.compare",
+    "ComparisonResult": "tuning.comparison.compare",
     "measure": "tuning.measure",
     "Measured": "tuning.measure",
     "advise": "tuning.advice.advice",
     "Advice": "tuning.advice.advice",
     "estimate": "estimation.estimate",
     "Estimate": "estimation.result",
+    "rank": "estimation.ranking.rank",
+    "mutual_info": "estimation.ranking.rank",
+    "Ranking": "estimation.ranking.result",
     "weight_information": "estimation.weight_information",
     "WeightInformation": "estimation.weight_information",
     "bounds": "gap_bounds.run",
@@ -29,19 +34,24 @@ __all__ = [
     "Advice",
     "BoundsResult",
     "BoundsSweep",
+    "ComparisonResult",
     "Estimate",
     "Estimator",
     "Knob",
     "Measured",
+    "Ranking",
     "Recipe",
     "StudyResult",
     "UsageError",
     "WeightInformation",
     "advise",
     "bounds",
+    "compare",
     "estimate",
     "measure",
+    "mutual_info",
     "nn",
+    "rank",
     "run",
     "weight_information",
 ]
@@ -50,6 +60,8 @@ if TYPE_CHECKING:
     from studyrun import nn
     from studyrun.errors import UsageError
     from studyrun.estimation.estimate import estimate
+    from studyrun.estimation.ranking.rank import mutual_info, rank
+    from studyrun.estimation.ranking.result import Ranking
     from studyrun.estimation.result import Estimate
     from studyrun.estimation.weight_information import WeightInformation, weight_information
     from studyrun.estimators.estimator import Estimator
@@ -58,6 +70,7 @@ if TYPE_CHECKING:
     from studyrun.gap_bounds.result import BoundsResult, BoundsSweep
     from studyrun.gap_bounds.run import bounds
     from studyrun.tuning.advice.advice import Advice, advise
+    from studyrun.tuning.comparison.compare import ComparisonResult, compare
     from studyrun.tuning.measure import Measured, measure
     from studyrun.tuning.result import StudyResult
     from studyrun.tuning.run import run

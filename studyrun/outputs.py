@@ -31,6 +31,13 @@ _SIGNATURES = {
     ".json": (rb'\A\{\s*"format_version": \d+,\s*"(study|learner|results)":',),
     ".parquet": (rb'(?s)PANDAS_ATTRS.{1,4}\{"format_version": \d+\}',),
     ".xz": (rb"(?s)\ASQLite format 3\0.*CREATE TABLE study_user_attributes",),
+    ".csv": (
+        rb"\Aestimator,settings,(error_percent,error_low|other_estimator,other_settings),",
+        rb"\Acolumn,(other,)?information,low,high,p_value,rows,q_value,correlation,empty\b",
+    ),
+    ".tex": (rb"\A% Written by `studyrun \w+`\.",),
+    ".pdf": (rb"/Creator \(studyrun\)",),
+    ".png": (rb"tEXtSoftware\0studyrun",),
     ".toml": (rb"""\A# The guideline ['"].*['"] of ['"].*['"]\.""",),
 }
 

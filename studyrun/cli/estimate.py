@@ -19,23 +19,25 @@ _FLAGS = {
     "`groups`": "--groups",
     "`given`": "--given",
     "`regime`": "--regime",
+    "`seconds`": "--seconds",
 }
 
 
-def _columns(name: str, help: str) -> Any:
+def columns_option(name: str, help: str) -> Any:
+    """Declare an option that takes names or patterns of columns."""
     return typer.Option(name, metavar="COLS", help=help, show_default=False)
 
 
 def estimate(
     file: Annotated[Path, typer.Argument(help="A text, Parquet, Excel or NumPy file.")],
-    x: Annotated[list[str], _columns("--x", "Names or patterns, like 'age,gene_*,!gene_7'.")],
-    y: Annotated[list[str], _columns("--y", "The other side's columns.")],
-    given: Annotated[list[str] | None, _columns("--given", "Estimate I(X;Y|these).")] = None,
+    x: Annotated[list[str], columns_option("--x", "Names or patterns, like 'age,gene_*,!gene_7'.")],
+    y: Annotated[list[str], columns_option("--y", "The other side's columns.")],
+    given: Annotated[list[str] | None, columns_option("--given", "Estimate I(X;Y|these).")] = None,
     groups: Annotated[
-        list[str] | None, _columns("--groups", "Columns that say which rows belong together.")
+        list[str] | None, columns_option("--groups", "Columns that say which rows belong together.")
     ] = None,
     categorical: Annotated[
-        list[str] | None, _columns("--categorical", "Columns whose numbers are only labels.")
+        list[str] | None, columns_option("--categorical", "Columns whose numbers are only labels.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="Of a workbook with several tables.")] = None,
     drop_incomplete: Annotated[
@@ -55,6 +57,9 @@ def estimate(
         Path | None,
         typer.Option(metavar="FILE.html", help="Also draw the estimate against the sample size."),
     ] = None,
+    seconds: Annotated[
+        float | None, typer.Option(help="Stop then with the best estimate so far. auto's is 180.")
+    ] = None,
     seed: int = 0,
     device: Device = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
@@ -70,7 +75,7 @@ def estimate(
     if report:
         check_writable(report, "--report", ".html")
     patterns = {"x": x, "y": y, "given": given} if given else {"x": x, "y": y}
-    with progress("estimating") as on_progress, _naming_flags():
+    with progress("estimating") as on_progress, naming_flags():
         variables = read_variables(
             file,
             *patterns.values(),
@@ -95,9 +100,10 @@ def estimate(
             independent_rows=independent_rows,
             curve=bool(report),
             device=device,
+            seconds=seconds,
             on_progress=on_progress,
         )
-    found = replace(found, warnings=[_with_flags(warning) for warning in found.warnings])
+    found = replace(found, warnings=[with_flags(warning) for warning in found.warnings])
     columns = {side: variable.names for side, variable in sides.items()}
     facts = found.facts(columns) | {"recipe": f"{recipe} ({found.method}), with seed {seed}"}
     if as_json:
@@ -117,15 +123,17 @@ def estimate(
         say(f"Wrote {report}")
 
 
-def _with_flags(message: str) -> str:
+def with_flags(message: str) -> str:
+    """Name the flags in a message, in place of the arguments in Python."""
     for argument, flag in _FLAGS.items():
         message = message.replace(argument, flag)
     return message
 
 
 @contextmanager
-def _naming_flags() -> Iterator[None]:
+def naming_flags() -> Iterator[None]:
+    """Apply `with_flags` to the message of any mistake within a block."""
     try:
         yield
     except UsageError as error:
-        raise UsageError(_with_flags(str(error))) from None
+        raise UsageError(with_flags(str(error))) from None

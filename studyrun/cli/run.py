@@ -1,6 +1,8 @@
 """`studyrun run`."""
 
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -61,7 +63,7 @@ def run(
 
     from studyrun.tuning.run import run as run_study
 
-    try:
+    with ending_on_interrupt():
         result = run_study(
             plan,
             out,
@@ -71,7 +73,14 @@ def run(
             retry_failed=retry_failed,
             wait=wait,
         )
+    print_result(result)
+
+
+@contextmanager
+def ending_on_interrupt() -> Iterator[None]:
+    """End the command on Ctrl-C, with a line that says how to go on."""
+    try:
+        yield
     except KeyboardInterrupt:
         say("Interrupted. Finished trials are kept, and the same command goes on.")
         raise typer.Exit(128 + signal.SIGINT) from None
-    print_result(result)

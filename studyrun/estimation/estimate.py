@@ -1,5 +1,8 @@
 """`studyrun.estimate`: the mutual information in a user's data, with its verdict."""
 
+import math
+import time
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -17,13 +20,16 @@ from studyrun.estimators.devices import on_device
 from studyrun.estimators.estimator import Progress
 from studyrun.estimators.information import Information
 from studyrun.estimators.recipe import AUTO, Recipe
+from studyrun.estimators.time_limit import out_of_time, time_limit
+from studyrun.reporting.console import progress
 from studyrun.seeds import generator
-from studyrun.settings import SEED
+from studyrun.settings import POSITIVE, SEED
 from studyrun.tasks import Need
 from studyrun.tuning.advice.nearest import recipe_for
 
 _CURVE_SHUFFLES = 4  # estimates under the null, at each size
 _CURVE_HALVINGS = 4
+_DEFAULT_SECONDS = {"auto": 180.0, "density": 180.0}  # by method
 
 
 def estimate(
@@ -39,7 +45,8 @@ def estimate(
     independent_rows: bool = False,
     curve: bool = False,
     device: str | None = None,
-    on_progress: Progress = lambda share_done: None,
+    seconds: float | None = None,
+    on_progress: Progress | None = None,
 ) -> Estimate:
     """The mutual information I(x; y), or I(x; y | given), with a 95% interval and a verdict.
 
@@ -57,7 +64,9 @@ def estimate(
         curve: also estimates from ever fewer rows, and from shuffled ones.
         device: where networks train: "cpu", "cuda" or "cuda:N". By default `auto` keeps to the CPU,
             and a neural recipe takes a GPU if there is one.
-        on_progress: gets the share that is done.
+        seconds: after so long, it stops at its next step and returns its best estimate so far.
+            By default 180 for `auto` and `density`, and no limit for other recipes or a `curve`.
+        on_progress: gets the share that is done. By default, long work shows its progress.
 
     Returns:
         The value, its interval, a p-value against independence, a verdict and any warnings.
@@ -72,6 +81,9 @@ def estimate(
         True
     """
     seed, unit = SEED.check("seed", seed), BITS if bits else NATS
+    started = time.monotonic()
+    if seconds is not None and seconds != math.inf:
+        seconds = POSITIVE.check("seconds", seconds)
     asked = Question(
         as_variable(x, "x"),
         as_variable(y, "y"),
@@ -93,35 +105,53 @@ def estimate(
         )
     question, method_notes = for_recipe(question, chosen)
 
+    if seconds is None:
+        seconds = math.inf if curve else _DEFAULT_SECONDS.get(chosen.method, math.inf)
     sizes = [len(question) >> halvings for halvings in range(1 + (_CURVE_HALVINGS if curve else 1))]
     fewest = FEWEST_ROWS * (2 if question.grouping else 1)  # groups fill the folds unevenly
+    fewest = max(fewest, chosen.estimator.fewest_rows(chosen))
     sizes = [rows for rows in sizes if rows >= fewest or rows == len(question)]
     shuffles = _CURVE_SHUFFLES if curve else 0
-    fit = _Fits(chosen, seed, device, sum(sizes) * (1 + shuffles), on_progress)
-    evidence = Evidence(
-        fit(question),
-        _tested(question, seed),
-        sum(widths),
-        bool(question.given),
-        clusters=question.clusters,
-    )
-    if evidence.needs_a_null:
-        evidence = replace(evidence, null=fit(question.under_the_null(generator(seed, "bias"))))
-    found = {len(question): evidence.found}
-    if curve or evidence.may_rise:
-        found |= {rows: fit(question.take(np.arange(rows))) for rows in sizes[1:]}
+    with (
+        nullcontext(on_progress) if on_progress else progress("estimating") as show,
+        time_limit(seconds - (time.monotonic() - started)) as limit,
+    ):
+        fit = _Fits(chosen, seed, device, sum(sizes) * (1 + shuffles), show)
+        test_p_value, whole = _tested(question, seed), fit(question)
+        evidence = Evidence(
+            whole,
+            test_p_value,
+            sum(widths),
+            bool(question.given),
+            clusters=question.clusters,
+            stopped_after=seconds if limit.reached else None,
+        )
+        if evidence.needs_a_null:
+            null = fit(question.under_the_null(generator(seed, "bias")))
+            evidence = replace(evidence, null=null)
+        found = {len(question): whole}
+        for rows in sizes[1:] if curve or evidence.may_rise else ():
+            part = None if out_of_time() else fit(question.take(np.arange(rows)))
+            if part is None or limit.reached:  # one that was cut short would look like a rise
+                evidence = replace(evidence, stopped_after=seconds)
+                break
+            found[rows] = part
         evidence = replace(evidence, half=found.get(len(question) // 2))
 
-    points = []
-    for rows, information in sorted(found.items()):
-        part, rng = question.take(np.arange(rows)), generator(seed, "curve", rows)
-        nulls = [fit(part.under_the_null(rng)).value / unit.nats for _ in range(shuffles)]
-        nats = (information.value, information.low, information.high)
-        if rows == len(question):
-            nats = evidence.estimate
-        value, low, high = (float(amount / unit.nats) for amount in nats)
-        points.append(CurvePoint(rows, value, low, high, nulls))
-    on_progress(1.0)
+        points = []
+        for rows, information in sorted(found.items()):
+            taken, rng = question.take(np.arange(rows)), generator(seed, "curve", rows)
+            nulls = [
+                fit(taken.under_the_null(rng)).value / unit.nats
+                for _ in range(shuffles)
+                if not out_of_time()
+            ]
+            nats = (information.value, information.low, information.high)
+            if rows == len(question):
+                nats = evidence.estimate
+            value, low, high = (float(amount / unit.nats) for amount in nats)
+            points.append(CurvePoint(rows, value, low, high, nulls))
+        show(1.0)
 
     pointwise, shares = np.full(len(asked), np.nan), evidence.found.pointwise / unit.nats
     pointwise[question.origins] = shares + points[-1].value - shares.mean()
@@ -141,6 +171,7 @@ def estimate(
         recipe=chosen.to_dict(),
         curve=points,
         pointwise=pointwise,
+        certified=None if whole.certified is None else whole.certified / unit.nats,
     )
 
 
@@ -175,10 +206,12 @@ class _Fits:
     ) -> None:
         self._recipe, self._seed, self._device = recipe, seed, device
         self._rows, self._done, self._on_progress = rows, 0, on_progress
+        self._shown = 0.0  # the share so far, which never falls back
 
     def __call__(self, question: Question) -> Information:
         def report(share: float) -> None:
-            self._on_progress(min(1.0, (self._done + share * len(question)) / self._rows))
+            self._shown = max(self._shown, (self._done + share * len(question)) / self._rows)
+            self._on_progress(min(1.0, self._shown))
 
         with on_device(self._device):
             found = question.information(self._recipe, self._seed, report)

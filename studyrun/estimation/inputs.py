@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from studyrun.errors import UsageError
 from studyrun.estimation.reading.limits import check_size
-from studyrun.estimation.variables import Variable, checked, require_finite
+from studyrun.estimation.variables import Variable, checked, require_finite, without_identifiers
 
 
 def as_variable(data: Any, side: str) -> Variable:
@@ -21,6 +22,17 @@ def as_variable(data: Any, side: str) -> Variable:
         side: its argument's name, for messages.
     """
     return data if isinstance(data, Variable) else checked(*_read(data, side))
+
+
+def with_empty_cells(data: Any, side: str, identifiers: bool = False) -> Variable:
+    """Like `as_variable`, but allow empty cells, and if so asked columns that identify the rows."""
+    if isinstance(data, Variable):
+        variable, row_names = data, np.arange(len(data))
+    else:
+        variable, row_names = _read(data, side)
+    values = np.where(np.isnan(variable.values), 0, variable.values)
+    require_finite(replace(variable, values=values), row_names)
+    return variable if identifiers else without_identifiers(variable)
 
 
 def as_groups(data: Any) -> Variable:

@@ -100,7 +100,8 @@ class Question:
             found = between(self.x, self.y, on_progress)
             # Not every recipe knows its own ceiling.
             copied = _orders(self.x) & _orders(self.y)
-            return replace(found, high=math.inf, at_ceiling=True) if copied else found
+            unbounded = replace(found, high=math.inf, at_ceiling=True)
+            return unbounded if copied else found
         # The chain rule. The narrower side stands alone, which makes both terms easier.
         alone, joined = sorted([self.y, self.x], key=lambda side: side.width)
         whole = between(joined.beside(self.given), alone, lambda share: on_progress(share / 2))
@@ -114,7 +115,11 @@ def difference(whole: Information, part: Information) -> Information:
     value = whole.value - part.value
     variance = sampling_variance(pointwise) + whole.other_variance() + part.other_variance()
     low, high = normal_interval(value, variance)
-    at_ceiling = whole.at_ceiling or part.at_ceiling
+    at_ceiling = whole.is_unbounded or part.is_unbounded
+    modelled = whole.certified is not None or part.certified is not None
+    if modelled:  # a model's doubt is mostly on one side
+        high = max(high, value + whole.high - whole.value)
+        low = min(low, value - (part.high - part.value)) if math.isfinite(part.high) else low
     return Information(
         value,
         min(low, 0.0) if math.isinf(part.high) else low,
@@ -123,6 +128,7 @@ def difference(whole: Information, part: Information) -> Information:
         whole.method if whole.method == part.method else f"{whole.method}, less {part.method}",
         ceiling=whole.ceiling - part.value,
         at_ceiling=at_ceiling,
+        certified=0.0 if modelled else None,  # a difference of two lower limits is no limit
     )
 
 

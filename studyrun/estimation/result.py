@@ -18,7 +18,9 @@ class Verdict(StrEnum):
     """How far to trust an estimate, the gravest first. Each equals its text as a string."""
 
     INDEPENDENT = "not distinguishable from independence"
+    OUT_OF_TIME = "stopped at the time limit"
     AT_LEAST = "near the ceiling"
+    MODELLED = "rests on a density model"
     RISING = "still rising with the sample size"
     TOO_FEW_ROWS = "too few rows"
     WEAK = "weak, and well measured"
@@ -68,6 +70,8 @@ class Estimate:
         curve: the estimates that were made, by increasing rows.
         pointwise: (rows,), each row's pointwise mutual information, whose mean is `value`. It is
             NaN for a row that was not used.
+        certified: where `value` rests on a density model, a 95% lower limit that holds whether or
+            not the model does. Otherwise None.
 
     Example:
         >>> found = studyrun.estimate(x, y)
@@ -88,12 +92,15 @@ class Estimate:
     recipe: dict[str, Any]
     curve: list[CurvePoint]
     pointwise: Array = field(compare=False)
+    certified: float | None = None
 
     @property
     def amount(self) -> str:
         """The value and its interval as text, to the digits that the interval supports."""
         if math.isinf(self.high):
-            return f"at least {format_number(max(self.low, 0.0))} {self.unit}"
+            least = f"at least {format_number(max(self.low, 0.0))} {self.unit}"
+            modelled = f" (a density model gives {format_number(self.value)})"
+            return least if self.certified is None else least + modelled
         width = self.high - self.low
         decimals = min(6, max(1, 1 - math.floor(math.log10(width)))) if width > 0 else 3
         value, low, high = (

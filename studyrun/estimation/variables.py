@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,11 @@ class Variable:
         """Return a copy that has only the rows with these indices, in that order."""
         return replace(self, values=self.values[rows])
 
+    def only(self, chosen: NDArray[np.bool]) -> Variable:
+        """Return a copy that has only the columns that are marked."""
+        nominal, names = tuple(compress(self.nominal, chosen)), tuple(compress(self.names, chosen))
+        return replace(self, values=self.values[:, chosen], nominal=nominal, names=names)
+
     def beside(self, other: Variable) -> Variable:
         """Return a variable with this one's columns, followed by those of `other`."""
         values = np.hstack([self.values, other.values])
@@ -55,8 +60,14 @@ def checked(variable: Variable, row_names: NDArray[Any], if_empty: str = _IF_EMP
         if_empty: the remedy to name for an empty cell.
     """
     require_finite(variable, row_names, if_empty)
+    return without_identifiers(variable)
+
+
+def without_identifiers(variable: Variable) -> Variable:
+    """Refuse a column that identifies the rows, and return the variable with any notes."""
     columns = zip(variable.names, variable.nominal, variable.values.T, strict=True)
-    notes = [note for column in columns for note in _identifier_notes(*column)]
+    filled = ((name, nominal, column[~np.isnan(column)]) for name, nominal, column in columns)
+    notes = [note for column in filled for note in _identifier_notes(*column)]
     return replace(variable, notes=(*variable.notes, *notes))
 
 

@@ -25,6 +25,8 @@ _NOTABLE_RISE = 0.03  # of the value, from half of the rows to all
 _WIDEST_HALF_WIDTH = 0.25  # of the value
 _NARROW = 0.05  # nats: an interval this narrow measures a weak dependence well
 _ROWS_A_COLUMN = 10
+# If the shortfall goes as rows^(−1/3), all later doublings add about four times the last rise.
+_RISES_TO_COME = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Evidence:
     half: Information | None = None  # from the first half of the same rows
     null: Information | None = None  # from shuffled rows, where `needs_a_null`
     clusters: Rows | None = None  # each row's group, if rows depend on others
+    stopped_after: float | None = None  # seconds, if the time limit cut the estimate short
 
     @property
     def p_value(self) -> float:
@@ -81,27 +84,49 @@ class Evidence:
             value = max(value, least)
         # An estimate under the least that is possible is short by at least the difference.
         high += max(0.0, least - self.found.value)
-        return value, low, math.inf if self.found.at_ceiling else high
+        if self.rising and self.half:
+            high += _RISES_TO_COME * (self.found.value - self.half.value)
+        return value, low, math.inf if self.found.is_unbounded or self.stopped_after else high
+
+    @property
+    def rising(self) -> bool:
+        """Whether all of the rows show clearly more than half of them."""
+        return bool(not self._crowded and self.may_rise and self.half and self._rising(self.half))
+
+    @property
+    def _crowded(self) -> bool:
+        return len(self.found.pointwise) < _ROWS_A_COLUMN * self.columns
 
     def verdicts(self, unit: Unit) -> Iterator[tuple[Verdict, str]]:
         """Yield each verdict that applies, the gravest first, with its reason worded in `unit`."""
         (value, low, high), rows = self.estimate, len(self.found.pointwise)
-        crowded = rows < _ROWS_A_COLUMN * self.columns
-        rising = not crowded and self.may_rise and self.half and self._rising(self.half)
+        crowded, rising, certified = self._crowded, self.rising, self.found.certified
         if not self.dependent:
             yield Verdict.INDEPENDENT, self._like_the_null(unit)
-        elif self.found.at_ceiling:
+        if self.stopped_after:
+            yield (
+                Verdict.OUT_OF_TIME,
+                f"Stopped at the time limit of {self.stopped_after:g} s: this is the best estimate "
+                "so far, and has no upper limit. Raise `seconds` to finish it.",
+            )
+        if self.dependent and self.found.is_unbounded:
             yield (
                 Verdict.AT_LEAST,
                 f"Near the ceiling: the information is at least {unit.amount(low)}, "
                 "and may be far more or infinite. Rows this few cannot show much more. "
                 "One side may be a function of the other.",
             )
+        elif self.dependent and certified is not None:
+            yield (
+                Verdict.MODELLED,
+                f"Rests on a density model: the value and its interval are only as good as that "
+                f"model ({self.found.method}). The rows alone certify {unit.amount(certified)}.",
+            )
         elif rising and self.half:
             yield (
                 Verdict.RISING,
                 f"Still rising with the sample size: half of the rows give "
-                f"{unit.amount(self.half.value)}. The truth may well be above the interval.",
+                f"{unit.amount(self.half.value)}. The upper limit allows for more such rises.",
             )
         if crowded:
             yield (

@@ -60,19 +60,22 @@ class Ksg(Estimator):
     def estimate(
         self, sample: Sample, recipe: Recipe, seed: int, on_progress: Progress
     ) -> Information:
-        from scipy.special import digamma
-
-        rng, neighbours = generator(seed, "ties"), recipe.neighbours
-        x, y = (
-            standardise(side.astype(float)) + rng.normal(0, _TIE_BREAKING, side.shape)
-            for side in sample.numeric()
-        )
-        count = _counts_by_tree if x.shape[1] + y.shape[1] <= _TREE_COLUMNS else _counts_by_blocks
-        constant = digamma(neighbours) + digamma(len(x))
-        return Information.of_rows(constant - digamma(count(x, y, neighbours)).sum(0), "ksg")
+        x, y = (standardise(side.astype(float)) for side in sample.numeric())
+        pointwise = ksg_pointwise(x, y, recipe.neighbours, generator(seed, "ties"))
+        return Information.of_rows(pointwise, "ksg")
 
     def fewest_rows(self, recipe: Recipe) -> int:
         return int(recipe.neighbours) + 1
+
+
+def ksg_pointwise(x: Array, y: Array, neighbours: int, rng: np.random.Generator) -> Array:
+    """Return each row's term of KSG's estimate, for (rows, columns) sides of a scale near 1."""
+    from scipy.special import digamma
+
+    x, y = (side + rng.normal(0, _TIE_BREAKING, side.shape) for side in (x, y))
+    count = _counts_by_tree if x.shape[1] + y.shape[1] <= _TREE_COLUMNS else _counts_by_blocks
+    constant = digamma(neighbours) + digamma(len(x))
+    return np.asarray(constant - digamma(count(x, y, neighbours)).sum(0))
 
 
 def _counts_by_tree(x: Array, y: Array, neighbours: int) -> Array:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Directions with less than this share of the largest variance only repeat other columns.
 _NEGLIGIBLE = 1e-12
 LARGEST_CORRELATION = 1 - 1e-9
+_SIGMAS = 3  # of a clear difference
 
 
 class Canonical(NamedTuple):
@@ -72,6 +73,12 @@ class Canonical(NamedTuple):
             return math.inf
         freedom = self.rows - 1 - torch.arange(y_rank, dtype=torch.float64)
         return 0.5 * float(((freedom / 2).digamma() - ((freedom - x_rank) / 2).digamma()).sum())
+
+    def exceeds(self, part: Canonical) -> bool:
+        """Whether it shows clearly more information than a fit to part of the same columns."""
+        by_chance = max(0.0, self.overfit - part.overfit)
+        spread = math.sqrt(by_chance / self.rows)
+        return self.information - part.information > by_chance + _SIGMAS * spread
 
     def variates(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """Project x and y onto their canonical axes. Each result is (..., rows, axes)."""

@@ -25,7 +25,7 @@ class Information:
     """
 
     value: float  # raw: it may be a little under 0
-    low: float  # the ends of a 95% interval. At the ceiling, `high` is infinite
+    low: float  # the ends of a 95% interval. `high` is infinite if the rows set no limit
     high: float
     pointwise: Array  # each row's share, in the order given. Their mean is `value`
     method: str
@@ -36,6 +36,13 @@ class Information:
     scores: dict[str, float] = field(default_factory=dict)  # each candidate's held-out bound
     parametric: bool = False  # by a few parameters, so more rows would not find it more
     reaches_entropy: bool = False  # the interval holds a side's entropy, so nothing lies above it
+    # Where the value rests on a density model: a 95% lower limit that holds with no model.
+    certified: float | None = None
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether it is at the ceiling, with no model to say how far past it the truth may lie."""
+        return self.at_ceiling and (self.certified is None or math.isinf(self.high))
 
     @classmethod
     def of_rows(cls, pointwise: Array, method: str) -> "Information":
@@ -90,6 +97,10 @@ class Information:
             reaches_entropy=self.reaches_entropy or self.high >= min(entropy.value, entropy.high),
         )
 
+    def reordered(self, rows: NDArray[np.integer]) -> "Information":
+        """With the rows' shares in the order of these row numbers."""
+        return replace(self, pointwise=self.pointwise[rows])
+
     def other_variance(self, ddof: int = 0) -> float:
         """What its interval allows for besides the luck of its rows."""
         variance = ((self.value - self.low) / Z_95) ** 2
@@ -142,3 +153,13 @@ def normal_interval(value: float, variance: float) -> tuple[float, float]:
     """The 95% interval of a normal estimate with that variance."""
     half_width = Z_95 * math.sqrt(variance)
     return value - half_width, value + half_width
+
+
+def upper_limit(value: float, variance: float, rows: int) -> float:
+    """The upper end of a 95% interval, with the variance that the limit itself would have.
+
+    That is as in Wilson's interval for a share. Near independence Var(PMI) is twice the
+    information, so a low estimate has a low variance too.
+    """
+    shift = Z_95**2 / rows
+    return value + shift + math.hypot(shift, Z_95 * math.sqrt(variance))

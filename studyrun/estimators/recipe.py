@@ -8,6 +8,7 @@ from typing import Any
 from studyrun.errors import UsageError, located, unknown
 from studyrun.estimators.auto.estimator import Auto
 from studyrun.estimators.baselines import GaussianFormula, Ksg
+from studyrun.estimators.density.estimator import Density
 from studyrun.estimators.estimator import Estimator, Layout, Progress, Sample
 from studyrun.estimators.function import as_estimator
 from studyrun.estimators.information import Information
@@ -24,7 +25,13 @@ from studyrun.tasks.given import Given, GivenLearner
 ESTIMATORS: Registry[Estimator] = Registry(
     "method",
     Estimator,
-    {"neural": Neural(), "auto": Auto(), "ksg": Ksg(), "cca": GaussianFormula()},
+    {
+        "neural": Neural(),
+        "auto": Auto(),
+        "ksg": Ksg(),
+        "cca": GaussianFormula(),
+        "density": Density(),
+    },
     adapt=as_estimator,
 )
 METHOD = Knob("method", "neural", parts=ESTIMATORS)
@@ -282,6 +289,7 @@ RECIPES = {
     "demine": Recipe(protocol="split"),
     AUTO: _AUTO,
     "auto-quick": _AUTO.replace(skip="networks", components=8),
+    "density": Recipe(method="density"),
     **{name: Recipe(method=name) for name in PLAIN_METHODS},
     **{name: Recipe(variant=name) for name in VARIANTS},
 }

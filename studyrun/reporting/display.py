@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from studyrun.reporting.blocks import Callout, Table
 from studyrun.reporting.html_page import html_fragment
 
-# The blocks that plain text can show. A table among them must be `labelled`.
+# The blocks that plain text can show.
 Summary = list[str | Callout | Table]
 
 _WIDEST_LINE = 100
@@ -38,6 +38,13 @@ def _lines(block: str | Callout | Table) -> Iterator[str]:
         case Callout(title, text, notes):
             yield from ("", title, _wrapped(text, "  "))
             yield from (_wrapped(note, "  - ") for note in notes)
+        case Table(columns=[_, *_] as columns, rows=rows, text_columns=text_columns):
+            widths = [max(map(len, column)) for column in zip(columns, *rows, strict=True)]
+            yield ""
+            for row in columns, *rows:
+                sides = ("<" if place in text_columns else ">" for place in range(len(row)))
+                yield "  ".join(map("{:{}{}}".format, row, sides, widths, strict=True))
+            yield from ("", _wrapped(block.caption, ""))
         case Table(rows=rows):
             width = 2 + max(len(label) for label, _ in rows)
             yield from (_wrapped(text, label.ljust(width)) for label, text in rows)

@@ -22,6 +22,13 @@ PAGE_INCHES = 9.6
 _LONGEST_BAR = 100  # as a factor, on a log scale. A longer one would flatten all the others
 _MOST_DRAWN_MARKS = 500  # more are drawn as one image, since each takes about 100 bytes of SVG
 _ARROWS = {"x": "34", "y": "12"}  # Matplotlib's thin arrows towards less, and towards more
+_PNG_DOTS = 200  # an inch
+# With no date, the same record gives the same bytes. The name marks a file as safe to replace.
+_METADATA: dict[str, dict[str, str | None]] = {
+    "svg": {"Date": None, "Creator": "studyrun"},
+    "pdf": {"CreationDate": None, "Creator": "studyrun"},
+    "png": {"Software": "studyrun"},
+}
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9.5,
@@ -35,6 +42,7 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.3,
     "lines.markersize": 4.5,
     "svg.fonttype": "none",  # text stays text: smaller, and it can be searched
+    "pdf.fonttype": 42,  # TrueType, since publishers refuse Type 3
     "svg.hashsalt": "studyrun",  # the same record gives the same bytes
     "text.parse_math": False,  # a dollar sign in a user's name is a dollar sign
 }
@@ -61,8 +69,21 @@ def figure(
     Example:
         >>> picture = figure(lambda panels: panels[0].plot([1, 2], [4, 2]), "The error falls.")
     """
+    files = figure_files(draw, ["svg"], panels, columns, row_inches, **sharing)
+    return Picture(files["svg"], caption)
+
+
+def figure_files(
+    draw: Callable[[list[Axes]], None],
+    formats: Sequence[str],
+    panels: int = 1,
+    columns: int | None = None,
+    row_inches: float = 3.0,
+    **sharing: Any,
+) -> dict[str, bytes]:
+    """Draw a figure as `figure` does, and return it in each of "svg", "pdf" and "png" asked for."""
     columns = columns or panels
-    rows = -(-panels // columns)
+    rows, files = -(-panels // columns), {}
     with mpl.rc_context(_STYLE):
         figure = Figure((PAGE_INCHES, rows * row_inches + 0.4), layout="constrained")
         axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
@@ -79,9 +100,11 @@ def figure(
         if legend:
             across = len(legend) if sum(len(label) + 8 for label in legend) < 130 else 4
             figure.legend(legend.values(), legend, loc="outside lower center", ncols=across)
-        svg = io.BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": "studyrun"})
-    return Picture(svg.getvalue(), caption)
+        for kind in formats:
+            content, dots = io.BytesIO(), _PNG_DOTS if kind == "png" else "figure"
+            figure.savefig(content, format=kind, metadata=_METADATA[kind], dpi=dots)
+            files[kind] = content.getvalue()
+    return files
 
 
 def series(index: int) -> dict[str, Any]:

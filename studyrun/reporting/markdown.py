@@ -20,6 +20,7 @@ from studyrun.reporting.blocks import (
 )
 
 README = "README.md"
+MARK = "<!-- Written by `studyrun {}`. -->"  # by which a file is known to be safe to replace
 
 
 def markdown_files(page: Page, command: str, figure_name: str) -> dict[str, bytes]:
@@ -37,7 +38,7 @@ def markdown_files(page: Page, command: str, figure_name: str) -> dict[str, byte
         files[name := figure_name.format(len(files) + 1)] = svg
         return name
 
-    parts = [f"# {escaped(page.title)}", f"<!-- Written by `studyrun {command}`. -->"]
+    parts = [f"# {escaped(page.title)}", MARK.format(command)]
     parts += [_block(block, store) for block in page.lead]
     for section in page.sections:
         parts += [f"## {escaped(section.title)}", *(_block(b, store) for b in section.blocks)]
@@ -72,16 +73,21 @@ def _block(block: Block, store: Callable[[bytes], str]) -> str:
             return _paragraphs(lead + escaped(text), _block(Bullets(notes), store))
         case Picture(svg, caption):
             return _paragraphs(f"![{escaped(caption)}]({store(svg)})", escaped(caption))
-        case Table(columns, rows, caption, text_columns):
-            names = columns or [""] * len(rows[0])
-            rule = "".join("|---" if i in text_columns else "|---:" for i in range(len(names)))
-            lines = "\n".join([_row(names), f"{rule}|", *map(_row, rows)])
-            return _folded(block.folded, _paragraphs(lines, escaped(caption)))
+        case Table():
+            return _folded(block.folded, markdown_table(block))
         case Code(text, folded, language):
             fence = "```" + max(re.findall("`+", text), key=len, default="")
             return _folded(folded, f"{fence}{language}\n{text.rstrip()}\n{fence}")
         case _:
             return escaped(block)
+
+
+def markdown_table(table: Table) -> str:
+    """Render a table, and then its caption."""
+    names = table.columns or [""] * len(table.rows[0])
+    rule = "".join("|---" if i in table.text_columns else "|---:" for i in range(len(names)))
+    lines = "\n".join([_row(names), f"{rule}|", *map(_row, table.rows)])
+    return _paragraphs(lines, escaped(table.caption))
 
 
 def _row(cells: Sequence[str]) -> str:

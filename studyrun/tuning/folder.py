@@ -11,6 +11,9 @@ GUIDELINES = "guidelines.json"
 REPLICATES = "replicates.parquet"
 FIGURE = "figure-{}.svg"  # of a published page, numbered from 1
 VIEWS = (REPORT, GUIDELINES, REPLICATES)
+# The further views of a study that compares estimators, by kind.
+COMPARISON = {kind: f"comparison.{kind}" for kind in ("csv", "md", "tex", "pdf", "png")}
+COMPARISON["ratios"] = "ratios.csv"
 
 
 def require_record(folder: Path) -> None:

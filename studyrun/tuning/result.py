@@ -54,6 +54,12 @@ class StudyResult(Displayed):
         blocks: Summary = []
         for regime in self.findings.regimes:
             blocks += regime.guideline.summary() if regime.guideline else [regime.conclusion]
+        if comparison := self.findings.comparison:
+            from studyrun.tuning.comparison import report  # it loads matplotlib
+
+            if comparison.scores:
+                blocks += [report.conclusion(comparison), report.score_table(comparison)]
+            blocks += comparison.missing
         blocks += [grid.progress for grid in self.findings.grids]
         if failures := self.findings.failures:
             blocks.append(f"{counted(len(failures), 'trial')} failed. The report has the causes.")

@@ -60,7 +60,7 @@ def run(
     plan = study if isinstance(study, Study) else load_study(study)
     # Before any folder is made, so that a bad option leaves none behind.
     plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
-    with results_folder(out, plan.name, VIEWS) as folder, plan.code.importable():
+    with results_folder(out, plan.name, plan.views) as folder, plan.code.importable():
         plan = _as_in(folder, plan).with_budget(trials=trials, minutes=minutes).thinned(replicates)
         record = Record.of(plan, folder)
         if retry_failed:

@@ -6,7 +6,7 @@ from pathlib import Path
 from studyrun.errors import require
 from studyrun.remote import Submission
 from studyrun.runtime.upload import within
-from studyrun.tuning.folder import DATABASE, VIEWS
+from studyrun.tuning.folder import DATABASE
 from studyrun.tuning.plan.study import Study
 
 
@@ -19,4 +19,4 @@ def submission(study: Study, flags: Sequence[str]) -> Submission:
     # A file with no suffix would be taken for the name of a shipped study.
     files = {f"{study.name}.toml": study.path, **within(study.path.parent, study.files)}
     arguments = ["run", f"./{study.name}.toml", *flags]
-    return Submission(study.name, arguments, files, study.digest(), DATABASE, VIEWS)
+    return Submission(study.name, arguments, files, study.digest(), DATABASE, study.views)

@@ -16,6 +16,7 @@ Stage = Literal["search", "confirmation", "path", "budget", "sweep", "variant sw
 SWEEP_STAGES = ("sweep", "variant sweep")
 BASELINES = (PAPER, HONEST_PAPER)
 COMPARISONS = (*PLAIN_METHODS, *BASELINES)  # confirmed beside the finalists, in this order
+TUNED, UNTUNED = "tuned", "untuned"  # the recipes of an estimator in a `[comparison]`
 
 
 @dataclass(frozen=True)

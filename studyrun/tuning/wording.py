@@ -150,6 +150,14 @@ def describe_error(nmse: float) -> str:
     return f"{format_number(100 * math.sqrt(nmse))}%"
 
 
+def error_with_interval(nmse: Interval) -> str:
+    """Format an nMSE and its interval as a root-mean-square error, such as "25% (21–30%)"."""
+    error = as_percent(nmse)
+    if math.isnan(error.low):
+        return describe_error(nmse.value)
+    return f"{describe_error(nmse.value)} ({format_number(error.low)}–{format_number(error.high)}%)"
+
+
 def describe_recipe(
     recipe: Mapping[str, Any], samples: int | None = None, whole: bool = False
 ) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from studyrun.errors import UsageError, located
+from studyrun.errors import UsageError, located, require
 from studyrun.estimation.reading.cells import encode
 from studyrun.estimation.reading.patterns import Patterns, named, select, split
 from studyrun.estimation.reading.tables import read_table
@@ -71,6 +71,26 @@ def read_variables(
         if grouping:
             require_finite(variables[-1], row_names, _IF_EMPTY)
         return variables
+
+
+def read_for_ranking(
+    path: Path | str,
+    columns: Patterns,
+    target: str | None,
+    categorical: Patterns,
+    sheet: str | None,
+) -> tuple[Variable, Variable | None]:
+    """Read the columns to rank, less any `target`, and that target. Empty cells are NaN."""
+    table = read_table(path, sheet, lambda names: select(names, categorical) if categorical else [])
+    with located(str(path)):
+        names, mark = list(table.columns), table.attrs.get("decimal_mark", ".")
+        labels = select(names, categorical) if categorical else []
+        targets = [] if target is None else select(names, [target])
+        ranked = table[[name for name in select(names, columns) if name not in targets]]
+        require(ranked.shape[1] > 0, "--columns", "at least one besides the target", columns)
+        _refuse_counters(ranked, named(names, columns))
+        x = encode(ranked, labels, mark, _IF_LABELS)
+        return x, encode(table[targets], labels, mark, _IF_LABELS) if targets else None
 
 
 def _complete_rows(variables: list[Variable], row_names: Rows) -> tuple[list[Variable], Rows]:

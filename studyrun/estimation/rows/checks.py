@@ -9,7 +9,7 @@ from studyrun.estimation.question import Question
 from studyrun.estimation.rows.dependence import FEWEST_STRIDES, row_dependence
 from studyrun.estimation.rows.grouping import blocks, in_groups, named_groups
 from studyrun.estimation.rows.repeats import repeats
-from studyrun.estimation.variables import Variable
+from studyrun.estimation.variables import Rows, Variable
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
 from studyrun.estimators.recipe import Recipe
 from studyrun.reporting.numbers import listing
@@ -44,6 +44,25 @@ def with_rows_checked(
     question, of_copies = _without_copies(question)
     question, of_series = _in_blocks(question)
     return question, of_copies + of_series
+
+
+def unrelated_rows(question: Question) -> tuple[Rows, list[str]]:
+    """Return the numbers of rows that are fresh draws, in order, and notes on any left out."""
+    rows = np.arange(len(question))
+    question, notes = _without_copies(replace(question, origins=rows))
+    assert question.origins is not None
+    found = row_dependence(question.x, question.y, None)
+    if found.interleaved or found.stride > 1:
+        grouping = _in_blocks(question)[0].grouping
+        assert grouping
+        question = question.take(np.flatnonzero(grouping.spaced))
+        notes.append(
+            f"The rows depend on each other, as in a time series or a panel. Only "
+            f"{len(question):,} nearly unrelated ones were used. If they were only sorted, pass "
+            "`independent_rows=True`."
+        )
+    assert question.origins is not None
+    return np.sort(question.origins), notes
 
 
 def for_recipe(question: Question, recipe: Recipe) -> tuple[Question, list[str]]:

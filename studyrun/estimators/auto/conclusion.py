@@ -8,7 +8,7 @@ import torch
 from studyrun.estimators.auto.elliptical import STUDENT
 from studyrun.estimators.auto.negatives import NegativeSampler
 from studyrun.estimators.auto.selection import ModelSelection
-from studyrun.estimators.information import NEAR_CEILING, Z_95, Information, normal_interval
+from studyrun.estimators.information import NEAR_CEILING, Information, normal_interval, upper_limit
 
 # Standard errors, in units of what was added to the held-out bound. That step may be wrong either
 # way. Above it lies also what the critic cannot express, which grows with what it has to learn.
@@ -55,7 +55,7 @@ def conclude(selection: ModelSelection, sampler: NegativeSampler) -> Information
     noise = (float(pointwise.var()) + fmean(overfits)) / folds.rows
     added = sum(corrections) / folds.count
     low, _ = normal_interval(value, noise + (_DOUBT_BELOW * added) ** 2)
-    high = _upper_limit(value, noise + (_DOUBT_ABOVE * added) ** 2, folds.rows)
+    high = upper_limit(value, noise + (_DOUBT_ABOVE * added) ** 2, folds.rows)
     if not all(formulas.values()):
         # A critic shrinks to nothing a correlation that chance alone could give.
         high += sum(map(math.sqrt, selection.columns)) ** 2 / (2 * folds.fitted)
@@ -81,12 +81,3 @@ def conclude(selection: ModelSelection, sampler: NegativeSampler) -> Information
         selection.scores,
         parametric=all(formula or name.startswith(STUDENT) for name, formula in formulas.items()),
     )
-
-
-def _upper_limit(value: float, variance: float, rows: int) -> float:
-    """With the variance that the limit itself would have, as in Wilson's interval for a share.
-
-    Near independence Var(PMI) is twice the information, so a low estimate has a low variance too.
-    """
-    shift = Z_95**2 / rows
-    return value + shift + math.hypot(shift, Z_95 * math.sqrt(variance))

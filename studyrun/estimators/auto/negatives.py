@@ -42,7 +42,7 @@ class NegativeSampler(Protocol):
 
 def _negatives(selection: ModelSelection, affordable: float) -> int:
     """Enough that they add little to the error. What they add grows as e^2I."""
-    wanted = _NEGATIVES_AT_INDEPENDENCE * math.exp(2 * max(selection.scores.values()))
+    wanted = _NEGATIVES_AT_INDEPENDENCE * math.exp(2 * selection.best_bound)
     return int(np.clip(min(wanted, affordable), _FEWEST_NEGATIVES, _MOST_NEGATIVES))
 
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from studyrun.errors import require
+from studyrun.estimators.auto.candidates import Candidates
 from studyrun.estimators.auto.conclusion import conclude
 from studyrun.estimators.auto.folds import Folds
 from studyrun.estimators.auto.local import with_codes_as_labels
 from studyrun.estimators.auto.negatives import OtherMasks, OtherRows
-from studyrun.estimators.auto.selection import select_model
+from studyrun.estimators.auto.past_the_ceiling import DensityModel
 from studyrun.estimators.auto.sides import Flags, Side
 from studyrun.estimators.auto.table import as_lookup
 from studyrun.estimators.information import Information
@@ -74,11 +74,15 @@ def auto(
         of_x = with_codes_as_labels(of_x, of_y, folds.fitted)
         of_y = with_codes_as_labels(of_y, of_x, folds.fitted)
     points = x[order].reshape(len(x), -1, point_columns) if point_columns else None
-    selection = select_model(of_x, of_y, folds, knobs, seed, on_progress, points)
-    found = conclude(selection, OtherRows(selection, seed))
+    candidates = Candidates(of_x, of_y, folds, knobs, seed, on_progress)
+    model = DensityModel(candidates, knobs, seed, on_progress)
+    candidates.add_flexible(points, enough=model.is_decisive)
+    if model.is_decisive():
+        return model.estimate().reordered(order.argsort())
+    found = model.or_critics(conclude(candidates.selection, OtherRows(candidates.selection, seed)))
     if groups is None:
         found = as_lookup(as_lookup(found, of_x, of_y), of_y, of_x)
-    return _as_given(found, order)
+    return found.reordered(order.argsort())
 
 
 @torch_defaults()
@@ -105,8 +109,10 @@ def auto_selection(
     order = _shuffled(of_x, of_w, seed)
     of_x, of_w = of_x.reordered(np.r_[order, rows + order]), of_w.reordered(order)
     as_sets = np.concatenate([selected[order], ghost[order]]) if sets else None
-    selection = select_model(of_x, of_w, Folds(knobs.folds, rows), knobs, seed, points=as_sets)
-    return _as_given(conclude(selection, OtherMasks(selection, points, features, seed)), order)
+    candidates = Candidates(of_x, of_w, Folds(knobs.folds, rows), knobs, seed, lambda share: None)
+    candidates.add_flexible(as_sets)
+    masks = OtherMasks(candidates.selection, points, features, seed)
+    return conclude(candidates.selection, masks).reordered(order.argsort())
 
 
 def _require_rows(rows: int, knobs: Recipe) -> None:
@@ -122,7 +128,3 @@ def _shuffled(x: Side, y: Side, seed: int) -> NDArray[np.integer]:
         weight * column.astype(np.uint64) for weight, column in zip(weights, ranks.T, strict=True)
     )
     return generator(seed, "order").permutation(np.argsort(keys))
-
-
-def _as_given(found: Information, order: NDArray[np.integer]) -> Information:
-    return replace(found, pointwise=found.pointwise[np.argsort(order)])

@@ -1,7 +1,5 @@
 """Finds the few columns that plainly depend on the other side, among many that may not."""
 
-import math
-
 import numpy as np
 import torch
 from scipy import special
@@ -13,7 +11,6 @@ from studyrun.estimators.canonical import Canonical
 # All chosen by trial.
 _WAVES = 6  # cosines of a column's ranks
 _FALSE_ALARMS = 1e-4  # so rare that using every row here flatters no held-out score
-_SIGMAS = 3
 _MOST_PAIRS = 300_000
 
 
@@ -37,9 +34,7 @@ def screened(x: Side, y: Side, rows: int) -> tuple[Side, Side] | None:
     few = x.only(kept[0]), y.only(kept[1])
     # Many weak relations can add up to much, though no pair of columns shows one.
     whole, part = (Canonical.of(u.scores[:rows], v.scores[:rows]) for u, v in ((x, y), few))
-    by_chance = max(0.0, whole.overfit - part.overfit)
-    spread = math.sqrt(by_chance / rows)
-    return None if whole.information - part.information > by_chance + _SIGMAS * spread else few
+    return None if whole.exceeds(part) else few
 
 
 def _basis(side: Side, rows: int) -> Tensor:

@@ -1,39 +1,18 @@
-"""Fits the candidates, simplest first, and picks among them on held-out rows."""
-
-from __future__ import annotations
+"""Scores the candidates on held-out rows, and picks among them."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import chain, compress
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import compress
 
 import torch
 from torch import Tensor
 
-from studyrun.estimators.auto.curves import curves, surface
-from studyrun.estimators.auto.elliptical import gaussian, students
-from studyrun.estimators.auto.folds import Candidate, Folds, blend, contrasts
-from studyrun.estimators.auto.local import shown_by_neighbours
-from studyrun.estimators.auto.mixtures import mixtures
-from studyrun.estimators.auto.neighbours import neighbours
-from studyrun.estimators.auto.network import network
-from studyrun.estimators.auto.screening import screened
-from studyrun.estimators.auto.sets import set_networks
-from studyrun.estimators.auto.sides import VIEWS, Side
-from studyrun.estimators.auto.table import table
+from studyrun.estimators.auto.folds import Candidate, Folds, contrasts
 from studyrun.estimators.information import sampling_variance
-from studyrun.seeds import generator
-from studyrun.tasks.base import Array
+from studyrun.estimators.time_limit import out_of_time
 
-if TYPE_CHECKING:
-    from studyrun.estimators.recipe import Recipe
-
-# All chosen by trial. A held-out y meets this many values of x, and so many for each e^I.
-_FEWEST_VALUES, _MOST_VALUES, _VALUES_A_LEVEL = 200, 2000, 20
-_MOST_STUDENT_COLUMNS = 256
-_FEW_POINTS = 5  # in a larger set, flexible candidates that read its order only cost time
-_SLACK = 0.001  # nats: a ladder may be flat for its first rungs, and rise later
+_SLACK = 0.001  # nats, chosen by trial: a ladder may be flat for its first rungs, and rise later
 
 
 @dataclass
@@ -79,7 +58,7 @@ class ModelSelection:
         for candidate in ladder:
             score = self.add(candidate, note)
             best, behind = max(best, score), 0 if score > best - _SLACK else behind + 1
-            if behind == setbacks:
+            if behind == setbacks or out_of_time():
                 break
         return best
 
@@ -130,6 +109,17 @@ class ModelSelection:
         }
 
     @property
+    def best_bound(self) -> float:
+        """The highest held-out bound, in nats."""
+        return max(self.scores.values())
+
+    @property
+    def saturated_share(self) -> float:
+        """The share of rows that the best candidate puts within a nat of their ceiling."""
+        bounds = self.bounds[self.leaders()[0]]
+        return float((bounds > math.log(min(self.size, bounds.shape[1])) - 1).double().mean())
+
+    @property
     def log_evidence(self) -> float:
         """Log e-value against independence. It needs independent rows.
 
@@ -139,96 +129,3 @@ class ModelSelection:
             return -math.inf
         sums = torch.stack(self.bounds).sum(2).flatten()
         return float(sums.logsumexp(0)) - math.log(len(sums))
-
-
-class _Columns(NamedTuple):
-    """All of the columns, or those that screening kept."""
-
-    x: Side
-    y: Side
-    note: str = ""
-
-
-def select_model(
-    x: Side,
-    y: Side,
-    folds: Folds,
-    knobs: Recipe,
-    seed: int,
-    on_progress: Callable[[float], object] = lambda share_done: None,
-    points: Array | None = None,
-) -> ModelSelection:
-    """Fits and scores each candidate that may suit the data.
-
-    Args:
-        x, y: the sides, with their rows in the order that `folds` needs.
-        folds: which rows each critic learns from.
-        knobs: a recipe whose method is `auto`.
-        seed: of the mixtures' and the networks' starting points.
-        on_progress: gets the share that is done.
-        points: x as (rows, points, columns), if critics are to read it as a set of points.
-    """
-    pilot = ModelSelection(folds, knobs.margin, _FEWEST_VALUES).add(gaussian(x, y, VIEWS[0], folds))
-    # With too few negatives for the information, every good candidate would tie at the ceiling.
-    size = min(max(_FEWEST_VALUES, round(_VALUES_A_LEVEL * math.exp(pilot))), _MOST_VALUES)
-    selection = ModelSelection(folds, knobs.margin, size)
-    choices = [_Columns(x, y)]
-    if few := screened(x, y, folds.fitted):
-        choices.append(_Columns(*few, ", screened"))
-
-    starts = [_simple(selection, columns) for columns in choices]
-    simple = len(selection.candidates)
-    on_progress(0.1)
-    if points is not None:
-        for candidate in set_networks(points, y, folds, knobs, seed):
-            selection.add(candidate)
-        if points.shape[1] > _FEW_POINTS:
-            return selection
-    reached = [
-        _flexible(selection, columns, start, knobs, seed)
-        for columns, start in zip(choices, starts, strict=True)
-    ]
-    if len(x.values) == len(y.values):  # these cannot score an x whose points are masked
-        for candidate in chain(curves(x, y, folds), neighbours(x, y, folds)):
-            selection.add(candidate)
-        for source, target in ((x, y), (y, x)) if folds.groups is None else ():
-            shown = shown_by_neighbours(source, target, folds.fitted)
-            selection.least = max(selection.least, shown)
-            if shown > max(0.0, *selection.scores.values()):
-                selection.add(surface(source, target, x, folds))
-    on_progress(0.6)
-    # More effort only where the simple candidates have been shown to miss something.
-    if selection.choice() >= simple and not knobs.skip:
-        (_, view), (x, y, note) = max(zip(reached, choices, strict=True), key=lambda pair: pair[0])
-        selection.add(network(x, y, view, "relu", folds, knobs, seed), note)
-        leaders = [selection.candidates[index] for index in selection.leaders()]
-        selection.add_while_improving(
-            (blend(leaders[:count]) for count in (2, 3)), -math.inf, setbacks=1
-        )
-    on_progress(0.9)
-    return selection
-
-
-def _simple(selection: ModelSelection, columns: _Columns) -> dict[str, float]:
-    """Returns the Gaussian's score on each view."""
-    (x, y, note), folds = columns, selection.folds
-    scores = {view: selection.add(gaussian(x, y, view, folds), note) for view in VIEWS}
-    selection.add(table(x, y, folds), note)
-    if len(x.levels + y.levels) <= _MOST_STUDENT_COLUMNS:
-        selection.add_while_improving(
-            students(x, y, folds), scores[VIEWS[0]], setbacks=1, note=note
-        )
-    return scores
-
-
-def _flexible(
-    selection: ModelSelection, columns: _Columns, start: dict[str, float], knobs: Recipe, seed: int
-) -> tuple[float, str]:
-    """Mixtures, then a network on the view that suited them: the best score, and the other view."""
-    (x, y, note), folds, reached = columns, selection.folds, dict(start)
-    for view in VIEWS if x.continuous.any() or y.continuous.any() else VIEWS[:1]:
-        ladder = mixtures(x, y, view, folds, knobs.components, generator(seed, "mixtures"))
-        reached[view] = selection.add_while_improving(ladder, reached[view], setbacks=2, note=note)
-    view, other = sorted(reached, key=lambda view: -reached[view])
-    candidate = None if knobs.skip else network(x, y, view, "silu", folds, knobs, seed)
-    return max(selection.add(candidate, note), reached[view]), other

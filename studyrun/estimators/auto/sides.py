@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import special
 from torch import Tensor
 
+from studyrun.estimators.embedding import Components, chart, principal_components
 from studyrun.estimators.preprocessing import half_ranks, rank_levels, row_codes, standardise
 from studyrun.tasks.base import Array
 
@@ -17,6 +18,7 @@ VIEWS = ("ranks", "raw")
 # All chosen by trial.
 MOST_LEVELS = 64  # a column with at most this many values, often repeated, is also read as labels
 _ROWS_A_LEVEL = 5
+_FEWEST_EMBEDDED = 8  # columns. Mixtures can follow a manifold in fewer
 _MOST_NOMINAL_LEVELS = 512  # of a nominal column: the rarer labels are pooled
 
 Flags = NDArray[np.bool]
@@ -82,6 +84,30 @@ class Side:
     def continuous(self) -> Flags:
         """(columns,): whether each is read only as a measurement."""
         return np.array([not count for count in self.levels], bool)
+
+    @cached_property
+    def measurements(self) -> "Side":
+        """With only the continuous columns."""
+        return self.only(np.flatnonzero(self.continuous).tolist())
+
+    @cached_property
+    def components(self) -> Components:
+        """The principal components of `raw`."""
+        return principal_components(self.raw)
+
+    @cached_property
+    def chart(self) -> Tensor | None:
+        """(rows, dimensions): coordinates on the curved manifold that it lies near, if any."""
+        return chart(self.components)
+
+    @cached_property
+    def embedded(self) -> "Side":
+        """Its chart or its leading components, if its many columns lie near a few dimensions."""
+        if len(self.levels) < _FEWEST_EMBEDDED or self.nominal.any():
+            return self
+        scores, leading = self.components
+        few = scores[:, :leading] if self.chart is None else self.chart
+        return Side.of(few.numpy()) if few.numel() else self
 
     @cached_property
     def raw(self) -> Tensor:

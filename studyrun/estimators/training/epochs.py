@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from studyrun.estimators.estimator import Layout
+from studyrun.estimators.time_limit import out_of_time
 from studyrun.estimators.training.batches import StackedRows, send
 from studyrun.estimators.training.graphs import Replayed
 from studyrun.estimators.training.stack import Stack
@@ -43,7 +44,7 @@ def train_until_stale(stack: Stack, rows: StackedRows, stop: StackedRows, layout
         end_epoch(partners)
         batches, partners = draw()  # the next epoch's, while a GPU is still at work on this one
         going_on = stopping.running.cpu().nonzero().squeeze(1)
-        if len(going_on) == 0:
+        if len(going_on) == 0 or out_of_time():
             break
         # Stopped fits stay until they have cost as much as dropping them would.
         wasted += (len(rows.x) - len(going_on)) * batches.shape[1] * _activations(stack, layout)
@@ -65,6 +66,8 @@ def train_for_fixed_epochs(stack: Stack, rows: StackedRows, layout: Layout) -> B
         stack.start_epoch(done)
         for batch in _an_epoch(rows, layout):
             step(batch)
+        if out_of_time():
+            break
     fits = len(rows.x)
     return Best(torch.full((fits,), math.nan), stack.settled, torch.full((fits,), epochs))
 

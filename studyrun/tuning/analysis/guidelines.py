@@ -25,6 +25,7 @@ from studyrun.tuning.analysis.lower_bound import BoundConfirmation, ConfirmedBou
 from studyrun.tuning.analysis.safe_ranges import kept_safe, safe_ranges
 from studyrun.tuning.analysis.stored import StoredInterval
 from studyrun.tuning.analysis.sweeps import KnobSweep
+from studyrun.tuning.comparison.analysis import Comparison
 from studyrun.tuning.wording import describe_cell, describe_recipe
 
 FORMAT_VERSION = 1  # of guidelines.json and replicates.parquet
@@ -230,6 +231,7 @@ class GuidelinesFile:
         without_guideline: For each other regime, why it has none.
         grids: Each grid's results, by its name.
         claims: The published claims that the study tested, if it reproduces a paper.
+        comparison: Each estimator's scores, if the study compares estimators.
     """
 
     format_version: int = FORMAT_VERSION
@@ -242,6 +244,7 @@ class GuidelinesFile:
     without_guideline: dict[str, str]
     grids: dict[str, list[GridRow]]
     claims: list[JudgedClaim] = field(default_factory=list)
+    comparison: Comparison | None = None
 
     @classmethod
     def from_json(cls, text: bytes) -> GuidelinesFile:

@@ -22,6 +22,7 @@ from studyrun.tuning.analysis.knobs import (
 )
 from studyrun.tuning.analysis.lower_bound import BoundConfirmation
 from studyrun.tuning.analysis.sweeps import knob_sweeps
+from studyrun.tuning.comparison.analysis import Comparison
 from studyrun.tuning.plan.cells import recorded_cells, values_by_key
 from studyrun.tuning.record import Record, sweeps_key
 from studyrun.tuning.trial import Trial
@@ -169,6 +170,7 @@ class Findings:
     trials: list[Trial]
     regimes: list[RegimeFindings]
     grids: list[GridFindings]
+    comparison: Comparison | None = None
 
     @classmethod
     def of(cls, record: Record) -> Findings:
@@ -183,7 +185,9 @@ class Findings:
             for name, regime in meaning["regime"].items()
         ]
         grids = [GridFindings(k, v, by_group[k]) for k, v in meaning["grid"].items()]
-        return cls(record.header, trials, regimes, grids)
+        compared = {name: by_group[name] for name in meaning.get("comparison", ())}
+        comparison = Comparison.of(compared) if compared else None
+        return cls(record.header, trials, regimes, grids, comparison)
 
     @property
     def guidelines(self) -> list[Guideline | BoundGuideline]:
@@ -197,5 +201,7 @@ class Findings:
 
     @property
     def answered(self) -> bool:
-        """Whether every regime has a guideline and every grid has results."""
+        """Whether every regime has a guideline and every grid and estimator has results."""
+        if self.comparison:
+            return not self.comparison.missing
         return all(r.guideline for r in self.regimes) and all(g.results for g in self.grids)

@@ -11,12 +11,11 @@ import psutil
 import torch
 
 from studyrun.errors import UsageError
-from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.recipe import PLAIN_METHODS, Recipe
 from studyrun.estimators.replicates import measure
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.plan.study import Grid, Regime, Study
 from studyrun.tuning.search import follow_ups
-from studyrun.tuning.trial import BASELINES
 
 _PROBE_SAMPLES = 1000
 _USUAL_LOOKS = 2  # that a sweep takes to be decided
@@ -51,11 +50,12 @@ def _regime(regime: Regime, study: Study, probes: int) -> Forecast:
     sampler = optuna.create_study(sampler=optuna.samplers.RandomSampler(study.seed % 2**32))
     recipes = [regime.space.suggest(sampler.ask()) for _ in range(probes)]
     pace = fmean(_pace(cells[i % len(cells)], recipe) for i, recipe in enumerate(recipes))
-    finalists = min(budget.finalists, budget.trials)
-    baselines = [recipe for name, recipe in regime.comparisons.items() if name in BASELINES]
+    finalists = 1 if study.compares else min(budget.finalists, budget.trials)
+    baselines = [recipe for name, recipe in regime.comparisons.items() if name not in PLAIN_METHODS]
     each = fmean(recipe.lay_out(cells[0]).fits for recipe in recipes)
     of_baselines = sum(recipe.lay_out(cells[0]).fits for recipe in baselines)
-    later = follow_ups.USUAL * (budget.follow_ups and cells[0].task.has_truth)
+    follows_up = budget.follow_ups and cells[0].task.has_truth and not study.compares
+    later = follow_ups.USUAL * follows_up
     searching = budget.replicates * len(regime.seen)
     confirming = [
         budget.confirmation_replicates * count for count in regime.confirmed_cells(finalists)

@@ -8,14 +8,16 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
+from studyrun.errors import UsageError
 from studyrun.estimators.recipe import HONEST_PAPER, PAPER, RECIPES, Recipe
 from studyrun.registry import UserCode
 from studyrun.settings import FLAG, POSITIVE, Settings, number, setting, whole
 from studyrun.sources import code_digest, file_digest
 from studyrun.tasks.cell import Cell
+from studyrun.tuning.folder import COMPARISON, VIEWS
 from studyrun.tuning.plan.space import Space
 from studyrun.tuning.plan.sweep import Sweep
-from studyrun.tuning.trial import BASELINES, COMPARISONS
+from studyrun.tuning.trial import BASELINES, COMPARISONS, UNTUNED
 
 REPLICATES = whole(1, 100_000)
 # A read-out whose mean is under the truth at any sample size. DV's, with its logarithm, is not.
@@ -66,6 +68,7 @@ class Regime:
     space: Space
     start: dict[str, Any] = field(default_factory=dict)  # Optuna's draws for the first proposal
     sweeps: list[Sweep] = field(default_factory=list)
+    untuned: Recipe | None = None  # in a `[comparison]`, where each estimator has a regime
 
     @property
     def cells(self) -> list[Cell]:
@@ -77,8 +80,10 @@ class Regime:
         """The baseline recipes that the search's finalists are compared with, by name.
 
         If the task has no known truth, the only neural baseline is `paper-honest`, changed to
-        report a valid lower bound.
+        report a valid lower bound. In a `[comparison]`, it is the estimator's own untuned recipe.
         """
+        if self.untuned:
+            return {UNTUNED: self.untuned}
         named = {name: RECIPES[name] for name in COMPARISONS}
         if not self.seen[0].task.has_truth:
             del named[PAPER]
@@ -129,10 +134,25 @@ class Study:
     overrides: dict[str, Any]  # of the file's seed and budget
     most_replicates: int | None = None
 
+    @property
+    def compares(self) -> bool:
+        """Whether it is a comparison of estimators, with a regime for each."""
+        return any(regime.untuned for regime in self.regimes)
+
+    @property
+    def views(self) -> list[str]:
+        """The names of the files that are made from its record."""
+        return [*VIEWS, *(COMPARISON.values() if self.compares else ())]
+
     def with_budget(self, **changes: float | None) -> Study:
         """Return a copy with these fields of its budget changed. None leaves a field as it is."""
         given = {key: value for key, value in changes.items() if value is not None}
-        return replace(self, budget=Budget.from_table(asdict(self.budget) | given))
+        budget = Budget.from_table(asdict(self.budget) | given)
+        if self.compares and budget.minutes:
+            raise UsageError(
+                "a comparison takes no minutes, since each estimator gets as many trials"
+            )
+        return replace(self, budget=budget)
 
     def thinned(self, most: int | None) -> Study:
         """Return a copy with at most `most` replicates for any cell. None sets no limit."""
@@ -151,19 +171,20 @@ class Study:
         """
         # The others decide which trials are run, but not what a result means.
         budget = {key: getattr(self.budget, key) for key in (*_REPLICATE_KEYS, "finalists")}
+        regimes = {
+            regime.name: {
+                **regime.settings,
+                "search": _spanned(regime.seen, regime.settings),
+                "confirm": _spanned(regime.unseen, regime.settings),
+                "space": regime.space.to_dict(),
+            }
+            for regime in self.regimes
+        }
         return {
             "objectives": self.objectives,
             "seed": self.seed,
             "budget": budget if self.regimes else {},
-            "regime": {
-                regime.name: {
-                    **regime.settings,
-                    "search": _spanned(regime.seen, regime.settings),
-                    "confirm": _spanned(regime.unseen, regime.settings),
-                    "space": regime.space.to_dict(),
-                }
-                for regime in self.regimes
-            },
+            **({"regime": {}, "comparison": regimes} if self.compares else {"regime": regimes}),
             "grid": {
                 grid.name: {
                     **_varying(grid.cells, {}),

@@ -25,6 +25,7 @@ from studyrun.registry import UserCode
 from studyrun.settings import SEED, TABLE, TEXT, Rule, check_keys, one_of, parse_toml, read_toml
 from studyrun.tasks import LEARNER_TASK, TABLE_TASK, TASKS
 from studyrun.tasks.cell import Cell
+from studyrun.tuning.comparison.plan import DEFAULT_TASKS, read_estimators, read_tasks
 from studyrun.tuning.plan.cells import cells_of, combinations, listed, tables_of
 from studyrun.tuning.plan.from_python import as_plain
 from studyrun.tuning.plan.space import Space
@@ -42,7 +43,7 @@ from studyrun.tuning.report.kinds import REPORTS
 
 _KEYS = [
     *("title", "description", "report", "seed", "objectives", "files"),
-    *("budget", "resources", "space", "regime", "sweep", "grid"),
+    *("budget", "resources", "space", "regime", "sweep", "grid", "comparison"),
 ]
 _REGIME_TABLES = ["search", "confirm", "space", "start"]
 _NAME = Rule(
@@ -139,6 +140,11 @@ def _study(
         variants = {name for regime in regimes for name in regime.space.extremes("variant")}
         given = {knob for regime in regimes for knob in regime.space.knobs}
         _check_used(given, (knob for r in regimes for knob in r.space.declared), variants)
+    if "comparison" in table:
+        for key in table.keys() & {"space", "regime", "sweep", "grid"}:
+            raise UsageError(f"a study with a [comparison] takes no {key}. Give that its own study")
+        with located("[comparison]"):
+            regimes = list(_compared(TABLE.check("it", table["comparison"]), code))
     grids: list[Grid] = []
     for name, entry in _named_entries(table, "grid"):
         with located(f"grid {name!r}"):
@@ -226,6 +232,18 @@ def _regimes(
             settings = {k: v for k, v in settings.items() if all(t.get(k) == v for t in tables)}
         full_name = " ".join([name, *(f"{key}={settings[key]}" for key in named_by)])
         yield Regime(full_name, settings, seen, unseen, searched, start)
+
+
+def _compared(table: dict[str, Any], code: UserCode) -> Iterator[Regime]:
+    """A regime for each estimator, all on the same cells."""
+    check_keys(table, ["estimators", "tasks"], required=["estimators"])
+    tasks = read_tasks(table.get("tasks", DEFAULT_TASKS))
+    seen, unseen = (cells_of(tables_of(key, tasks[key]), code) for key in ("search", "confirm"))
+    _check_truths(seen, unseen)
+    for name, space, untuned in read_estimators(table["estimators"], code):
+        with located(f"estimator {_NAME.check('its name', name)!r}"):
+            _check_recipes([untuned, *space.corners(seen[0].samples)], seen + unseen)
+        yield Regime(name, {}, seen, unseen, space, untuned=untuned)
 
 
 def _in_halves(

@@ -82,6 +82,8 @@ class RecordMirror:
             else:
                 tags = {DESCRIPTION: description([regime.advice])}
                 experiment.log(experiment.group_run(regime.name), regime.settings, {}, 0, tags=tags)
+        for name in self._meaning.get("comparison", ()):
+            experiment.conclude(name, [folder / REPORT, folder / GUIDELINES])
         for name in [*self._meaning["regime"], *self._meaning["grid"]]:
             experiment.conclude(name, [folder / REPORT, folder / GUIDELINES])
         experiment.present(lines or [study["title"], study["description"]])
@@ -90,7 +92,7 @@ class RecordMirror:
     def _metrics(self, trial: Trial) -> dict[str, float]:
         if not (cells := trial.measurements):
             return {}
-        if trial.job.stage == "confirmation":
+        if trial.job.stage == "confirmation" and trial.job.group in self._meaning["regime"]:
             cells = split_cells(trial, searched_keys(self._meaning["regime"][trial.job.group]))[1]
         found = Accuracy.of(cells)
         if trial.dropped:  # as the search scores it, or lucky first replicates would sort on top

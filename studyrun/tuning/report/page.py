@@ -29,6 +29,8 @@ from studyrun.reporting.numbers import (
 from studyrun.tuning.analysis.conclusions import in_short
 from studyrun.tuning.analysis.guidelines import Guideline, GuidelinesFile
 from studyrun.tuning.analysis.study import Findings, RegimeFindings
+from studyrun.tuning.comparison.report import comparison_sections
+from studyrun.tuning.comparison.report import conclusion as conclusion_of
 from studyrun.tuning.folder import FIGURE
 from studyrun.tuning.report import sections
 from studyrun.tuning.report.kinds import grid_report
@@ -71,6 +73,10 @@ def study_page(findings: Findings) -> Page:
         conclusion = regime.conclusion
         words = [conclusion.text, *conclusion.notes] if many else [conclusion.text]
         body.append(Section(conclusion.title, [*words, *sections.regime_blocks(regime, with_cost)]))
+    if comparison := findings.comparison:
+        lead += [Callout("", conclusion_of(comparison))] if comparison.scores else []
+        lead += [Callout("", why, problem=True) for why in comparison.missing]
+        body += comparison_sections(comparison)
     body += grid_report(study["report"]).sections(findings.grids)
     if failures := findings.failures:
         share = f"{len(failures)} of {len(findings.trials)} trials failed."

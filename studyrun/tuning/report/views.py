@@ -20,6 +20,7 @@ from studyrun.tuning.analysis.guidelines import (
 )
 from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.archive import packed
+from studyrun.tuning.comparison.report import comparison_files
 from studyrun.tuning.folder import ARCHIVE, FIGURE, GUIDELINES, REPLICATES
 from studyrun.tuning.record import Record
 from studyrun.tuning.report.kinds import grid_report
@@ -39,12 +40,18 @@ _OF_A_REPLICATE = {
 
 
 def write_views(findings: Findings, folder: Path) -> None:
-    """Write report.html, guidelines.json and replicates.parquet in a study's folder."""
+    """Write report.html, guidelines.json and replicates.parquet in a study's folder.
+
+    A comparison also gets its table and its figure, in the formats that a paper needs.
+    """
     table = replicate_table(findings.trials)
     table.attrs["format_version"] = FORMAT_VERSION
     save(folder / REPLICATES, table.to_parquet())
     save(folder / GUIDELINES, guidelines_file(findings).to_json())
     save(folder / REPORT, as_html(study_page(findings)))
+    if findings.comparison:
+        for name, content in comparison_files(findings.comparison).items():
+            save(folder / name, content)
 
 
 def publish(record: Record, folder: Path) -> Path:
@@ -87,6 +94,7 @@ def guidelines_file(findings: Findings) -> GuidelinesFile:
         without_guideline={r.name: r.advice for r in findings.regimes if not r.guideline},
         grids={grid.name: grid.rows for grid in findings.grids},
         claims=grid_report(header["study"]["report"]).claims(findings.grids),
+        comparison=findings.comparison,
     )
 
 

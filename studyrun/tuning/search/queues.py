@@ -1,8 +1,10 @@
 """Queues of the trials that a regime or grid has yet to run, given the study and its record."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from studyrun.estimators.recipe import Recipe
@@ -76,6 +78,13 @@ class Queue(ABC):
         self.trials.append(trial)
         self.open += 1
         return trial
+
+    def _racing(self, proposal: Job) -> Job:
+        """The proposal, with the best one's errors to race against and any limit on its time."""
+        budget, errors = self.study.budget, None
+        if budget.racing and self.best and not math.isnan(self.best.measurements[0].truth.value):
+            errors = [cell.relative_errors.tolist() for cell in self.best.measurements]
+        return replace(proposal, rival=errors, most_seconds=budget.proposal_seconds)
 
     def _count(self, trial: Trial) -> None:
         if trial.outcome and trial.succeeded and trial.outcome.seconds:

@@ -106,17 +106,9 @@ class RegimeQueue(Queue):
         return self.study.budget.follow_ups and self._task.has_truth and not self.hurried
 
     def _propose(self, propose: Propose) -> Trial:
-        budget, borrowed = self.study.budget, self._borrowed()
+        borrowed = self._borrowed()
         self.proposals += 1
-        incumbent = self.best if budget.racing and self._task.has_truth else None
-        job = replace(
-            self._baseline,
-            label=f"proposal {self.proposals}",
-            rival=[cell.relative_errors.tolist() for cell in incumbent.measurements]
-            if incumbent
-            else None,
-            most_seconds=budget.proposal_seconds,
-        )
+        job = self._racing(replace(self._baseline, label=f"proposal {self.proposals}"))
         if borrowed:
             job = replace(job, recipe=self._on_this_task(borrowed))
             return self._opened(self.record.add(job, borrowed))

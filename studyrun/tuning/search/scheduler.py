@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 
+from studyrun.tuning.comparison.queue import ComparisonQueue
 from studyrun.tuning.plan.study import Study
 from studyrun.tuning.record import Record
 from studyrun.tuning.search.queues import GridQueue, Propose, Queue
@@ -17,8 +18,9 @@ class Scheduler:
 
     def __init__(self, study: Study, record: Record) -> None:
         self.study, self.record = study, record
+        of_regime = ComparisonQueue if study.compares else RegimeQueue
         self.queues: dict[str, Queue] = {
-            **{regime.name: RegimeQueue(regime, study, record) for regime in study.regimes},
+            **{regime.name: of_regime(regime, study, record) for regime in study.regimes},
             **{grid.name: GridQueue(grid, study, record) for grid in study.grids},
         }
         self._recorded = deque(trial for trial in record.trials if trial.outcome is None)

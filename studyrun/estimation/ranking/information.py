@@ -1,0 +1,107 @@
+"""The information between two single columns, in about a millisecond.
+
+The value is the Gaussian formula's or a smoothed table's, whichever predicts left-out rows better.
+Smoothing blurs sharp structure, so the value moves towards KSG's where that is clearly higher.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from studyrun.estimation.ranking.column import Column, contingency_table
+from studyrun.estimators.baselines import ksg_pointwise
+from studyrun.estimators.information import (
+    Information,
+    normal_interval,
+    sampling_variance,
+    upper_limit,
+)
+from studyrun.tasks.base import Array
+
+# All chosen by trial, on benchmarks/ranking.py.
+_STRAYS = np.array([0.01, 0.3])  # the chances that a row ignores the table, when it is judged
+_SIMPLER = 1.0  # the log likelihood by which a model must beat a simpler one
+_WORTH_NEIGHBOURS = 0.1  # nats
+_NEIGHBOURS = 4
+_KSG_NOISE = 0.3  # its variance beyond that of the rows' luck, times the rows
+_LABELS_APART = 100  # in normal scores, so that a row's neighbours all share its label
+
+
+class _Model(NamedTuple):
+    likelihood: float  # of left-out rows, summed, over that of independence
+    pointwise: Array
+    name: str
+
+
+def pair_information(x: Column, y: Column, rng: np.random.Generator) -> Information:
+    """Estimate I(x; y) in nats, with a 95% interval. Neither column may have an empty cell."""
+    rows = len(x.values)
+    if min(len(x.counts), len(y.counts)) < 2:
+        return Information.of_a_constant(rows)
+    models = [_gaussian(x, y)] if x.is_continuous and y.is_continuous else []
+    table = _smoothed_table(x, y)
+    if not models or table.likelihood > max(0.0, models[0].likelihood) + _SIMPLER:
+        models.append(table)
+    likelihood, pointwise, method = models[-1]
+    value, variance = float(pointwise.mean()), sampling_variance(pointwise)
+    most = upper_limit(max(value, 0.0), variance, rows)
+    if likelihood <= 0:  # no better than independence
+        return Information(0.0, 0.0, most, pointwise - value, method)
+
+    if value > _WORTH_NEIGHBOURS and (x.is_continuous or y.is_continuous):
+        by_neighbours = _ksg(x, y, rng)
+        excess, noise = float(by_neighbours.mean()) - value, _KSG_NOISE / rows
+        # The share of the excess that is not noise, as in a James–Stein estimate.
+        share = max(0.0, 1 - 2 * noise / excess**2) if excess > 0 else 0.0
+        pointwise = pointwise + share * (by_neighbours - pointwise)
+        value, method = float(pointwise.mean()), "KSG" if share > 0.5 else method
+        variance = max(variance, sampling_variance(pointwise)) + share * noise
+        # Structure that smoothing blurs is partly too fine for the neighbours too.
+        most = upper_limit(value, variance, rows) + share * excess / 2
+    return Information(value, normal_interval(value, variance)[0], most, pointwise, method)
+
+
+def _gaussian(x: Column, y: Column) -> _Model:
+    u, v = ((c.scores - c.scores.mean()) / c.scores.std() for c in (x, y))
+    r = float(np.clip(np.mean(u * v), -1 + 1e-9, 1 - 1e-9))
+    pmi = (2 * r * u * v - r**2 * (u**2 + v**2)) / (2 - 2 * r**2) - math.log(1 - r**2) / 2
+    # One fitted number adds ½ to the sum on its own rows, and takes ½ on new ones.
+    return _Model(float(pmi.sum()) - 1, pmi - 0.5 / len(u), "Gaussian of ranks")
+
+
+def _smoothed_table(x: Column, y: Column) -> _Model:
+    """Kernel estimates of the joint and the marginal densities, each without the row itself."""
+    table, rows = contingency_table(x, y), len(x.values)
+    cells = np.nonzero(table)
+    joint = (x.kernels @ table @ y.kernels)[:, *cells] - 1
+    of_x, of_y = (c.kernels @ c.counts - 1 for c in (x, y))
+    expected = of_x[:, cells[0]] * of_y[:, cells[1]] / (rows - 1)
+    ratios = np.divide(joint, expected, out=np.ones_like(joint), where=expected > 1e-9).clip(min=0)
+    strays = _STRAYS[:, None, None]
+    likelihoods = (np.log((1 - strays) * ratios + strays) @ table[cells]).max(0)
+
+    # What predicts best is too smooth for a mean, and the next bandwidth is too rough.
+    best = int(likelihoods.argmax())
+    pmi = (_table_pmi(table, x, y, best) + _table_pmi(table, x, y, best + 1)) / 2
+    return _Model(float(likelihoods.max()), pmi[x.bins, y.bins], "smoothed table")
+
+
+def _table_pmi(table: Array, x: Column, y: Column, bandwidth: int) -> Array:
+    """(x's bins, y's bins): the pointwise information of a row there, judged by the other rows."""
+    across, down = (c.kernels[min(bandwidth, len(c.kernels) - 1)] for c in (x, y))
+    pmi = _log_count(across @ table @ down, across**2 @ table @ down**2)
+    pmi -= _log_count(across @ x.counts, across**2 @ x.counts)[:, None]
+    pmi -= _log_count(down @ y.counts, down**2 @ y.counts)
+    return pmi + math.log(len(x.values) - 0.5)
+
+
+def _log_count(weights: Array, squares: Array) -> Array:
+    """The log of the other rows' summed weights, less its bias. It extends ψ(k) ≈ log(k − ½)."""
+    weights, squares = (weights - 1).clip(min=0), (squares - 1).clip(min=0)
+    return np.asarray(np.log(weights + (squares + 0.5) / (weights + 0.5) / 2))
+
+
+def _ksg(x: Column, y: Column, rng: np.random.Generator) -> Array:
+    u, v = (_LABELS_APART * c.bins if c.nominal else c.scores for c in (x, y))
+    return ksg_pointwise(u[:, None], v[:, None], _NEIGHBOURS, rng)

@@ -1,0 +1,86 @@
+"""When `auto` takes a density model's estimate in place of its critics'.
+
+A critic's estimate levels off as rows near the logarithm of their negatives, so it can only be too
+low there. A density model has no such ceiling, but is only as good as its fit.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import torch
+
+from studyrun.estimators.auto.candidates import Candidates
+from studyrun.estimators.density.conclusion import by_density
+from studyrun.estimators.estimator import Progress
+from studyrun.estimators.information import Information, normal_interval, sampling_variance
+from studyrun.estimators.time_limit import out_of_time
+
+if TYPE_CHECKING:
+    from studyrun.estimators.recipe import Recipe
+
+# All chosen by trial.
+_WORTH_A_MODEL = 0.05  # the share of rows near their ceiling
+_WORTH_FLOWS = 3.0  # nats
+_OUT_OF_REACH = 3.0  # nats under the ceiling, from which on a critic's estimate falls short
+
+
+@dataclass
+class DensityModel:
+    """A density model of the `candidates`' rows. It is fitted once many are near their ceiling."""
+
+    candidates: Candidates
+    knobs: Recipe
+    seed: int
+    on_progress: Progress
+
+    def is_decisive(self) -> bool:
+        """Whether the model shows so much that no further critic could match it."""
+        model, selection = self._if_needed(), self.candidates.selection
+        if model is None:
+            return False
+        reach = math.log(selection.folds.rows / selection.folds.count) - _OUT_OF_REACH
+        return model.value > max(reach, selection.best_bound)
+
+    def or_critics(self, critics: Information) -> Information:
+        """Return the critics' estimate, which needs no density, unless the model shows more."""
+        _, by_luck = normal_interval(critics.value, sampling_variance(critics.pointwise))
+        model = self._if_needed()
+        return self.estimate() if model and model.value > by_luck else critics
+
+    def estimate(self) -> Information:
+        """Return the model's estimate, with the most that it or a critic certifies."""
+        model, selection = self._fitted, self.candidates.selection
+        assert model
+        winners = (selection.choice(without=fold) for fold in range(selection.folds.count))
+        bounds = torch.cat([selection.bounds[winner][fold] for fold, winner in enumerate(winners)])
+        certified = max(model.certified or 0.0, Information.of_rows(bounds.numpy(), "").low)
+        return replace(
+            model,
+            low=min(model.value, max(model.low, certified)),
+            certified=certified,
+            log_evidence=selection.log_evidence,
+            scores=selection.scores | model.scores,
+        )
+
+    def _if_needed(self) -> Information | None:
+        selection = self.candidates.selection
+        # Its check against negatives needs independent rows.
+        is_needed = selection.folds.groups is None and selection.saturated_share > _WORTH_A_MODEL
+        return self._fitted if is_needed else None
+
+    @cached_property
+    def _fitted(self) -> Information | None:
+        """None if no model suits the columns, or the rows refute it."""
+        if out_of_time():
+            return None
+        no_flows = {"flow_steps": 0} if self.knobs.skip else {}
+        recipe, (x, y) = (
+            self.knobs.replace(method="density", **no_flows),
+            self.candidates.screened(),
+        )
+        found = by_density(x, y, recipe, self.seed, self.on_progress, _WORTH_FLOWS)
+        return found if found and found.certified is not None else None

@@ -1,0 +1,1 @@
+"""Estimates from a density model, which have no log M ceiling. docs/density.md has the method."""

@@ -1,0 +1,1 @@
+"""Comparing estimators: each is tuned on the same budget, and confirmed on the same fresh data."""

@@ -1,0 +1,82 @@
+"""Reading a study's `[comparison]`: its tasks, and each estimator with its space."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from studyrun.errors import located, require, unknown
+from studyrun.estimators.recipe import METHOD, RECIPES, Recipe, load_recipe
+from studyrun.registry import UserCode
+from studyrun.settings import TEXT, check_keys, read_toml
+from studyrun.tuning.plan.cells import listed
+from studyrun.tuning.plan.space import Space
+from studyrun.tuning.wording import recipe_title
+
+DEFAULT_TASKS = "low-dimensional"
+
+
+class Entry(NamedTuple):
+    """One of the estimators: its `name` in the table, its `space`, and its `untuned` recipe."""
+
+    name: str
+    space: Space
+    untuned: Recipe
+
+
+@cache
+def _shipped() -> dict[str, Any]:
+    return read_toml(Path(__file__).with_name("shipped.toml"))[1]
+
+
+def read_tasks(given: Any) -> dict[str, Any]:
+    """Return the `search` and `confirm` tables of a named set of tasks, or of a table of them."""
+    if isinstance(given, str):
+        if given not in _shipped()["tasks"]:
+            raise unknown("set of tasks", given, _shipped()["tasks"])
+        return dict(_shipped()["tasks"][given])
+    require(isinstance(given, dict), "tasks", "a name, or a table with search and confirm", given)
+    check_keys(given, ["search", "confirm"], required=["search", "confirm"])
+    return dict(given)
+
+
+def read_estimators(given: Any, code: UserCode) -> list[Entry]:
+    """Read a list of estimators, or a table of them by name. Each is a recipe's name or a space."""
+    named = given.items() if isinstance(given, dict) else [(None, each) for each in listed(given)]
+    entries = []
+    for name, estimator in named:
+        with located(f"estimator {name or estimator!r:.80}"):
+            space, untuned = _space_and_untuned(estimator, code)
+        is_shipped = isinstance(estimator, str) and estimator in RECIPES
+        title = estimator if is_shipped and _is_ambiguous(estimator) else None
+        entries.append(Entry(name or title or recipe_title(untuned.to_dict()), space, untuned))
+    names = [entry.name for entry in entries]
+    require(
+        len(set(names)) == len(names) > 1, "estimators", "two or more, of different names", names
+    )
+    return entries
+
+
+def _is_ambiguous(name: str) -> bool:
+    """Whether a shipped recipe's title would be that of a plainer one, as `paper`'s is MINE."""
+    return name not in (RECIPES[name].method, RECIPES[name].to_dict().get("variant"))
+
+
+def _space_and_untuned(given: Any, code: UserCode) -> tuple[Space, Recipe]:
+    if isinstance(given, Mapping):
+        space = Space.from_table(given, code)
+        fixed = {k: values[0] for k in space.knobs if len(values := space.extremes(k)) == 1}
+        return space, Recipe(code, **fixed)
+    recipe = load_recipe(TEXT.check("it", given), code)
+    if given in RECIPES and not _is_ambiguous(given):
+        return Space.from_table(dict(_shipped_space(recipe)), code), recipe
+    return Space.from_table({METHOD.name: recipe.method}, code), recipe  # it runs as it is
+
+
+def _shipped_space(recipe: Recipe) -> Iterator[tuple[str, Any]]:
+    yield METHOD.name, recipe.method
+    knobs = _shipped()["knobs"]
+    if recipe.method == METHOD.default:
+        yield "variant", recipe.variant
+        knobs = knobs | _shipped()["network"]
+    yield from ((knob, values) for knob, values in knobs.items() if knob in recipe.knobs)

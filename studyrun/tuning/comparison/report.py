@@ -1,0 +1,186 @@
+"""A comparison's one table and one figure, on its page and as files for a paper."""
+
+import math
+from collections.abc import Callable
+from statistics import fmean
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from studyrun.reporting import drawing
+from studyrun.reporting.blocks import Block, Picture, Section, Table
+from studyrun.reporting.exports import as_csv, as_latex, as_markdown
+from studyrun.reporting.numbers import counted, format_number, with_interval
+from studyrun.tasks import Need
+from studyrun.tuning.analysis.intervals import FEWEST_REPLICATES
+from studyrun.tuning.comparison.analysis import Comparison, Score
+from studyrun.tuning.folder import COMPARISON
+from studyrun.tuning.trial import TUNED, UNTUNED
+from studyrun.tuning.wording import (
+    as_percent,
+    describe_cell,
+    describe_error,
+    describe_recipe,
+    error_with_interval,
+    shipped_part,
+)
+
+_KNOWS = "†"
+
+
+def _name(score: Score) -> str:
+    """Marked if it is given part of the task's true distribution."""
+    variant = shipped_part(score.recipe, "variant")
+    parts = filter(None, [variant.critic, variant.baseline] if variant else [])
+    knows = any(part.needs & {Need.CONDITIONAL, Need.ENTROPY} for part in parts)
+    return f"{score.estimator} {_KNOWS}" if knows else score.estimator
+
+
+def score_table(comparison: Comparison) -> Table:
+    """Build the table: a row for each estimator, tuned and untuned."""
+    rows = [
+        [
+            _name(score),
+            score.settings,
+            error_with_interval(score.nmse),
+            f"{format_number(_bias_percent(score))}%",
+            describe_error(score.accuracy.variance),
+            format_number(score.accuracy.seconds_an_estimate),
+            "1" if place == comparison.best else with_interval(score.ratios[comparison.best]),
+        ]
+        for place, score in enumerate(comparison.scores)
+    ]
+    caption = (
+        "Error is the root-mean-square error as a share of the truth, with a 95% interval. It is "
+        f"from {counted(comparison.replicates, 'replicate')} of each task, and all rows met the "
+        "same data. Error² = bias² + variance. Seconds are for one estimate. The intervals of the "
+        "last column allow for every pair of rows."
+    )
+    if any(row[0].endswith(_KNOWS) for row in rows):
+        caption += f" {_KNOWS} is given the true p(y|x) or h(X), which real data do not offer."
+    columns = [
+        "estimator",
+        "settings",
+        "error",
+        "bias",
+        "√variance",
+        "seconds",
+        "MSE over the best",
+    ]
+    return Table(columns, rows, caption, (0, 1), stressed=2)
+
+
+def _bias_percent(score: Score) -> float:
+    """Its size is over all the tasks, and its sign is that of their mean."""
+    sign = fmean(cell.mean.value / cell.truth - 1 for cell in score.cells)
+    return math.copysign(100 * math.sqrt(score.accuracy.bias2), sign)
+
+
+def score_frame(comparison: Comparison) -> pd.DataFrame:
+    """Return the table as numbers. docs/formats.md lists the columns."""
+    rows = []
+    for score in comparison.scores:
+        error, ratio = as_percent(score.nmse), score.ratios[comparison.best]
+        rows.append(
+            {
+                "estimator": score.estimator,
+                "settings": score.settings,
+                "error_percent": error.value,
+                "error_low": error.low,
+                "error_high": error.high,
+                "bias_percent": _bias_percent(score),
+                "nmse": score.nmse.value,
+                "bias2": score.accuracy.bias2,
+                "variance": score.accuracy.variance,
+                "seconds": score.accuracy.seconds_an_estimate,
+                "ratio_to_best": ratio.value,
+                "ratio_low": ratio.low,
+                "ratio_high": ratio.high,
+                "recipe": describe_recipe(score.recipe, whole=True),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def ratio_frame(comparison: Comparison) -> pd.DataFrame:
+    """Return the ratio of MSEs for each ordered pair of the table's rows, with its interval."""
+    rows = [
+        (one.estimator, one.settings, other.estimator, other.settings, *vars(ratio).values())
+        for one in comparison.scores
+        for other, ratio in zip(comparison.scores, one.ratios, strict=True)
+        if other is not one
+    ]
+    names = "estimator", "settings", "other_estimator", "other_settings", "ratio", "low", "high"
+    return pd.DataFrame(rows, columns=list(names))
+
+
+def _figure(comparison: Comparison) -> tuple[Callable[[list[Axes]], None], float]:
+    """What draws it, and its height in inches."""
+    names = list(dict.fromkeys(map(_name, comparison.scores)))
+
+    def draw(panels: list[Axes]) -> None:
+        [axes] = panels
+        axes.set(xscale="log", xlabel="root-mean-square error, % of the truth")
+        for index, (settings, shift) in enumerate([(TUNED, -0.14), (UNTUNED, 0.14)]):
+            if scores := [score for score in comparison.scores if score.settings == settings]:
+                places = [names.index(_name(score)) + shift for score in scores]
+                errors = [as_percent(score.nmse) for score in scores]
+                style = drawing.series(index)
+                drawing.with_bars(axes, places, errors, "x", ls="", label=settings, **style)
+        axes.set_yticks(range(len(names)), names)
+        axes.set_ylim(len(names) - 0.5, -0.5)
+
+    return draw, 0.9 + 0.3 * len(names)
+
+
+def conclusion(comparison: Comparison) -> str:
+    """Say which estimator is the most accurate, and which are not shown to be behind it."""
+    best = comparison.scores[comparison.best]
+    lead = f"{_name(best)}, {best.settings}, has the least error: {error_with_interval(best.nmse)}."
+    if comparison.replicates < FEWEST_REPLICATES:
+        return f"{lead} With under {FEWEST_REPLICATES} replicates, no difference is shown."
+    close = [_name(score) for score in comparison.scores if not comparison.is_behind(score)]
+    if others := [name for name in dict.fromkeys(close) if name != _name(best)]:
+        return f"{lead} Not shown to be worse: {'; '.join(others)}."
+    return f"{lead} Every other estimator is shown to be worse."
+
+
+def comparison_sections(comparison: Comparison) -> list[Section]:
+    """Build the page's sections: the figure and the table, with the tasks and recipes folded."""
+    if not comparison.scores:
+        return []
+    draw, inches = _figure(comparison)
+    picture: Picture = drawing.figure(draw, "Bars are 95% intervals.", row_inches=inches)
+    cells = comparison.scores[0].cells
+    tasks = [f"{describe_cell(cell.cell)}: {format_number(cell.truth)} nats" for cell in cells]
+    by_task = [
+        [_name(s), s.settings, *(describe_error(cell.accuracy.nmse) for cell in s.cells)]
+        for s in comparison.scores
+    ]
+    recipes = [
+        [_name(s), s.settings, describe_recipe(s.recipe, whole=True)] for s in comparison.scores
+    ]
+    blocks: list[Block] = [
+        f"Each estimator with knobs to tune got {counted(comparison.proposals, 'proposal')}, on "
+        "other tasks than these. Its best proposal is “tuned”, and its defaults are “untuned”.",
+        picture,
+        score_table(comparison),
+        Table(["estimator", "settings", *tasks], by_task, "", (0, 1), folded="Error on each task"),
+        Table(["estimator", "settings", "recipe"], recipes, "", (0, 1, 2), folded="The recipes"),
+    ]
+    return [Section("The estimators compared", blocks)]
+
+
+def comparison_files(comparison: Comparison) -> dict[str, bytes]:
+    """Return the table and the figure in the formats that a paper needs, by file name."""
+    if not comparison.scores:
+        return {}
+    table, (draw, inches) = score_table(comparison), _figure(comparison)
+    contents = {
+        "csv": as_csv(score_frame(comparison)).encode(),
+        "ratios": as_csv(ratio_frame(comparison)).encode(),
+        "md": as_markdown(table, "compare").encode(),
+        "tex": as_latex(table, "compare").encode(),
+        **drawing.figure_files(draw, ("pdf", "png"), row_inches=inches),
+    }
+    return {COMPARISON[kind]: content for kind, content in contents.items()}
