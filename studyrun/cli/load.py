@@ -31,9 +31,10 @@ def load(
     prepare_folder(out, [], "--out")
     tracking = Tracking.of(out)
 
-    from studyrun.tuning.report.mirror import mirror_published
+    from studyrun.tuning.report.mirror import mirror_index, mirror_published
 
     for name, path in found.items():
         say(f"Loading {name}.")
         mirror_published(tracking, path)
+    mirror_index(tracking, found)
     print(f"MLflow: {tracking.server or ui_command(out)}")

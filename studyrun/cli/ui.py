@@ -39,14 +39,15 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
         require_free(port)
 
     from studyrun.reporting.experiment import links
+    from studyrun.tuning.report.index import TITLE
 
     if not tracking.elsewhere:
         _restore(tracking)
     address = tracking.server or f"http://127.0.0.1:{port}"
     lines = []
-    for name, runs, report in links(tracking):
+    for name, runs, report in sorted(links(tracking), key=lambda found: TITLE not in found.study):
         lines += [name, f"  report  {address}{report}"] if report else [name]
-        lines.append(f"  trials  {address}{runs}")
+        lines += [] if TITLE in name else [f"  trials  {address}{runs}"]
     if tracking.server:
         print("\n".join(lines))
         return
@@ -63,10 +64,13 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
 
 
 def _restore(tracking: Tracking) -> None:
-    """Put back the studies that MLflow's database lacks, as after it was lost or replaced."""
+    """Add what MLflow's database lacks: the index, and any study that was lost with it."""
     from studyrun.reporting.experiment import mirrored_records
+    from studyrun.tuning.advice.published import shipped_findings
     from studyrun.tuning.report.live_mirror import restore
+    from studyrun.tuning.report.mirror import mirror_index
 
+    mirror_index(tracking, shipped_findings())
     mirrored = mirrored_records(tracking)
     restore(tracking, mirrored, say)
     for results in sorted(tracking.out.glob(f"*/{RESULTS}")):

@@ -26,6 +26,7 @@ _CURVED = 10  # the variance across it: of all rows, over that of a patch
 _NEIGHBOURS, _LANDMARKS = 12, 100
 _LEAST_EXPLAINED = 0.9  # of the variance of Isomap's coordinates, by their smooth stand-ins
 _WIDE_GAP = 2  # between the variances of two components in a row
+_DECIDING_SHARE = 0.7  # of the variance, before that gap
 _FEATURES = 600
 _MOST_UNEXPLAINED = 0.7  # of the spread of components that are curves of others
 _RIDGE = 1e-4
@@ -89,7 +90,7 @@ def _deciding_components(scores: Tensor) -> Tensor | None:
     variances = sample.var(0)
     gaps = variances[:-1] / variances[1:]
     dimension = int(gaps.argmax()) + 1
-    if gaps.max() < _WIDE_GAP:
+    if gaps.max() < _WIDE_GAP or variances[:dimension].sum() < _DECIDING_SHARE * variances.sum():
         return None
     first, rest = (sample / variances.sqrt()).tensor_split([dimension], 1)
     rest = rest[:, :dimension]

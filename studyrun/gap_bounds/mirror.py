@@ -38,6 +38,7 @@ def mirror(
             now = int(1000 * time.time())
             experiment.log(experiment.group_run(run), parameters, _metrics(result), now, tags=tags)
             experiment.conclude(run, [folder / REPORT, folder / RESULTS])
+        experiment.present(result.conclusion for result in results)
     except Exception as error:
         say(f"MLflow cannot be written to; the fits are not affected. {tracking.cause(error)}")
         return False

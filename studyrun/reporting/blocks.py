@@ -9,12 +9,14 @@ Example:
     >>> page = Page("Findings", [advice], [Section("Errors", [errors])])
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from string.templatelib import Template
 from typing import Literal
 
 REPORT = "report.html"  # the page in a folder of results
+_LONG_PAGE = 5  # sections
 
 type Text = str | Template
 
@@ -86,10 +88,10 @@ class Picture:
 
 @dataclass(frozen=True)
 class Code:
-    """A collapsed block of source code in `language`. `folded` is the line that opens it."""
+    """Source code in `language`. If `folded` is given, it is collapsed under that line."""
 
     text: str
-    folded: str
+    folded: str = ""
     language: str = "toml"
 
 
@@ -117,7 +119,15 @@ class Callout:
     problem: bool = False
 
 
-Block = str | Template | Heading | Bullets | Callout | Table | Picture | Code
+@dataclass(frozen=True)
+class Fold:
+    """Blocks that are collapsed under the line `summary`, until a reader opens them."""
+
+    summary: str
+    blocks: Sequence[Block]
+
+
+Block = str | Template | Heading | Bullets | Callout | Table | Picture | Code | Fold
 
 
 @dataclass(frozen=True)
@@ -135,3 +145,23 @@ class Page:
     title: str
     lead: Sequence[Block]
     sections: Sequence[Section]
+
+    @property
+    def anchors(self) -> list[str]:
+        """Each section's name in a link. A repeated one is numbered, as a git host does."""
+        names = [anchor(section.title) for section in self.sections]
+        repeats = [names[:place].count(name) for place, name in enumerate(names)]
+        return [f"{name}-{n}" if n else name for name, n in zip(names, repeats, strict=True)]
+
+    @property
+    def contents(self) -> list[Block]:
+        """A link to each section, if the page is long enough to need them."""
+        if len(self.sections) < _LONG_PAGE:
+            return []
+        links = zip(self.sections, self.anchors, strict=True)
+        return [t"{strong('Contents')}", Bullets([t"{link(s.title, f'#{a}')}" for s, a in links])]
+
+
+def anchor(title: str) -> str:
+    """Return the name by which a link reaches a heading, as git hosts form it."""
+    return re.sub(r"[^\w -]|[²₀]", "", title).lower().replace(" ", "-")

@@ -16,7 +16,7 @@ from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
 from studyrun.errors import UsageError
-from studyrun.reporting.blocks import REPORT
+from studyrun.reporting.blocks import REPORT, Text, link, strong
 from studyrun.reporting.markdown import escaped
 from studyrun.reporting.tracking import Tracking
 
@@ -30,7 +30,7 @@ _LONGEST_DESCRIPTION = 4900  # MLflow takes 5,000 characters, and a last line ma
 # Without it, a fresh browser lands on pages for language models.
 _VIEW = "?workflowType=machine_learning"
 _SAVED_VIEW = "error"
-_SAVED_VIEW_TAG = f"mlflow.sharedViewState.{_SAVED_VIEW}"
+_SAVED_VIEW_TAG = "mlflow.sharedViewState.{}"
 
 
 class TrialRun(NamedTuple):
@@ -91,27 +91,63 @@ class Experiment:
         self._client.set_terminated(run_id, "FAILED" if run.failed else "FINISHED", ended)
         self._mirrored.add(trial)
 
-    def conclude(self, group: str, views: Iterable[Path]) -> None:
-        """Mark a group's run as finished, and upload the files `views` as its artifacts."""
+    def conclude(
+        self,
+        group: str,
+        views: Iterable[Path],
+        texts: Mapping[str, str] = {},
+        leads: bool = True,
+    ) -> None:
+        """Mark a group's run as finished, and upload its artifacts.
+
+        Args:
+            group: The run's name.
+            views, texts: Files, and the content of further ones by name.
+            leads: Whether links to the experiment's report may lead to this run's copy.
+        """
         run_id = self.group_run(group)
         for view in views:
             self._client.log_artifact(run_id, str(view))
-        self._client.set_tag(run_id, _PUBLISHED_TAG, "true")
+        for name, text in texts.items():
+            self._client.log_text(run_id, text, name)
+        self._client.set_tag(run_id, _PUBLISHED_TAG, str(leads).lower())
         self._client.set_terminated(run_id)
 
     def present(self, paragraphs: Iterable[str]) -> None:
-        """Give the experiment a description, from plain text."""
-        self._client.set_experiment_tag(self._id, DESCRIPTION, description(paragraphs))
+        """Give the experiment a description: a link to its report, and then this plain text."""
+        report = _report_path(self._client, self._id)
+        opening = [t"{link(t'{strong("Open the report")}', report)}"] if report else []
+        self._client.set_experiment_tag(self._id, DESCRIPTION, description([*opening, *paragraphs]))
 
-    def save_view(self, metrics: Sequence[str], parameters: Iterable[str]) -> None:
-        """Save a view of the runs table with these columns, sorted by the first metric.
+    def save_view(
+        self, metrics: Sequence[str], parameters: Iterable[str], where: str, name: str = _SAVED_VIEW
+    ) -> str:
+        """Save a view of the runs table, since MLflow's default shows no metric.
 
-        `links` opens this view, since MLflow's default shows no metric. Sorting undoes the nesting.
+        Args:
+            metrics, parameters: Its columns. It is sorted by the first, which undoes the nesting.
+            where: The filter that its runs pass, in MLflow's syntax.
+            name: Of the view. `links` opens the default one.
+
+        Returns:
+            Its address within MLflow's pages.
         """
         columns = [f"metrics.`{name}`" for name in metrics]
         columns += [f"params.`{name}`" for name in parameters]
         view = {"orderByKey": columns[0], "orderByAsc": True, "selectedColumns": columns}
-        self._client.set_experiment_tag(self._id, _SAVED_VIEW_TAG, json.dumps(view))
+        view["searchFilter"] = where
+        self._client.set_experiment_tag(self._id, _SAVED_VIEW_TAG.format(name), json.dumps(view))
+        return _view_path(self._id, name)
+
+    def log_curves(self, run_id: str, curves: Mapping[str, Sequence[float]], time: int) -> None:
+        """Log each curve as a metric, with a step for each point. `time` is in Unix ms."""
+        points = [
+            Metric(key, value, time, step)
+            for key, values in curves.items()
+            for step, value in enumerate(values)
+            if math.isfinite(value)
+        ]
+        self._client.log_batch(run_id, points)
 
     def log(
         self,
@@ -180,14 +216,23 @@ def mirrored_records(tracking: Tracking) -> set[str]:
 
 
 def _links(client: MlflowClient, experiment: entities.Experiment) -> Links:
-    runs = f"/#/experiments/{experiment.experiment_id}/runs"
+    has_view = _SAVED_VIEW_TAG.format(_SAVED_VIEW) in experiment.tags
+    trials = _view_path(experiment.experiment_id, _SAVED_VIEW if has_view else None)
+    report = _report_path(client, experiment.experiment_id)
+    return Links(experiment.name, f"/{trials}", report and f"/{report}")
+
+
+def _view_path(experiment: str, view: str | None) -> str:
+    saved = f"&viewStateShareKey={view}" if view else ""
+    return f"#/experiments/{experiment}/runs{_VIEW}{saved}"
+
+
+def _report_path(client: MlflowClient, experiment: str) -> str | None:
+    """That of the run whose copy opens at the top."""
     published = f"tags.`{_PUBLISHED_TAG}` = 'true'"
-    found = client.search_runs(
-        [experiment.experiment_id], published, max_results=1, order_by=["start_time"]
-    )
-    report = f"{runs}/{found[0].info.run_id}/artifacts/{REPORT}{_VIEW}" if found else None
-    saved = f"&viewStateShareKey={_SAVED_VIEW}" if _SAVED_VIEW_TAG in experiment.tags else ""
-    return Links(experiment.name, f"{runs}{_VIEW}{saved}", report)
+    for run in client.search_runs([experiment], published, max_results=1, order_by=["start_time"]):
+        return f"#/experiments/{experiment}/runs/{run.info.run_id}/artifacts/{REPORT}{_VIEW}"
+    return None
 
 
 def _runs(client: MlflowClient, experiment: str, where: str = "") -> Iterator[Run]:
@@ -198,8 +243,8 @@ def _runs(client: MlflowClient, experiment: str, where: str = "") -> Iterator[Ru
         yield from page
 
 
-def description(paragraphs: Iterable[str]) -> str:
-    """Join plain-text paragraphs into Markdown that fits MLflow's limit on a description.
+def description(paragraphs: Iterable[Text]) -> str:
+    """Join paragraphs into Markdown that fits MLflow's limit on a description.
 
     Paragraphs that do not fit are left out, and a last line says how many.
     """

@@ -1,5 +1,6 @@
 """A page as HTML that needs no other file."""
 
+import json
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -11,6 +12,7 @@ from studyrun.reporting.blocks import (
     Bullets,
     Callout,
     Code,
+    Fold,
     Heading,
     Page,
     Picture,
@@ -40,12 +42,18 @@ _DOCUMENT = """<!doctype html>
 
 def as_html(page: Page) -> str:
     """Render a page as a complete HTML document, with its CSS and figures embedded."""
-    body = [html_fragment(page.lead)]
-    for number, section in enumerate(page.sections, 1):
+    body = [html_fragment([*page.lead, *page.contents])]
+    for section, name in zip(page.sections, page.anchors, strict=True):
         content = f"<h2>{escape(section.title)}</h2>\n{html_fragment(section.blocks)}"
-        body.append(f'<section id="section-{number}">\n{content}\n</section>')
+        body.append(f'<section id="{name}">\n{content}\n</section>')
     style = (files("studyrun.reporting") / "templates" / "report.css").read_text("utf-8")
     return _DOCUMENT.format(title=escape(page.title), style=style, body="\n".join(body))
+
+
+def opening_at(document: str, name: str) -> str:
+    """Return an HTML document that scrolls to the section whose anchor is `name`."""
+    script = f"onload = () => document.getElementById({json.dumps(name)})?.scrollIntoView()"
+    return document.replace("</body>", f"<script>{script}</script>\n</body>")
 
 
 def render_page(title: str, intro: str, sections: Sequence[Section]) -> str:
@@ -75,16 +83,25 @@ def _block(block: Block) -> str:
             return _folded(block.folded, _table(block))
         case Code(text, folded):
             return _folded(folded, _element("pre", text))
+        case Fold(summary, blocks):
+            return _folded(summary, html_fragment(blocks))
         case _:
             return _element("p", block)
 
 
 def _table(table: Table) -> str:
-    classes: dict[int | None, str] = dict.fromkeys(table.text_columns, " class=text")
-    classes[table.stressed] = " class=stressed"
+    classes = dict.fromkeys(table.text_columns, "text")
+    if table.stressed is not None:
+        classes[table.stressed] = f"{classes.get(table.stressed, '')} stressed".lstrip()
 
     def row(cells: Sequence[str], tag: str = "td") -> str:
-        marked = (f"<{tag}{classes.get(i, '')}>{_piece(c)}</{tag}>" for i, c in enumerate(cells))
+        starts = (
+            f'<{tag} class="{classes[i]}">' if i in classes else f"<{tag}>"
+            for i in range(len(cells))
+        )
+        marked = (
+            f"{start}{_piece(cell)}</{tag}>" for start, cell in zip(starts, cells, strict=True)
+        )
         return f"<tr>{''.join(marked)}</tr>\n" if cells else ""
 
     rows = row(table.columns, "th") + "".join(map(row, table.rows))
@@ -105,6 +122,8 @@ def _element(tag: str, text: Text, attributes: str = "") -> str:
 def _piece(piece: str | Span) -> str:
     if isinstance(piece, str):
         return escape(piece, quote=False)
+    if piece.style == "link" and not piece.target.startswith("#"):
+        return _element("span", piece.text)  # the page stands alone, so it has no file to lead to
     if piece.style == "link":
         return _element("a", piece.text, f' href="{quote(piece.target, "/#")}"')
     return _element(piece.style, piece.text)

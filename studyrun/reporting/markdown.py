@@ -10,6 +10,7 @@ from studyrun.reporting.blocks import (
     Bullets,
     Callout,
     Code,
+    Fold,
     Heading,
     Page,
     Picture,
@@ -39,7 +40,7 @@ def markdown_files(page: Page, command: str, figure_name: str) -> dict[str, byte
         return name
 
     parts = [f"# {escaped(page.title)}", MARK.format(command)]
-    parts += [_block(block, store) for block in page.lead]
+    parts += [_block(block, store) for block in [*page.lead, *page.contents]]
     for section in page.sections:
         parts += [f"## {escaped(section.title)}", *(_block(b, store) for b in section.blocks)]
     return files | {README: f"{_paragraphs(*parts)}\n".encode()}
@@ -57,7 +58,7 @@ def _piece(piece: str | Span) -> str:
         case Span(text, "strong"):
             return f"**{escaped(text)}**"
         case Span(text, _, target):
-            return f"[{escaped(text)}]({quote(target, '/#')})"
+            return f"[{escaped(text)}]({quote(target, '/#?&=%')})"
     marked = re.sub(r"([\\`*_\[\]#|!~$])", r"\\\1", piece)
     return marked.replace("&", "&amp;").replace("<", "&lt;")
 
@@ -78,6 +79,8 @@ def _block(block: Block, store: Callable[[bytes], str]) -> str:
         case Code(text, folded, language):
             fence = "```" + max(re.findall("`+", text), key=len, default="")
             return _folded(folded, f"{fence}{language}\n{text.rstrip()}\n{fence}")
+        case Fold(summary, blocks):
+            return _folded(summary, _paragraphs(*(_block(inner, store) for inner in blocks)))
         case _:
             return escaped(block)
 

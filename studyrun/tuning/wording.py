@@ -7,7 +7,7 @@ from typing import Any
 
 from studyrun.estimators.formulas import Formula
 from studyrun.estimators.knobs import Knob, knobs_of
-from studyrun.estimators.recipe import AUTO, ESTIMATORS, METHOD, PAPER, RECIPES
+from studyrun.estimators.recipe import AUTO, ESTIMATORS, HONEST_PAPER, METHOD, PAPER, RECIPES
 from studyrun.estimators.variants import VARIANTS
 from studyrun.registry import OBJECT
 from studyrun.reporting.numbers import Interval, counted, format_number, format_value, listing
@@ -15,6 +15,15 @@ from studyrun.tasks import LEARNER_TASK
 from studyrun.tuning.trial import Trial
 
 DRIFTS_UNDER = 0.5  # λτ. Under it, the loss is least at about 1/(2λ) − τ whatever the data
+PAPERS_SETTINGS = "the paper's settings"
+HONEST_PAPERS_SETTINGS = "the paper's settings, cross-fitted"
+# What a reader is shown in place of a label in a record.
+_LABEL_TITLES = {
+    PAPER: PAPERS_SETTINGS,
+    HONEST_PAPER: HONEST_PAPERS_SETTINGS,
+    **{method: ESTIMATORS[method].title for method in ("ksg", "cca")},
+}
+_STEP_TITLES = {"contexts": "M₀/L split", "bound": "variant", "optimiser": "batch and training"}
 _SETTING_SYMBOLS = {"n": "N", "samples": "M", "noise": "σ_ε", "sigma": "σ"}
 _KNOB_SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
 _QUANTITIES = {"mi": "MI", "ismi": "ISMI", "cmi": "CMI"}
@@ -72,6 +81,13 @@ def objects_in(recipe: Mapping[str, Any]) -> dict[str, str]:
 def part_name(recorded: str) -> str:
     """Return a recorded name for display, without the prefix that marks a Python object."""
     return recorded.removeprefix(f"{OBJECT}:")
+
+
+def label_title(label: str) -> str:
+    """Return what reports call a recorded recipe or step, such as "KSG" for `ksg`."""
+    if label.startswith("+ "):
+        return re.sub(r"\w+", lambda word: _STEP_TITLES.get(word[0], word[0]), label)
+    return _LABEL_TITLES.get(label, label)
 
 
 def knob_name(knob: str, *recipes: Mapping[str, Any]) -> str:
@@ -175,7 +191,7 @@ def describe_recipe(
     if RECIPES[AUTO].to_dict() == recipe:
         return AUTO
     if RECIPES[PAPER].to_dict().items() >= recipe.items() and "protocol" in recipe:
-        return "the paper recipe"
+        return PAPERS_SETTINGS
     shipped, shown = shipped_knobs(recipe), {}
     for knob, value in recipe.items():
         if knob not in shipped:
@@ -183,6 +199,8 @@ def describe_recipe(
         elif knob == "contexts" and samples and not Formula.parse(value):
             masks = 1 if value == "all" else samples // value
             shown[knob] = f"M₀ = {'M' if value == 'all' else format_value(value)} (L = {masks:,})"
+        elif knob == "contexts" and value == "all":
+            shown[knob] = "M₀ = M"
         elif knob not in (METHOD.name, "variant") and (
             knob in _HEADLINE_KNOBS or value != shipped[knob].default
         ):
@@ -195,10 +213,10 @@ def describe_recipe(
 
 
 def describe_score(trial: Trial) -> str:
-    """Describe a trial's score, as "nMSE 0.061" or, with no truth, as "a bound of 1.20 nats"."""
+    """Describe a trial's score, as "error 25%" or, with no truth, as "a bound of 1.20 nats"."""
     if math.isnan(trial.measurements[0].truth.value):
         return f"a bound of {format_number(-trial.objective, 3)} nats"
-    return f"nMSE {format_number(math.exp(trial.objective))}"
+    return f"error {describe_error(math.exp(trial.objective))}"
 
 
 def describe_cell(cell: Mapping[str, Any]) -> str:

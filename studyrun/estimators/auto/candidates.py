@@ -13,7 +13,7 @@ from studyrun.estimators.auto.folds import Folds, blend
 from studyrun.estimators.auto.local import shown_by_neighbours
 from studyrun.estimators.auto.mixtures import mixtures
 from studyrun.estimators.auto.neighbours import neighbours
-from studyrun.estimators.auto.network import network
+from studyrun.estimators.auto.network import jittered_network, network
 from studyrun.estimators.auto.screening import screened
 from studyrun.estimators.auto.selection import ModelSelection
 from studyrun.estimators.auto.sets import set_networks
@@ -36,6 +36,7 @@ _FEW_COLUMNS = 4  # of both sides. In so few, mixtures and curves follow what a 
 _SETTLED = 0.02  # of the bound: a mixture whose last doubling gained less needs no more components
 _CLEAR_EVIDENCE = 20  # the log of an e-value against independence
 _BRIEF_EPOCHS = 4
+_SCREENED, _EMBEDDED = ", screened", ", embedded"
 
 
 class _Columns(NamedTuple):
@@ -83,10 +84,10 @@ class Candidates:
         self._simple = len(self.selection.candidates)
         on_progress(0.1)
 
-    def screened(self) -> tuple[Side, Side]:
-        """Return both sides, less any columns that screening has shown to be idle."""
-        is_screened = self._fewer and self._fewer.note == ", screened"
-        x, y, _ = self._fewer if self._fewer and is_screened else self._all
+    def telling_columns(self) -> tuple[Side, Side]:
+        """Return both sides, less the columns that screening left out if that has lost nothing."""
+        leader = self.selection.candidates[self.selection.leaders()[0]]
+        x, y, _ = self._fewer if self._fewer and leader.name.endswith(_SCREENED) else self._all
         return x, y
 
     def add_flexible(
@@ -109,6 +110,8 @@ class Candidates:
         choices = [self._all, *([self._fewer] if self._fewer else [])]
         gains = [self._add_mixtures(columns) for columns in choices]
         self._on_progress(0.3)
+        if enough():
+            return
         if not (self._is_masked or out_of_time()):  # these cannot score masked points
             self._add_curves()
         self._on_progress(0.4)
@@ -125,9 +128,9 @@ class Candidates:
         if out_of_time():
             return None
         if few := screened(x, y, self._folds.fitted):
-            return _Columns(*few, ", screened")
+            return _Columns(*few, _SCREENED)
         u, v = (x, y) if self._is_masked else (x.embedded, y.embedded)
-        return None if u is x and v is y else _Columns(u, v, ", embedded")
+        return None if u is x and v is y else _Columns(u, v, _EMBEDDED)
 
     def _add_simple(self, columns: _Columns) -> None:
         (x, y, note), folds, selection = columns, self._folds, self.selection
@@ -160,6 +163,8 @@ class Candidates:
         (x, y, _), folds, selection = self._all, self._folds, self.selection
         for candidate in chain(curves(x, y, folds), neighbours(x, y, folds)):
             selection.add(candidate)
+            if out_of_time():
+                return
         for source, target in ((x, y), (y, x)) if folds.groups is None else ():
             shown = shown_by_neighbours(source, target, folds.fitted)
             selection.least = max(selection.least, shown)
@@ -177,6 +182,9 @@ class Candidates:
         selection, knobs = self.selection, self._knobs
         if max(len(side.levels) for side in self._all[:2]) > MOST_COMPONENTS:
             choices = choices[-1:]  # a network of so many columns learns its rows by heart
+        if choices[-1].note == _EMBEDDED and not out_of_time():
+            x, y, note = choices[-1]
+            selection.add(jittered_network(x, y, self._folds, knobs, self._seed), note)
         if self._simple_leads and selection.log_evidence > _CLEAR_EVIDENCE:
             # A network starts from the Gaussian, so a few epochs show whether it can beat it.
             brief = knobs.replace(max_epochs=min(knobs.max_epochs, _BRIEF_EPOCHS))

@@ -28,6 +28,7 @@ _MOST_TARGETS = 8
 _MOST_STRAIGHT = 32  # columns. Of a wider side, only those that bend are used
 _MOST_BENT = 3
 _MOST_KNOTS = 600
+_LATER_KNOTS = 100  # two splines make a dense system, whose cost grows as the cube of its size
 _ROWS_A_KNOT = 4
 _SPLINE_PENALTIES = np.logspace(-3, 6, 13).tolist()
 _LABEL_PENALTIES = np.logspace(-3, 2, 8).tolist()
@@ -69,7 +70,7 @@ def curves(x: Side, y: Side, folds: Folds) -> Iterator[Candidate]:
         # Another column that follows the same bends would hide them from the residuals.
         bent = list(dict.fromkeys(bent + _fine_columns(source, scores)))[:_MOST_BENT]
         spreading = [] if bent else _spreading_columns(source, residuals)
-        choices = [_terms(source, column, folds) for column in bent]
+        choices = _choices(source, bent, folds)
         for view in VIEWS if bent or spreading else ():
             targets = target.view(view, target.continuous).numpy()
             straight = _straight(source, view, bent)
@@ -80,7 +81,7 @@ def curves(x: Side, y: Side, folds: Folds) -> Iterator[Candidate]:
                 yield _candidate(f"curve of {view}", fits, targets, folds, x, target)
                 spreading = _spreading_columns(source, (targets - fits[0].means)[fitted])
             if spreading:
-                spreads = [_terms(source, column, folds) for column in spreading]
+                spreads = _choices(source, spreading, folds)
                 fits = [
                     _with_spread(fit, spreads, targets, rows, folds.validation_rows)
                     for fit, rows in zip(fits, training, strict=True)
@@ -163,7 +164,16 @@ def _straight(source: Side, view: str, bent: list[int]) -> Array:
     return np.c_[np.ones(len(source.ranks)), source.view(view)[:, columns].numpy()]
 
 
-def _terms(source: Side, column: int, folds: Folds) -> list[list[_Term]]:
+def _choices(source: Side, columns: list[int], folds: Folds) -> list[list[list[_Term]]]:
+    """The terms of each column. Only the first, and clearest, gets the finest spline."""
+    knots = min(_MOST_KNOTS, folds.fitted // _ROWS_A_KNOT)
+    return [
+        _terms(source, column, min(knots, _LATER_KNOTS) if place else knots)
+        for place, column in enumerate(columns)
+    ]
+
+
+def _terms(source: Side, column: int, count: int) -> list[list[_Term]]:
     """The ways in which a column may enter: for each design, its terms from loose to stiff."""
     from scipy.interpolate import BSpline  # slow to import, and seldom needed
 
@@ -176,7 +186,6 @@ def _terms(source: Side, column: int, folds: Folds) -> list[list[_Term]]:
         )
         ways.append([_Term(design, identity * weight) for weight in _LABEL_PENALTIES])
     if not source.nominal[column]:
-        count = min(_MOST_KNOTS, folds.fitted // _ROWS_A_KNOT)
         knots = np.arange(-3, count + 4) / count
         design = BSpline.design_matrix((ranks + 1) / (2 * len(ranks)), knots, 3)
         bends = sparse.diags_array(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from studyrun.estimators.auto.folds import Candidate, Folds
@@ -17,7 +18,7 @@ from studyrun.estimators.devices import choose_device, chosen_device
 from studyrun.estimators.estimator import Layout
 from studyrun.estimators.parts import Part
 from studyrun.estimators.training.trainer import Fit, train_critics
-from studyrun.seeds import derive_seed
+from studyrun.seeds import derive_seed, generator
 from studyrun.tasks import Pairs, Task
 from studyrun.tasks.given import Given
 
@@ -28,6 +29,11 @@ if TYPE_CHECKING:
 _STOP_SHARE = 0.125  # of the training rows, kept back for early stopping
 _FEWEST_STEPS = 8  # an epoch
 _USUAL_ROWS = 1500  # past these, the batch grows as their square root
+_JITTER, _JITTERED_ROWS = 0.5, 25_000  # in standard deviations; with the copies
+_JITTERED: dict[str, Any] = {
+    **{"critic": "separable", "width": 96, "depth": 2, "embedding": 24, "activation": "relu"},
+    **{"learning_rate": 0.005, "weight_decay": 0.3, "max_epochs": 4, "schedule": "cosine"},
+}
 
 
 def network(
@@ -45,15 +51,49 @@ def network(
     """
     u, v = _inputs(x, view), _inputs(y, view)
     recipe = knobs.replace(method="neural", critic="quadratic", activation=activation)
-    critic, weights = train_folds(u, v, folds, recipe, partial(derive_seed, seed, view), Given())
+    trained = train_folds(u, v, folds, recipe, partial(derive_seed, seed, view), Given())
+    return _candidate(f"{activation} network of {view}", x, u, v, *trained)
+
+
+def jittered_network(x: Side, y: Side, folds: Folds, knobs: Recipe, seed: int) -> Candidate:
+    """A separable critic that learns from noisy copies of the rows (Bishop, 1995).
+
+    It suits the principal components of images, which `network` soon learns by heart.
+    """
+
+    def inputs(side: Side) -> Tensor:
+        if not side.continuous.all():
+            return _inputs(side, "raw")
+        # Half whitened, so that the noise hides more of the smaller components.
+        scaled = side.raw * torch.from_numpy(side.values).std(0).sqrt()
+        return (scaled / scaled.std()).float()
+
+    u, v = inputs(x), inputs(y)
+    epochs = min(knobs.max_epochs, _JITTERED["max_epochs"])
+    recipe = knobs.replace(method="neural", **_JITTERED | {"max_epochs": epochs})
+    jitter = [_JITTER * side.continuous.all() for side in (x, y)]
+    seed_of = partial(derive_seed, seed, "jittered")
+    trained = train_folds(u, v, folds, recipe, seed_of, Given(), jitter)
+    return _candidate("jittered network", x, u, v, *trained)
+
+
+def _candidate(
+    name: str, x: Side, u: Tensor, v: Tensor, critic: Part, weights: list[list[Tensor]]
+) -> Candidate:
     assert isinstance(critic, Bilinear)
     critics = [partial(_scores, critic, of_fold) for of_fold in weights]
     origins = np.r_[x.origins[~x.nominal], x.origins.repeat(x.levels)]
-    return Candidate(f"{activation} network of {view}", u, v, critics, origins)
+    return Candidate(name, u, v, critics, origins)
 
 
 def train_folds(
-    x: Tensor, y: Tensor, folds: Folds, recipe: Recipe, seed_of: Callable[[int], int], task: Task
+    x: Tensor,
+    y: Tensor,
+    folds: Folds,
+    recipe: Recipe,
+    seed_of: Callable[[int], int],
+    task: Task,
+    jitter: Sequence[float] = (),
 ) -> tuple[Part, list[list[Tensor]]]:
     """Train the recipe's critic by InfoNCE for each fold. Returns it, and each fold's weights.
 
@@ -63,13 +103,26 @@ def train_folds(
         recipe: a neural one.
         seed_of: gives a fold's seed.
         task: says how the columns are laid out.
+        jitter: for each side, the spread of a noise. If given, the training rows are repeated,
+            and each copy gets noise of its own.
     """
     pairs, training = Pairs(x.numpy(), y.numpy()), folds.training().numpy()
     stopping = max(2, round(_STOP_SHARE * training.shape[1]))
     # A network that stopped on groups that it also trains on would learn them by heart.
     trained = training.shape[1] - (stopping if folds.groups is None else folds.validation_rows)
+
+    def to_learn(fold: int, rows: NDArray[np.integer]) -> Pairs:
+        if not jitter:
+            return pairs.take(rows)
+        rng = generator(seed_of(fold), "jitter")
+        copies = pairs.take(np.resize(rows, max(len(rows), _JITTERED_ROWS)))
+        noises = (rng.standard_normal(side.shape, np.float32) for side in copies)
+        return Pairs(
+            *(s + np.float32(j) * n for s, j, n in zip(copies, jitter, noises, strict=True))
+        )
+
     fits = [
-        Fit(seed_of(fold), [pairs.take(rows[:trained])], pairs.take(rows[trained:]))
+        Fit(seed_of(fold), [to_learn(fold, rows[:trained])], pairs.take(rows[trained:]))
         for fold, rows in enumerate(training)
     ]
     grown = (recipe.batch_size or trained) * max(1, trained / _USUAL_ROWS) ** 0.5

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # All chosen by trial.
 _WORTH_A_MODEL = 0.05  # the share of rows near their ceiling
 _WORTH_FLOWS = 3.0  # nats
-_OUT_OF_REACH = 3.0  # nats under the ceiling, from which on a critic's estimate falls short
+_OUT_OF_REACH = 3.5  # nats under the ceiling, from which on a critic's estimate falls short
 
 
 @dataclass
@@ -80,7 +80,7 @@ class DensityModel:
         no_flows = {"flow_steps": 0} if self.knobs.skip else {}
         recipe, (x, y) = (
             self.knobs.replace(method="density", **no_flows),
-            self.candidates.screened(),
+            self.candidates.telling_columns(),
         )
         found = by_density(x, y, recipe, self.seed, self.on_progress, _WORTH_FLOWS)
         return found if found and found.certified is not None else None

@@ -26,10 +26,10 @@ class Density(Estimator):
     knobs = (
         Knob("mixture_size", 128, low=1, high=1024),
         Knob("embed", True),
-        Knob("flow_steps", 1500, low=0, high=1_000_000),
-        Knob("flow_layers", 4, low=1, high=32, only_if=_WITH_FLOWS),
-        Knob("flow_width", 48, low=1, high=1024, only_if=_WITH_FLOWS),
-        Knob("flow_rate", 0.01, rule=POSITIVE, only_if=_WITH_FLOWS),
+        Knob("flow_steps", 2000, low=0, high=1_000_000),
+        Knob("flow_layers", 6, low=1, high=32, only_if=_WITH_FLOWS),
+        Knob("flow_width", 32, low=1, high=1024, only_if=_WITH_FLOWS),
+        Knob("flow_rate", 0.006, rule=POSITIVE, only_if=_WITH_FLOWS),
     )
 
     def estimate(

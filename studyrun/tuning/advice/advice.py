@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +10,20 @@ from studyrun.errors import UsageError, require
 from studyrun.estimators.recipe import Recipe
 from studyrun.reporting.blocks import labelled
 from studyrun.reporting.display import Displayed, Summary
-from studyrun.reporting.numbers import Interval, counted, format_number, listing, with_interval
+from studyrun.reporting.numbers import Interval, counted, format_number, listing
 from studyrun.settings import as_toml
 from studyrun.tuning.advice import published
 from studyrun.tuning.advice.nearest import Situation, dimension_of, nearest
 from studyrun.tuning.analysis.budget import SampleCount
 from studyrun.tuning.analysis.guidelines import GuidelinesFile, KnobAdvice
-from studyrun.tuning.wording import describe_cell, describe_recipe, objects_in, shipped_part
+from studyrun.tuning.wording import (
+    describe_cell,
+    describe_error,
+    describe_recipe,
+    error_with_interval,
+    objects_in,
+    shipped_part,
+)
 
 if TYPE_CHECKING:
     from studyrun.tuning.result import StudyResult
@@ -86,9 +93,10 @@ class Advice(Displayed):
     def summary(self) -> Summary:
         """What to use and what to expect, then the evidence and the warnings."""
         worst = max(cell.rmse / cell.truth for cell in self.evidence)
+        nmse = Interval(*(end**2 for end in astuple(self.relative_error)))
         expected = (
-            f"a typical error of {with_interval(self.relative_error / 0.01)} percent of the truth "
-            f"on data like this, and up to {format_number(100 * worst)} percent in the evidence"
+            f"a typical error of {error_with_interval(nmse)} of the truth on data like this, and "
+            f"up to {describe_error(worst**2)} in the evidence"
         )
         origin = (
             f"{self.regime!r} of the study {self.study!r}: {counted(self.replicates, 'fresh draw')}"

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 
-from studyrun.reporting.numbers import Interval, format_number, format_span
+from studyrun.reporting.numbers import Interval, format_number
 from studyrun.tasks import Need
 from studyrun.tuning.analysis.budget import SampleBudget
 from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed
 from studyrun.tuning.analysis.intervals import FEWEST_REPLICATES
 from studyrun.tuning.wording import (
+    HONEST_PAPERS_SETTINGS,
+    PAPERS_SETTINGS,
     can_drift,
     describe_cell,
     describe_error,
     describe_recipe,
+    error_with_interval,
     estimator_title,
     part_name,
     shipped_knobs,
@@ -23,39 +26,43 @@ _FEW_CELLS = 2  # with no more, the mean over them hides nothing
 
 
 def advice(found: Confirmation, samples: int | None) -> str:
-    """Write the sentence that says which recipe to use at M = `samples`, and how well it did."""
+    """Say which recipe to use at M = `samples`, what error to expect, and how that compares."""
     finalist, chosen = found.finalist, found.recommended
-    searched = describe_recipe(finalist.recipe, samples)
-    facts = [f"nMSE {format_number(chosen.nmse.value)} (95% interval {format_span(chosen.nmse)})"]
-    if chosen is not found.paper:
-        facts.append(_times(chosen.ratio_to_paper, "the paper recipe's"))
-    if chosen.accuracy.floor_nmse > 0:
-        facts.append(f"{format_number(chosen.times_floor.value)}× the floor")
-    score = (
-        f"{', '.join(facts)}, at {format_number(chosen.accuracy.seconds_an_estimate)} s an estimate"
-    )
-
+    searched, score = describe_recipe(finalist.recipe, samples), _expected_error(found)
     if all(recipe.nmse.low >= 1 for recipe in found.confirmed):
         return (
-            "Trust none of these recipes, since always answering 0 scores an nMSE of 1: "
-            f"{describe_recipe(chosen.recipe, samples)} has {score}."
+            "Trust none of these recipes, since always answering 0 does better. The best is "
+            f"{describe_recipe(chosen.recipe, samples)}. {score}"
         )
     recommends = chosen is not finalist or found.verdict == "better"
     if chosen.hopeless or (recommends and why_more_samples(chosen)):
         return get_more_samples(describe_recipe(chosen.recipe, samples), score)
+    behind = f"The search's best, {searched}, gives {error_with_interval(finalist.nmse)}."
     if chosen is found.paper:
-        behind = _times(finalist.ratio_to_paper, "that nMSE")
-        return (
-            f"Keep the paper recipe: {score}; the best searched recipe, {searched}, has {behind}."
-        )
+        return f"Keep {PAPERS_SETTINGS}. {score} {behind}"
     if chosen is found.honest_paper:
-        return f"Use the paper's knob values under the honest protocol ({chosen.label}): {score}."
+        return f"Use {HONEST_PAPERS_SETTINGS} (the recipe {chosen.label}). {score} {behind}"
     if found.verdict == "better":
-        return f"Use {searched}: {score}."
+        return f"Use {searched}. {score}"
     return (
-        f"The best searched recipe, {searched}, is not distinguishable from the paper recipe: "
-        f"{score}."
+        f"The search's best is not distinguishable from {PAPERS_SETTINGS}. It is {searched}. "
+        + score
     )
+
+
+def _expected_error(found: Confirmation) -> str:
+    chosen = found.recommended
+    sentences = [typical_error(chosen.nmse)]
+    if chosen is not found.paper:
+        sentences.append(f"The paper's settings give {describe_error(found.paper.nmse.value)}.")
+    if (floor := chosen.accuracy.floor_nmse) > 0:
+        sentences.append(f"No estimator can do much better than {describe_error(floor)}.")
+    return " ".join(sentences)
+
+
+def typical_error(nmse: Interval) -> str:
+    """Write the sentence that gives an nMSE as an error, with its interval."""
+    return f"Typical error: {error_with_interval(nmse)} of the truth."
 
 
 def in_short(chosen: Confirmed, samples: int | None) -> str:
@@ -74,8 +81,8 @@ def why_more_samples(best: Confirmed) -> str | None:
 
 
 def get_more_samples(recipe: str, score: str) -> str:
-    """Write the advice to get more samples, given phrases for the best `recipe` and its `score`."""
-    return f"Get more samples before choosing a recipe: the best here, {recipe}, has {score}."
+    """Write the advice to get more samples, given the best `recipe` and its `score` in words."""
+    return f"Get more samples before choosing a recipe. The best here is {recipe}. {score}"
 
 
 def caveats(found: Confirmation) -> Iterator[str]:
@@ -98,35 +105,34 @@ def caveats(found: Confirmation) -> Iterator[str]:
             "training wins, and such a recipe can fall far short on other data. There, use auto."
         )
     if part and Need.EXCHANGEABLE in part.needs:
-        yield f"The {critic} critic is only for a learner that ignores the order of its points."
+        yield f"Your learner must ignore the order of its points, as critic = {critic} does."
     if "debias" in knobs and chosen.recipe["debias"]:
-        yield "With debias it estimates the information, and is no lower bound on it."
+        yield "It can err either way: with debias = true, the estimate is no lower bound."
     if can_drift(chosen.recipe):
         yield (
             "With λτ under ½ its estimate can drift upwards whatever the data, so do not carry "
             "this recipe over to other data."
         )
     if critic and "contexts" in knobs:
-        yield f"The best M₀ depends on the critic: this one holds for the {critic} critic only."
+        yield f"The best M₀ depends on the critic: this one holds for critic = {critic} only."
     if chosen is found.paper:
         yield (
-            "The paper recipe stops and reports on the same rows, which pushes its estimate up. "
+            "The paper's settings stop and report on the same rows, which pushes the estimate up. "
             "That can offset a critic's shortfall here and overshoot on other data."
         )
     if chosen.hopeless:
         yield "This budget is hopeless: at some truths even the floor is worse than answering 0."
     elif chosen.nmse.high >= 1:
-        yield "It is not shown to beat always answering 0, whose nMSE is 1."
+        yield "It is not shown to beat always answering 0, whose error is 100%."
     elif chosen is found.finalist and chosen.nmse.high >= found.constant_nmse:
         yield (
-            "It is not shown to beat always answering the middle of the searched truths (nMSE "
-            f"{format_number(found.constant_nmse)}), so these truths cannot expose a learned "
-            "answer."
+            "It is not shown to beat always answering the middle of the searched truths, at "
+            f"{describe_error(found.constant_nmse)}. So it may have learned the answer."
         )
     if chosen.times_floor.high < 1:
         yield (
-            "It scores under the floor, so either these replicates were lucky, or it has learned "
-            "these answers, not how to estimate."
+            "Its error is under the floor, the least that a general estimator can have. Either "
+            "these replicates were lucky, or it has learned these answers."
         )
     if accuracy.diverged_share:
         yield f"{accuracy.diverged_share:.0%} of its replicates diverged."
@@ -136,7 +142,7 @@ def caveats(found: Confirmation) -> Iterator[str]:
 
 def budget_advice(budget: SampleBudget) -> str:
     """Write a paragraph on the sample budgets at which the winner fails, and on its ceiling."""
-    parts = [f"M_crit, where half of the estimates are under half the truth, is {budget.critical}."]
+    parts = [f"The M at which half of the estimates are under half the truth is {budget.critical}."]
     if budget.hopeless_under >= 2:
         parts.append(
             f"Under M = {format_number(budget.hopeless_under)}, even the floor is worse than "
@@ -159,8 +165,9 @@ def _simpler(found: Confirmation) -> Iterator[str]:
         outcome = {"better": "does better", "not distinguishable": "may do as well"}
         if words := outcome.get(found.judge(ratio)):
             yield (
-                f"Something simpler {words}: {name} has {_times(ratio, 'the nMSE')} of the best "
-                f"searched recipe, at {format_number(seconds)} s an estimate."
+                f"Something simpler {words}: {name} gives "
+                f"{error_with_interval(baseline.result.nmse)}, at {format_number(seconds)} s an "
+                "estimate."
             )
 
 
@@ -172,13 +179,9 @@ def _worse_cells(found: Confirmation) -> Iterator[str]:
         if cell.nmse and cell.nmse.low > paper.accuracy.nmse:
             yield (
                 f"It falls short for {describe_cell(cell.cell)}, where its error is "
-                f"{describe_error(cell.nmse.value)} and the paper recipe's is "
+                f"{describe_error(cell.nmse.value)} and the paper's settings give "
                 f"{describe_error(paper.accuracy.nmse)}."
             )
-
-
-def _times(ratio: Interval, other: str) -> str:
-    return f"{format_number(ratio.value)}× {other} ({format_span(ratio)})"
 
 
 def _knobs_or_protocol(found: Confirmation) -> str:
@@ -187,6 +190,6 @@ def _knobs_or_protocol(found: Confirmation) -> str:
     change = "Tuning" if same else "The change of method"
     outcome = {"better": "helped", "not distinguishable": "is not shown to help", "worse": "hurt"}
     return (
-        f"{change} {outcome[found.judge(ratio)]}: the best searched recipe has "
-        f"{_times(ratio, 'the nMSE')} of the paper's knob values under the honest protocol."
+        f"{change} {outcome[found.judge(ratio)]}. Cross-fitting the paper's settings, with no "
+        f"other change, gives {describe_error(found.honest_paper.nmse.value)}."
     )

@@ -41,13 +41,13 @@ def four_knobs(recipe: Mapping[str, Any], samples: int | None = None) -> dict[st
     With M = `samples`, the batch is given both in rows and as a fraction, and M₀ with its L.
     """
     knobs = {name: recipe[name] for name in shipped_knobs(recipe) if name in recipe}
-    lacks = f"does not apply: {recipe_title(recipe)} has none"
+    lacks = f"does not apply to {recipe_title(recipe)}"
     penalty = knobs.get("penalty")
     return {
         "clip": _clip(knobs) or lacks,
         "penalty": describe_value(penalty) if penalty else lacks,
         "batch_fraction": _batch(knobs, samples) or lacks,
-        "contexts": _contexts(knobs, samples) or "does not apply: CMI only",
+        "contexts": _contexts(knobs, samples) or "does not apply: it is for CMI",
     }
 
 

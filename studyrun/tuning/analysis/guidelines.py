@@ -26,7 +26,7 @@ from studyrun.tuning.analysis.safe_ranges import kept_safe, safe_ranges
 from studyrun.tuning.analysis.stored import StoredInterval
 from studyrun.tuning.analysis.sweeps import KnobSweep
 from studyrun.tuning.comparison.analysis import Comparison
-from studyrun.tuning.wording import describe_cell, describe_recipe
+from studyrun.tuning.wording import describe_cell, describe_recipe, error_with_interval
 
 FORMAT_VERSION = 1  # of guidelines.json and replicates.parquet
 
@@ -52,7 +52,7 @@ class Recommendation(Displayed):
     Attributes:
         regime: The regime's name.
         settings: The task, and the settings that all the regime's cells share.
-        advice: One sentence that says what to use.
+        advice: What to use, and the error to expect, in words.
         caveats: What to know before following it.
         verdict: How the best searched recipe compares with the paper's.
         recipe: The recommended recipe's knobs and their values.
@@ -74,7 +74,8 @@ class Recommendation(Displayed):
         self, recommended: Confirmed | ConfirmedBound, best: Confirmed | ConfirmedBound
     ) -> Summary:
         if best is recommended:
-            recipes = [f"The recommended recipe is the search's best: {_with_score(best)}."]
+            whole = describe_recipe(best.recipe, whole=True)
+            recipes = [] if whole == describe_recipe(best.recipe) else [f"In full: {whole}."]
         else:
             recipes = [
                 f"The recommended recipe is a baseline: {_with_score(recommended)}.",
@@ -281,7 +282,7 @@ class GuidelinesFile:
 def _with_score(result: Confirmed | ConfirmedBound) -> str:
     recipe = describe_recipe(result.recipe, whole=True)
     if isinstance(result, Confirmed):
-        return f"{recipe}. It has nMSE {with_interval(result.nmse)}"
+        return f"{recipe}. Its error is {error_with_interval(result.nmse)}"
     return f"{recipe}. It reaches {with_interval(result.nats, 3)} nats"
 
 
@@ -293,5 +294,5 @@ def _by_current_rules(guideline: Guideline) -> Guideline:
         confirmation = replace(confirmation, budget=budget)
     if advice.startswith(("Use ", "Keep ")) and conclusions.why_more_samples(guideline.recommended):
         recipe = describe_recipe(guideline.recipe, guideline.settings.get("samples"))
-        advice = conclusions.get_more_samples(recipe, f"nMSE {with_interval(guideline.nmse)}")
+        advice = conclusions.get_more_samples(recipe, conclusions.typical_error(guideline.nmse))
     return replace(guideline, confirmation=confirmation, advice=advice)

@@ -11,17 +11,18 @@ from studyrun.estimators.recipe import HONEST_PAPER
 from studyrun.reporting.blocks import (
     Block,
     Bullets,
-    Heading,
+    Fold,
     Picture,
     Section,
     Table,
     Text,
     code,
     link,
+    strong,
 )
 from studyrun.reporting.drawing import GREY, figure, series
 from studyrun.reporting.markdown import README
-from studyrun.reporting.numbers import format_span, format_value, listing, with_interval
+from studyrun.reporting.numbers import format_value, listing
 from studyrun.tuning.analysis.accuracy import CellResult
 from studyrun.tuning.analysis.confirmation import Confirmed
 from studyrun.tuning.analysis.error_grid import ErrorGrid
@@ -31,37 +32,27 @@ from studyrun.tuning.analysis.safe_ranges import finding, headline_sweeps
 from studyrun.tuning.analysis.sweeps import KnobSweep, SweptValue
 from studyrun.tuning.plan.cells import values_by_key
 from studyrun.tuning.plan.sweep import WINNER
-from studyrun.tuning.report.sweep_blocks import SAFE_MEANS, describe_by, sweeps_picture
+from studyrun.tuning.report import terms
+from studyrun.tuning.report.sweep_blocks import COST_MEANS, SAFE_MEANS, describe_by, sweeps_picture
 from studyrun.tuning.wording import (
-    as_percent,
+    HONEST_PAPERS_SETTINGS,
+    PAPERS_SETTINGS,
     describe_cell,
     describe_error,
     describe_settings,
     describe_value,
+    error_with_interval,
     knob_name,
     recipe_title,
     variant_title,
 )
 
-_CENTRES = {WINNER: "the rule", HONEST_PAPER: "the paper's network"}
+_CENTRES = {WINNER: "the rule", HONEST_PAPER: HONEST_PAPERS_SETTINGS}
+_IF_THE_PAPERS = (
+    "If you keep the paper's network: the same sweeps around its settings, cross-fitted"
+)
 _SWEPT_IN = {"clip": ", if you use SMILE", "penalty": ", if you use ReMINE"}
 _IN_THE_FOUR = {"clip", "clip_margin", "penalty", "batch_fraction", "batch_size", "contexts"}
-# The knobs that mean most to a reader after those four, with what each value stands for.
-_EXPLAINED: dict[str, dict[Any, str]] = {
-    "critic": {
-        "joint": "one network on both sides together",
-        "sets": "reads the training points as a set, so the learner must ignore their order. "
-        "M₀ = M needs this critic: the joint one wants M₀ = 1",
-    },
-    "readout": {
-        "own": "the variant's own formula",
-        "midpoint": "midway between InfoNCE and its leave-one-out form",
-    },
-    "debias": {
-        True: "the mean of the estimates on held-out rows and on training rows",
-        False: "held-out rows alone",
-    },
-}
 
 
 @dataclass(frozen=True)
@@ -95,19 +86,22 @@ def _settings(study: str, answers: Sequence[Answer]) -> Section:
     rules = [answer.guideline.recipe for answer in answers]
     rows = [["variant", *map(recipe_title, rules)]]
     rows += [[name, *(four_knobs(r)[knob] for r in rules)] for knob, name in FOUR_KNOBS.items()]
-    rows += [[knob, *(describe_value(r.get(knob, "–")) for r in rules)] for knob in _EXPLAINED]
-    meanings: list[Text] = [
-        t"{code(f'{knob} = {describe_value(value)}')}: {meaning}."
-        for knob, explained in _EXPLAINED.items()
-        for value, meaning in explained.items()
+    explained = [knob for knob in terms.VALUES if knob != "variant"]
+    rows += [[knob, *(describe_value(r.get(knob, "–")) for r in rules)] for knob in explained]
+    meanings: list[Text] = [t"{strong(knob)}: {meaning}." for knob, meaning in terms.KNOBS.items()]
+    meanings += [
+        t"{strong(_value_title(knob, value))}: {meaning}."
+        for knob, values in terms.VALUES.items()
+        for value, meaning in values.items()
         if any(rule.get(knob) == value for rule in rules)
     ]
-    rest = values_by_key(rules).keys() - _IN_THE_FOUR - _EXPLAINED.keys() - {"method", "variant"}
+    rest = values_by_key(rules).keys() - _IN_THE_FOUR - terms.VALUES.keys() - {"method"}
     others = [[knob, *(describe_value(r.get(knob, "–")) for r in rules)] for knob in sorted(rest)]
     columns = ["", *(answer.quantity for answer in answers)]
     as_text = tuple(range(len(columns)))
     blocks: list[Block] = [
-        "Each column is a rule: the settings that a search found, for any N and M.",
+        Bullets(list(terms.of_cells(cell.cell for a in answers for cell in a.grid.cells.values()))),
+        "Each column is a rule: the settings that a search found, written for any N and M.",
         Table(columns, rows, text_columns=as_text),
         Bullets(meanings),
         Table(columns, others, text_columns=as_text, folded="The other settings"),
@@ -118,6 +112,10 @@ def _settings(study: str, answers: Sequence[Answer]) -> Section:
     return Section("The settings", blocks)
 
 
+def _value_title(knob: str, value: Any) -> str:
+    return variant_title(value) if knob == "variant" else f"{knob} = {describe_value(value)}"
+
+
 def _example(answer: Answer) -> list[Block]:
     """At the middle of the grid."""
     n, samples = (sizes[len(sizes) // 2] for sizes in (answer.grid.sizes, answer.grid.budgets))
@@ -126,7 +124,7 @@ def _example(answer: Answer) -> list[Block]:
     items: list[Text] = [
         f"{FOUR_KNOBS[knob]}: {words}" for knob, words in four_knobs(recipe, samples).items()
     ]
-    items.append(f"error: {describe_error(nmse.value)} ({format_span(as_percent(nmse))}%)")
+    items.append(f"error: {error_with_interval(nmse)}")
     return [
         t"{code(command)} works a rule out for your N and M, and writes it as a file. For "
         t"{answer.quantity} at N = {n} and M = {samples:,}, it gives {recipe_title(recipe)} with:",
@@ -155,9 +153,10 @@ def _errors(answers: Sequence[Answer]) -> Section:
     overall = [
         [
             answer.quantity,
-            with_interval(answer.guideline.recommended.ratio_to_paper),
-            with_interval(answer.guideline.times_floor),
-            *(with_interval(p.ratio_to_finalist) for p in answer.guideline.confirmation.plain),
+            error_with_interval(answer.guideline.nmse),
+            describe_error(answer.guideline.recommended.accuracy.floor_nmse),
+            describe_error(answer.guideline.confirmation.paper.nmse.value),
+            *(describe_error(p.result.nmse.value) for p in answer.guideline.confirmation.plain),
         ]
         for answer in answers
     ]
@@ -165,21 +164,17 @@ def _errors(answers: Sequence[Answer]) -> Section:
     plain = (recipe_title(p.result.recipe) for p in answers[0].guideline.confirmation.plain)
     noise = describe_settings({"noise": grid.settings.get("noise", "–")})
     blocks: list[Block] = [
-        f"The learner here is the mean of N Gaussian points, plus noise of {noise}. The error "
-        "of the paper's recipe, as run here, is in square brackets. The search saw none of "
-        "these cells.",
+        terms.ERROR,
+        f"The learner here is the mean of N Gaussian points, plus noise of {noise}. The search saw "
+        "none of these N and M. Square brackets hold the error of the paper's settings.",
         Table(columns, rows),
         t"Each error rests on {replicates} independent estimates, so it is good to about "
         t"±{precision:.0%} of itself. {code('studyrun advise')} interpolates between them.",
         _errors_picture(answers),
         "On learners that the search never saw:",
-        Table(["cell", "error [the paper's]"], others),
-        "Over all these cells, as ratios of MSE. The last two are estimators with no network. "
-        "A ratio whose interval holds 1 shows no difference.",
-        Table(
-            ["quantity", "rule / paper", "rule / floor", *(f"{name} / rule" for name in plain)],
-            overall,
-        ),
+        Table(["on", "error [the paper's settings]"], others),
+        "Over all of the above, beside two estimators that need no network:",
+        Table(["quantity", "the rule", "floor", PAPERS_SETTINGS, *plain], overall),
     ]
     return Section("The error to expect", blocks)
 
@@ -193,7 +188,7 @@ def _errors_picture(answers: Sequence[Answer]) -> Picture:
         for axes, answer in zip(panels, answers, strict=True):
             grid, paper = answer.grid, answer.guideline.confirmation.paper
             cells = [grid.cells[n, grid.budgets[-1]] for n in grid.sizes]
-            curves = {"the rule": cells, "the paper's recipe": [_on_cell(paper, c) for c in cells]}
+            curves = {"the rule": cells, PAPERS_SETTINGS: [_on_cell(paper, c) for c in cells]}
             for index, (label, results) in enumerate(curves.items()):
                 errors = [100 * result.accuracy.nmse**0.5 for result in results]
                 axes.plot(grid.sizes, errors, label=label, **series(index))
@@ -203,16 +198,17 @@ def _errors_picture(answers: Sequence[Answer]) -> Picture:
             axes.set_title(f"{answer.quantity} from M = {grid.budgets[-1]:,} samples")
         panels[0].set_ylabel("error, % of the truth")
 
-    caption = "Error against N for each quantity: the rule, the paper's recipe and the floor."
+    caption = "The floor is the least error that an estimator for any distribution can have."
     return figure(draw, caption, len(answers), row_inches=2.6, sharex=True, sharey=True)
 
 
 def _safe_ranges(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
         f"Each knob was swept on fresh data, with the others held. {SAFE_MEANS}",
-        "A small τ may win merely because two biases cancel, which they need not at other truths.",
+        "Do not carry a small τ over to other data. Clipping adds a bias, which here can happen to "
+        "cancel the critic's own.",
     ]
-    for around, name in _CENTRES.items():
+    for around in _CENTRES:
         rows = []
         panels: dict[str, list[KnobSweep]] = {}
         for answer in answers:
@@ -230,8 +226,9 @@ def _safe_ranges(answers: Sequence[Answer]) -> Section:
                 "at",
                 *(FOUR_KNOBS[k] + _SWEPT_IN.get(k, "") for k in FOUR_KNOBS),
             ]
-            table = Table(columns, rows, text_columns=tuple(range(len(columns))))
-            blocks += [Heading(f"Around {name}"), table, sweeps_picture(panels)]
+            found: list[Block] = [sweeps_picture(panels)]
+            found.append(Table(columns, rows, COST_MEANS, tuple(range(len(columns)))))
+            blocks += found if around == WINNER else [Fold(_IF_THE_PAPERS, found)]
     return Section("Safe ranges", blocks)
 
 
@@ -248,8 +245,8 @@ def _variants(answers: Sequence[Answer]) -> Section:
         return f"{describe_error(each.nmse.value)}{mark}{f' ({best})' if best else ''}"
 
     blocks: list[Block] = [
-        "Each variant uses its own read-out, and the best τ and λ of the sweeps. The errors are "
-        "from fresh data again. A tick marks those shown to be safe."
+        "Each variant here has its best τ and λ from the sweeps, and readout = own. The errors "
+        "are from fresh data again. A tick marks a variant that is shown to be safe."
     ]
     for around, name in _CENTRES.items():
         found = {
@@ -282,10 +279,12 @@ def _interactions(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
         t"With SMILE+ReMINE, keep λτ above ½. Under that, its estimate "
         t"{link('can drift upwards', '../docs/estimators.md#variants')} whatever the data. A "
-        t"value that did not drift here is still marked if it can."
+        t"value that did not drift here is still marked if it can.",
+        "The best M₀ depends on the critic. With critic = sets, draw a new supersample for every "
+        "sample. The joint critic needs many masks for each of a few supersamples.",
     ]
     if rows:
         blocks.append(f"These sweeps are at M = {listing(list(map(format_value, budgets)))}.")
         columns = ["quantity", "around", "with", "knob", "finding", "best error"]
-        blocks.append(Table(columns, rows, text_columns=(0, 1, 2, 3, 4)))
+        blocks.append(Table(columns, rows, COST_MEANS, (0, 1, 2, 3, 4), folded="The sweeps"))
     return Section("Knobs that interact", blocks)

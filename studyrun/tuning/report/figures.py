@@ -1,5 +1,6 @@
 """A regime's figures: its confirmation, its follow-ups, and its search."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,13 +17,20 @@ from studyrun.tuning.analysis.knobs import (
     Proposal,
     values_tried,
 )
-from studyrun.tuning.wording import DRIFTS_UNDER, has_clip_and_penalty, knob_name, part_name
+from studyrun.tuning.wording import (
+    DRIFTS_UNDER,
+    as_percent,
+    has_clip_and_penalty,
+    knob_name,
+    label_title,
+    part_name,
+)
 
-_NMSE = "nMSE (MSE / truth²)"
+_ERROR = "error, % of the truth"
 # Of a mean estimate to its truth. One diverged replicate would flatten all the rest.
 _LOWEST_RATIO, _HIGHEST_RATIO = -1, 4
-# Of the nMSE: each part's field, label and marker, and the fill of its arrow.
-_PARTS = (("bias2", "bias²", "x", INK), ("variance", "variance", "+", "white"))
+# Of the error: each part's field, label and marker, and the fill of its arrow.
+_PARTS = (("bias2", "bias", "x", INK), ("variance", "√variance", "+", "white"))
 # By `Proposal.dropped`: the label, and the marker's fill.
 _RACE_MARKS = {
     False: ("ran in full", GREY),
@@ -36,8 +44,21 @@ _PROPOSAL_MARKS: dict[str, dict[str, Any]] = {
 }
 
 
+def result_title(result: Confirmed, found: Confirmation) -> str:
+    """Return the name of a confirmed recipe in tables and legends."""
+    if result is found.finalist:
+        return "the search's best"
+    if result in found.runners_up:
+        return f"finalist {found.runners_up.index(result) + 2}"
+    return label_title(result.label)
+
+
+def _percent(nmse: float) -> float:
+    return 100 * math.sqrt(nmse)
+
+
 def confirmation_picture(found: Confirmation) -> Picture:
-    """Plot each confirmed recipe's nMSE and, beside that, mean estimates against the truth."""
+    """Plot each confirmed recipe's error and, beside that, mean estimates against the truth."""
 
     def draw(panels: list[Axes]) -> None:
         _errors(panels[0], found)
@@ -61,23 +82,22 @@ def _drawn(found: Confirmation) -> list[Confirmed]:
 def _errors(axes: Axes, found: Confirmation) -> None:
     recipes = found.compared
     rows = range(len(recipes))
-    axes.set(xscale="log", xlabel=_NMSE, ylim=(len(recipes) - 0.4, -0.6))
-    axes.set_yticks(rows, [recipe.label for recipe in recipes])
-    with_bars(
-        axes, rows, [r.nmse for r in recipes], "x", color=INK, marker="o", ls="", label="nMSE"
-    )
+    axes.set(xscale="log", xlabel=_ERROR, ylim=(len(recipes) - 0.4, -0.6))
+    axes.set_yticks(rows, [result_title(recipe, found) for recipe in recipes])
+    errors = [as_percent(recipe.nmse) for recipe in recipes]
+    with_bars(axes, rows, errors, "x", color=INK, marker="o", ls="", label="error")
     # A part too small to matter would stretch the axis, so an arrow stands in for it.
-    smallest = min(recipe.nmse.value for recipe in recipes) / 100
+    smallest = min(error.value for error in errors) / 10
     for part, label, marker, fill in _PARTS:
-        values = np.array([getattr(recipe.accuracy, part) for recipe in recipes])
+        values = np.array([_percent(getattr(recipe.accuracy, part)) for recipe in recipes])
         below, off = np.add(rows, 0.25), values < smallest
         axes.plot(values[~off], below[~off], marker, color=INK, markersize=6, label=label)
         if off.any():
             edge, label = np.full(off.sum(), smallest), f"{label}, off the scale"
             axes.plot(edge, below[off], "<", color=INK, mfc=fill, markersize=6, label=label)
     if (floor := found.paper.accuracy.floor_nmse) > 0:
-        axes.axvline(floor, color=GREY, ls="--", label="floor")
-    axes.axvline(1, color=GREY, ls=":", label="always 0")
+        axes.axvline(_percent(floor), color=GREY, ls="--", label="floor")
+    axes.axvline(100, color=GREY, ls=":", label="always answering 0")
 
 
 def _means(axes: Axes, found: Confirmation) -> None:
@@ -89,21 +109,22 @@ def _means(axes: Axes, found: Confirmation) -> None:
         means = [cell.mean / cell.truth for cell in cells]
         with_bars(axes, [c.truth for c in cells], means, **series(index), mfc="white", ls="")
         unseen = [(cell.truth, cell.mean.value / cell.truth) for cell in recipe.cells]
-        axes.plot(*zip(*unseen, strict=True), ls="", label=recipe.label, **series(index))
+        label = result_title(recipe, found)
+        axes.plot(*zip(*unseen, strict=True), ls="", label=label, **series(index))
     low, high = axes.get_ylim()
     axes.set_ylim(max(low, _LOWEST_RATIO), min(high, _HIGHEST_RATIO))
 
 
 def path_picture(path: Sequence[PathStep], floor: float) -> Picture:
-    """Plot the nMSE after each step from the paper's recipe to the winner, and the `floor` nMSE."""
+    """Plot the error at each step from the paper's settings to the winner. `floor` is an nMSE."""
 
     def draw(panels: list[Axes]) -> None:
         [axes], rows = panels, range(len(path))
-        axes.set(xscale="log", xlabel=_NMSE, ylim=(len(path) - 0.5, -0.5))
-        axes.set_yticks(rows, [step.name for step in path])
-        with_bars(axes, rows, [step.nmse for step in path], "x", color=INK, marker="o")
+        axes.set(xscale="log", xlabel=_ERROR, ylim=(len(path) - 0.5, -0.5))
+        axes.set_yticks(rows, [label_title(step.name) for step in path])
+        with_bars(axes, rows, [as_percent(step.nmse) for step in path], "x", color=INK, marker="o")
         if floor > 0:
-            axes.axvline(floor, color=GREY, ls="--", label="floor")
+            axes.axvline(_percent(floor), color=GREY, ls="--", label="floor")
 
     caption = (
         "Each step keeps those above it, and runs on the confirmation's replicates. What a change "
@@ -113,30 +134,34 @@ def path_picture(path: Sequence[PathStep], floor: float) -> Picture:
 
 
 def budget_picture(budget: SampleBudget) -> Picture:
-    """Plot the winning recipe's nMSE against the sample budget M."""
+    """Plot the winning recipe's error against the sample budget M."""
 
     def draw(panels: list[Axes]) -> None:
         [axes], samples = panels, [level.samples for level in budget.levels]
-        axes.set(xscale="log", yscale="log", xlabel="M", ylabel="nMSE")
-        errors = [level.nmse for level in budget.levels]
-        with_bars(axes, samples, errors, color=COLOURS[0], marker="o", label="the winner")
+        axes.set(xscale="log", yscale="log", xlabel="M", ylabel=_ERROR)
+        errors = [as_percent(level.nmse) for level in budget.levels]
+        with_bars(axes, samples, errors, color=COLOURS[0], marker="o", label="the search's best")
         if budget.hopeless_under > 0:
-            floors = [level.accuracy.floor_nmse for level in budget.levels]
+            floors = [_percent(level.accuracy.floor_nmse) for level in budget.levels]
             axes.plot(samples, floors, color=GREY, ls="--", label="floor")
 
-    return figure(draw, "The winner's recipe, unchanged, at other budgets.", row_inches=2.4)
+    return figure(
+        draw, "The same recipe at other M. The floor is an ideal estimator's error.", row_inches=2.4
+    )
 
 
 def cost_picture(proposals: Sequence[Proposal], front: Sequence[Proposal]) -> Picture:
-    """Plot each proposal's nMSE against its time per estimate, and mark the Pareto `front`."""
+    """Plot each proposal's error against its time per estimate, and mark the Pareto `front`."""
 
     def draw(panels: list[Axes]) -> None:
         [axes] = panels
-        axes.set(xscale="log", yscale="log", xlabel="seconds an estimate", ylabel="search nMSE")
+        axes.set(xscale="log", yscale="log", xlabel="seconds an estimate", ylabel=_ERROR)
         for dropped, (label, fill) in _RACE_MARKS.items():
-            marks = [(p.seconds, p.search_nmse) for p in proposals if p.dropped is dropped]
+            marks = [
+                (p.seconds, _percent(p.search_nmse)) for p in proposals if p.dropped is dropped
+            ]
             scatter(axes, marks, marker="o", color=GREY, mfc=fill, label=label)
-        seconds, errors = [p.seconds for p in front], [p.search_nmse for p in front]
+        seconds, errors = [p.seconds for p in front], [_percent(p.search_nmse) for p in front]
         axes.step(seconds, errors, where="post", color=COLOURS[0], marker="s", label="Pareto front")
 
     caption = (
@@ -147,7 +172,7 @@ def cost_picture(proposals: Sequence[Proposal], front: Sequence[Proposal]) -> Pi
 
 
 def knob_picture(proposals: Sequence[Proposal], knobs: Sequence[KnobEffect]) -> Picture:
-    """Plot the proposals' nMSE against the value of each knob, with one panel for each knob."""
+    """Plot the proposals' error against the value of each knob, with one panel for each knob."""
     both = [p for p in proposals if has_clip_and_penalty(p.recipe)]
 
     def draw(panels: list[Axes]) -> None:
@@ -156,7 +181,7 @@ def knob_picture(proposals: Sequence[Proposal], knobs: Sequence[KnobEffect]) -> 
         if both:
             _against_drift(panels[-1], both)
         for axes in panels[::3]:
-            axes.set(yscale="log", ylabel="search nMSE")
+            axes.set(yscale="log", ylabel=_ERROR)
 
     caption = (
         "Each mark is one proposal's score in the search, with the other knobs wherever that "
@@ -200,6 +225,6 @@ def _against_drift(axes: Axes, proposals: Sequence[Proposal]) -> None:
 
 def _scatter(axes: Axes, values: Sequence[float], proposals: Sequence[Proposal]) -> None:
     kinds = [2 if p.diverged else 0 if p.as_good_as_best else 1 for p in proposals]
-    marks = list(zip(values, (p.search_nmse for p in proposals), kinds, strict=True))
+    marks = list(zip(values, (_percent(p.search_nmse) for p in proposals), kinds, strict=True))
     for kind, (label, style) in enumerate(_PROPOSAL_MARKS.items()):
         scatter(axes, [(x, y) for x, y, k in marks if k == kind], label=label, **style)

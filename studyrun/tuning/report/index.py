@@ -4,7 +4,6 @@ The shipped studies `guidelines` and `auto` each have sections that are written 
 study gets a table of its guidelines.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -13,41 +12,31 @@ from studyrun.outputs import require_replaceable, require_writable, save
 from studyrun.reporting.blocks import Block, Bullets, Page, Section, Table, Text, code, link, strong
 from studyrun.reporting.markdown import README, markdown_files
 from studyrun.reporting.numbers import (
-    Interval,
     counted,
-    format_span,
     listing,
-    with_interval,
 )
 from studyrun.tuning.advice.published import findings_in, read_guidelines
 from studyrun.tuning.analysis.accuracy import CellResult
 from studyrun.tuning.analysis.conclusions import in_short
 from studyrun.tuning.analysis.guidelines import Guideline, GuidelinesFile, JudgedClaim
+from studyrun.tuning.comparison.analysis import Comparison
+from studyrun.tuning.comparison.report import conclusion
 from studyrun.tuning.folder import FIGURE
+from studyrun.tuning.report import terms
 from studyrun.tuning.report.answer import Answer, answer_sections
-from studyrun.tuning.wording import as_percent, describe_cell, describe_error, recipe_title
+from studyrun.tuning.report.sections import failed_claims
+from studyrun.tuning.wording import (
+    PAPERS_SETTINGS,
+    describe_cell,
+    describe_error,
+    error_with_interval,
+    recipe_title,
+)
 
 _FOR_LEARNERS, _FOR_ANY_DATA = "guidelines", "auto"
 _TRIAL_RUN = "quick"
+TITLE = "Which estimator to use, and with which settings"
 _BOUNDS = link(t"{code('studyrun bounds')}", "../docs/learners.md")
-_TERMS = {
-    "MI, ISMI, CMI": "The mutual information of a learner's output W with its training set; with "
-    "one point of it (individual-sample MI); and, given N pairs of points, with which of each pair "
-    "it saw (conditional MI)",
-    "N, M": "The size of that training set, and the samples that one estimate may use",
-    "Variants": "SMILE clips MINE's scores at τ. ReMINE penalises their drift, with a weight λ. "
-    "DEMI trains a classifier of true pairs. KSG uses nearest neighbours, and no network",
-    "Cell": "A learner with its N and its noise σ_ε, and an M",
-    "M₀, L": "For CMI, the M samples are M₀ supersamples (draws of the N pairs), each with L masks "
-    "(choices of a point from each pair)",
-    "Error": "A root mean square, as a share of the truth, so answering 0 scores 100%. Over "
-    "several truths, the geometric mean",
-    "(a to b)": "A 95% interval",
-    "Floor": "The least error, as M grows, of any estimator that works across distributions",
-    "The paper": "Viana et al. Its recipe is MINE on a network of 3 × 100 units, with a batch "
-    "fraction of 0.1 and M₀ = 5. Sweeps around that network are "
-    "cross-fitted, unlike that recipe",
-}
 
 
 def write_index(folder: Path) -> Path:
@@ -69,7 +58,7 @@ def index_page(studies: Mapping[str, GuidelinesFile]) -> Page:
     answers, auto = _answers(studies.get(_FOR_LEARNERS)), _auto(studies.get(_FOR_ANY_DATA))
     featured = {name for name, found in ((_FOR_LEARNERS, answers), (_FOR_ANY_DATA, auto)) if found}
     lead: list[Block] = [Bullets(list(_advice(answers, auto)))]
-    lead.append(Table(["Term", "Meaning"], [*map(list, _TERMS.items())], text_columns=(0, 1)))
+    lead.append(terms.PAPER)
     sections = [*answer_sections(_FOR_LEARNERS, answers), _failures()] if answers else []
     if auto:
         sections.append(_any_data(auto))
@@ -83,7 +72,9 @@ def index_page(studies: Mapping[str, GuidelinesFile]) -> Page:
             sections.append(_any_study(name, study))
         if study.claims:
             sections.append(_claims(name, study.claims))
-    return Page("Which settings to use", lead, [*sections, _studies(studies, bool(featured))])
+        if study.comparison and study.comparison.scores:
+            sections.append(_comparison(name, study.comparison))
+    return Page(TITLE, lead, [*sections, _studies(studies, bool(featured))])
 
 
 def _answers(study: GuidelinesFile | None) -> list[Answer]:
@@ -107,14 +98,15 @@ def _auto(study: GuidelinesFile | None) -> Guideline | None:
 def _advice(answers: Sequence[Answer], auto: Guideline | None) -> Iterator[Text]:
     if answers:
         settings = link("these settings", "#the-settings")
+        job = "To estimate what a learner's output reveals about its training data"
         yield (
-            t"{strong(t"For a learner's MI, ISMI or CMI, use {settings}.")} They come with "
+            t"{strong(t'{job}, use {settings}.')} They come with "
             t"{link('the error to expect', '#the-error-to-expect')} and "
             t"{link("each knob's safe range", '#safe-ranges')}."
         )
         yield (
-            t"{strong(t"To bound your own learner's gap, use {_BOUNDS}.")} It quotes a bound on "
-            t"the losses, and estimates CMI only for small models."
+            t"{strong(t"To bound your own learner's generalization gap, use {_BOUNDS}.")} For a "
+            t"large model it works from the losses, since the weights are too many for an estimate."
         )
     if auto:
         yield (
@@ -128,9 +120,9 @@ def _any_data(auto: Guideline) -> Section:
         return describe_error(max(cell.accuracy.nmse for cell in cells))
 
     found = auto.confirmation
-    compared = {"auto": auto.recommended, "the paper's recipe": found.paper}
+    compared = {"auto": auto.recommended, PAPERS_SETTINGS: found.paper}
     compared |= {recipe_title(plain.result.recipe): plain.result for plain in found.plain}
-    rows = [[name, _error_with_interval(r.nmse), worst(r.cells)] for name, r in compared.items()]
+    rows = [[name, error_with_interval(r.nmse), worst(r.cells)] for name, r in compared.items()]
     distributions = link("distributions", "../studyrun/tasks/catalogue.py")
     blocks: list[Block] = [
         t"On {len(auto.unseen['case'])} {distributions} that {code('auto')} was not tuned on, at "
@@ -149,9 +141,9 @@ def _any_data(auto: Guideline) -> Section:
 
 def _failures() -> Section:
     cases = [
-        t"{strong('Near log M nats.')} M samples cannot show much more information than that, "
-        t"whatever the estimator. A deterministic learner's MI is infinite, so any finite estimate "
-        t"of it is wrong.",
+        t"{strong('Near log M nats.')} M samples cannot prove much more information than that. "
+        t"Any larger estimate rests on a model. A deterministic learner's MI is infinite, so any "
+        t"finite estimate of it is wrong.",
         t"{strong('With too few samples for a small truth.')} For a truth of I nats, under about "
         t"M = 2/I, even the floor is no better than answering 0.",
         t"{strong('In a generalization bound.')} An estimate that falls short makes the bound look "
@@ -169,7 +161,7 @@ def _any_study(name: str, study: GuidelinesFile) -> Section:
             g.regime,
             describe_cell(g.settings),
             in_short(g.recommended, g.settings.get("samples")),
-            *map(_error_with_interval, (g.nmse, g.confirmation.paper.nmse)),
+            *map(error_with_interval, (g.nmse, g.confirmation.paper.nmse)),
         ]
         for g in study.guidelines
     ]
@@ -181,26 +173,17 @@ def _any_study(name: str, study: GuidelinesFile) -> Section:
 
 
 def _claims(name: str, claims: Sequence[JudgedClaim]) -> Section:
-    def table(verdict: str, folded: str = "") -> Table:
-        rows = [
-            [claim.claim, f"{claim.statistic}: {with_interval(claim.value, 3)}", claim.holds_if]
-            for claim in claims
-            if claim.verdict == verdict
-        ]
-        return Table(["claim", "measured", "holds if"], rows, text_columns=(0, 1), folded=folded)
+    more = (
+        t"{link('Its page', f'{name}/{README}')} has each claim's measurement. All were tested on "
+        t"the paper's own network, and need not hold for other critics."
+    )
+    return Section("The paper's claims", [failed_claims(claims), more])
 
-    counts = Counter(claim.verdict for claim in claims)
-    blocks: list[Block] = [
-        t"Of {len(claims)} claims of Viana et al., {counts['holds']} hold, {counts['fails']} fail "
-        t"and {counts['undecided']} are undecided on {link('this grid', f'{name}/{README}')}. The "
-        t"paper gives no tolerances, so the regions are this project's reading. All are tested "
-        t"on the paper's own network and protocol, and need not hold for other critics. M_crit is "
-        t"the M at which half of the estimates are under half the truth. These fail:",
-        table("fails"),
-        table("undecided", "The undecided claims"),
-        table("holds", "The claims that hold"),
-    ]
-    return Section("The paper's claims", blocks)
+
+def _comparison(name: str, comparison: Comparison) -> Section:
+    tasks = listing([describe_cell(cell.cell) for cell in comparison.scores[0].cells])
+    more = t"{link('Its page', f'{name}/{README}')} has the table, the figure and their limits."
+    return Section("Estimators compared", [conclusion(comparison), f"The tasks: {tasks}.", more])
 
 
 def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
@@ -213,6 +196,11 @@ def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
             parts.append(
                 f"{counted(len(found), 'regime')} of {proposals}, confirmed on "
                 f"{found[0].replicates} replicates a cell"
+            )
+        if study.comparison:
+            parts.append(
+                f"{counted(study.comparison.proposals, 'proposal')} an estimator, confirmed on "
+                f"{study.comparison.replicates} replicates a cell"
             )
         if rows := sum(map(len, study.grids.values())):
             parts.append(f"{rows} cells of fixed recipes")
@@ -235,7 +223,3 @@ def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
         t"{link(name, f'{name}/{README}')}: {budget(study)}" for name, study in studies.items()
     ]
     return Section("The studies", [words, Bullets(items)])
-
-
-def _error_with_interval(nmse: Interval) -> str:
-    return f"{describe_error(nmse.value)} ({format_span(as_percent(nmse))})"

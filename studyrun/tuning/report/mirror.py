@@ -2,9 +2,10 @@
 
 import hashlib
 import math
+import re
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -13,28 +14,47 @@ from mlflow.exceptions import MlflowException
 
 from studyrun.errors import UsageError
 from studyrun.estimators.measurement import objective
-from studyrun.reporting.blocks import REPORT
-from studyrun.reporting.experiment import DESCRIPTION, Experiment, TrialRun, description
-from studyrun.reporting.html_page import as_html
+from studyrun.reporting.blocks import REPORT, Text, anchor, link
+from studyrun.reporting.experiment import (
+    DESCRIPTION,
+    Experiment,
+    TrialRun,
+    description,
+    mirrored_records,
+)
+from studyrun.reporting.html_page import as_html, opening_at
 from studyrun.reporting.markdown import README
 from studyrun.reporting.tracking import Tracking
+from studyrun.settings import as_toml
 from studyrun.tuning.advice.published import read_guidelines
 from studyrun.tuning.analysis.accuracy import Accuracy
 from studyrun.tuning.analysis.confirmation import split_cells
 from studyrun.tuning.analysis.guidelines import BoundGuideline, Guideline, GuidelinesFile
 from studyrun.tuning.analysis.study import Findings, searched_keys
+from studyrun.tuning.analysis.sweeps import KnobSweep
 from studyrun.tuning.archive import unpack
-from studyrun.tuning.folder import ARCHIVE, GUIDELINES
+from studyrun.tuning.comparison.report import conclusion
+from studyrun.tuning.folder import ARCHIVE, COMPARISON, GUIDELINES
 from studyrun.tuning.record import Record
+from studyrun.tuning.report.index import TITLE, index_page
 from studyrun.tuning.report.page import published_page
+from studyrun.tuning.report.recommendation import RECIPE_FILE
 from studyrun.tuning.report.views import write_views
 from studyrun.tuning.trial import SWEEP_STAGES, Trial
-from studyrun.tuning.wording import describe_cell, recipe_title, side_by_side
+from studyrun.tuning.wording import (
+    describe_cell,
+    label_title,
+    objects_in,
+    recipe_title,
+    side_by_side,
+)
 
 _FIXED_PARAMETERS = dict.fromkeys(
     ["group", "stage", "recipe", "replicates", "first_replicate", "masks"]
 )
-_SHOWN_METRICS = ("nmse", "times_floor", "underfit_share")  # runs are sorted by the first
+_SHOWN_METRICS = ("error_percent", "nmse", "underfit_share")  # runs are sorted by the first
+_RANKED = "studyrun.ranked"
+_UNRANKED = ("budget", *SWEEP_STAGES)  # they run at other M or on other cells
 _MOST_SHOWN_KNOBS = 6  # more columns would not fit a screen
 
 
@@ -65,27 +85,34 @@ class RecordMirror:
             facts["masks"] = masks.pop()
         cell = job.cells[0] if job.stage in ("grid", *SWEEP_STAGES) else {}
         parameters = _parameters(job.stage, job.label, job.recipe, cell, **facts)
-        name = f"{job.label} ({job.seed_stage if job.stage == 'confirmation' else job.stage})"
-        run = TrialRun(name, parameters, self._metrics(trial), tags, bool(outcome.failure))
+        if job.stage not in _UNRANKED:
+            tags[_RANKED] = "true"
+        run = TrialRun(_name(trial), parameters, self._metrics(trial), tags, bool(outcome.failure))
         began, ended = (int(1000 * (outcome.recorded - lead)) for lead in (outcome.seconds, 0))
         self._experiment.add(trial.id, job.group, run, began, ended)
 
     def publish(self, findings: Findings, folder: Path) -> None:
         """Put the advice, and the report in `folder`, on the run of every regime and grid."""
         experiment, study = self._experiment, findings.header["study"]
-        lines = []
-        for regime in findings.regimes:
+        report, lines = (folder / REPORT).read_text("utf-8"), []
+        for place, regime in enumerate(findings.regimes):
             lines.append(f"{describe_cell(regime.settings)}. {regime.advice}")
             ended = max((t.outcome.recorded for t in regime.trials if t.outcome), default=0)
+            # The first one's section is at the top already, under what every reader should see.
+            at_own_section = opening_at(report, anchor(regime.conclusion.title))
+            texts = {REPORT: at_own_section if place else report}
             if regime.guideline:
                 _describe(experiment, regime.guideline, int(1000 * ended))
+                texts |= _recipe_file(regime.guideline)
             else:
                 tags = {DESCRIPTION: description([regime.advice])}
                 experiment.log(experiment.group_run(regime.name), regime.settings, {}, 0, tags=tags)
-        for name in self._meaning.get("comparison", ()):
-            experiment.conclude(name, [folder / REPORT, folder / GUIDELINES])
-        for name in [*self._meaning["regime"], *self._meaning["grid"]]:
-            experiment.conclude(name, [folder / REPORT, folder / GUIDELINES])
+            experiment.conclude(regime.name, [folder / GUIDELINES], texts, leads=not place)
+        views = [folder / name for name in (REPORT, GUIDELINES, *COMPARISON.values())]
+        for name in [*self._meaning["grid"], *self._meaning.get("comparison", ())]:
+            experiment.conclude(name, filter(Path.exists, views), leads=not findings.regimes)
+        if findings.comparison and findings.comparison.scores:
+            lines.append(conclusion(findings.comparison))
         experiment.present(lines or [study["title"], study["description"]])
         _save_view(experiment, [knob.name for regime in findings.regimes for knob in regime.knobs])
 
@@ -145,7 +172,7 @@ def _mirror_guidelines(tracking: Tracking, guidelines: Path) -> None:
         experiment = Experiment(tracking, f"{study.study} (published)", digest)
         for number, (group, run) in enumerate(_published_runs(study)):
             if number not in experiment:
-                experiment.add(number, group, run, now, now)
+                experiment.add(number, group, run._replace(tags={_RANKED: "true"}), now, now)
         for guideline in study.recommendations:
             _describe(experiment, guideline, now)
         for group in [*(guideline.regime for guideline in study.recommendations), *study.grids]:
@@ -170,14 +197,51 @@ def _published_runs(study: GuidelinesFile) -> Iterator[tuple[str, TrialRun]]:
         for row in rows:
             parameters = _parameters("grid", row.label, {}, row.cell)
             metrics = {"truth": row.truth, "mean": row.mean.value} | _accuracy_metrics(row.accuracy)
-            yield grid, TrialRun(f"{row.label} (grid)", parameters, metrics)
+            yield (
+                grid,
+                TrialRun(
+                    f"{label_title(row.label)}, {describe_cell(row.cell)} (grid)",
+                    parameters,
+                    metrics,
+                ),
+            )
+
+
+def mirror_index(tracking: Tracking, published: Mapping[str, Path]) -> None:
+    """Load the index of these published studies into MLflow, unless it is there as it stands."""
+    digest = hashlib.md5(b"".join(path.read_bytes() for path in published.values())).hexdigest()
+    if digest not in mirrored_records(tracking):
+        page = index_page({name: read_guidelines(path) for name, path in published.items()})
+        experiment = Experiment(tracking, TITLE, digest)
+        experiment.conclude(TITLE, [], {REPORT: as_html(page)})
+        experiment.present(["The answer of the published studies."])
+
+
+def _name(trial: Trial) -> str:
+    """One that tells a trial from the others of its regime or grid."""
+    job, name = trial.job, label_title(trial.job.label)
+    if job.stage in SWEEP_STAGES or job.label.startswith("proposal"):
+        name = f"{name}: {recipe_title(job.recipe)}"
+    if job.stage in ("grid", *SWEEP_STAGES):
+        name = f"{name}, {describe_cell(job.cells[0])}"
+    stage = f"{job.stage}, from replicate {job.first}" if job.first else job.stage
+    return f"{name:.200} ({job.seed_stage if job.stage == 'confirmation' else stage})"
+
+
+def _recipe_file(guideline: Guideline | BoundGuideline) -> dict[str, str]:
+    """Empty if the recipe has a Python object, which no file can name."""
+    return {} if objects_in(guideline.recipe) else {RECIPE_FILE: as_toml(guideline.recipe)}
 
 
 def _describe(experiment: Experiment, guideline: Guideline | BoundGuideline, when: int) -> None:
-    """Put a guideline on its regime's run."""
-    # Tags, not parameters, which could not change when a longer search finds another winner.
+    """Put a guideline on its regime's run, with a link to the regime's own trials."""
+    run_id = experiment.group_run(guideline.regime)
     knobs = guideline.knob_advice() if isinstance(guideline, Guideline) else []
-    lines = [guideline.advice, *(f"{knob.name}: {knob}" for knob in knobs), *guideline.caveats]
+    searched = [knob.name for knob in guideline.knobs] if isinstance(guideline, Guideline) else []
+    trials = _save_view(experiment, searched, run_id)
+    lines: list[Text] = [guideline.advice, t"{link('Its trials, the best first', trials)}"]
+    lines += [*(f"{knob.name}: {knob}" for knob in knobs), *guideline.caveats]
+    # Tags, not parameters, which could not change when a longer search finds another winner.
     tags = {DESCRIPTION: description(lines)}
     tags |= {"verdict": guideline.verdict, "recommended": guideline.recommended.label}
     if isinstance(guideline, BoundGuideline):
@@ -187,14 +251,32 @@ def _describe(experiment: Experiment, guideline: Guideline | BoundGuideline, whe
         metrics, step = _accuracy_metrics(found.recommended.accuracy), found.proposals
         metrics |= {"nmse": nmse.value, "nmse_low": nmse.low, "nmse_high": nmse.high}
         metrics["paper_nmse"] = found.paper.nmse.value
-    run_id = experiment.group_run(guideline.regime)
+        metrics["best_searched_nmse"] = found.finalist.nmse.value
+        experiment.log_curves(run_id, dict(_curves(guideline.sweeps)), when)
     experiment.log(run_id, guideline.settings, metrics, when, step, tags)
 
 
-def _save_view(experiment: Experiment, searched: Iterable[str]) -> None:
+def _curves(sweeps: Sequence[KnobSweep]) -> Iterator[tuple[str, list[float]]]:
+    """Each sweep's errors, under a name that lists its values in the order of the steps."""
+    for sweep in sweeps:
+        settings = {**sweep.fixed, **sweep.by, "M": sweep.samples[0]}
+        held = " ".join(f"{key} {value}" for key, value in settings.items())
+        values = " ".join(str(each.value) for each in sweep.values)
+        name = f"error_percent around {sweep.around} {held} at {sweep.knob} {values}"
+        # MLflow's charts are grouped by what stands before a slash, and its names take few signs.
+        name = f"sweeps of {sweep.knob}/{re.sub(r'[^\w. -]', '_', name, flags=re.ASCII):.200}"
+        yield name, [100 * math.sqrt(each.nmse.value) for each in sweep.values]
+
+
+def _save_view(experiment: Experiment, searched: Iterable[str], parent: str | None = None) -> str:
+    """Of the trials that can be ranked together: all of them, or those under one run."""
     names = [*side_by_side(_FIXED_PARAMETERS, dict.fromkeys(searched), {}, ())]
     knobs = names[len(_FIXED_PARAMETERS) :][:_MOST_SHOWN_KNOBS]
-    experiment.save_view(_SHOWN_METRICS, ["group", "stage", *knobs])
+    where = f"tags.`{_RANKED}` = 'true'"
+    if parent is None:
+        return experiment.save_view(_SHOWN_METRICS, ["group", "stage", *knobs], where)
+    where += f" and tags.`mlflow.parentRunId` = '{parent}'"
+    return experiment.save_view(_SHOWN_METRICS, ["stage", *knobs], where, parent)
 
 
 def _parameters(
@@ -207,4 +289,9 @@ def _parameters(
 
 def _accuracy_metrics(accuracy: Accuracy) -> dict[str, float]:
     floor = accuracy.floor_nmse
-    return asdict(accuracy) | {"times_floor": accuracy.nmse / floor if floor else math.nan}
+    return asdict(accuracy) | {
+        "times_floor": accuracy.nmse / floor if floor else math.nan,
+        "error_percent": 100 * math.sqrt(accuracy.nmse),
+        # MLflow's scatter and parallel-coordinate charts have no log scale.
+        "log10_nmse": math.log10(accuracy.nmse) if accuracy.nmse > 0 else math.nan,
+    }

@@ -7,13 +7,11 @@ from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 from pathlib import Path
 
-from studyrun.estimators.measurement import DIVERGED_NATS
 from studyrun.registry import OBJECT
 from studyrun.reporting.blocks import (
     Block,
     Callout,
     Code,
-    Heading,
     Page,
     Picture,
     Section,
@@ -26,78 +24,82 @@ from studyrun.reporting.numbers import (
     format_duration,
     format_value,
 )
+from studyrun.settings import parse_toml
 from studyrun.tuning.analysis.conclusions import in_short
 from studyrun.tuning.analysis.guidelines import Guideline, GuidelinesFile
 from studyrun.tuning.analysis.study import Findings, RegimeFindings
 from studyrun.tuning.comparison.report import comparison_sections
 from studyrun.tuning.comparison.report import conclusion as conclusion_of
 from studyrun.tuning.folder import FIGURE
-from studyrun.tuning.report import sections
+from studyrun.tuning.plan.study import Budget
+from studyrun.tuning.report import sections, terms
 from studyrun.tuning.report.kinds import grid_report
 from studyrun.tuning.search.scheduler import seconds_spent
-from studyrun.tuning.wording import describe_cell
+from studyrun.tuning.wording import describe_cell, describe_error, error_with_interval
 
-_MOST_LEADING = 6  # regimes whose advice opens the page. More get a table instead
 _MOST_CAUSES = 100
-_TERMS = {
-    "nMSE": "Mean squared error over the squared truth, as are bias² and variance. Over several "
-    "truths it is the geometric mean. Always answering 0 scores 1. Brackets hold 95% intervals.",
-    "floor": "Var(PMI)/M on the same scale: the least error that an estimator which works across "
-    "distributions can have as M grows.",
-    "paper": "MINE as Viana, Velloso, Costa and Santos Filho ran it, reporting its best value on "
-    "the rows that it stops on.",
-    "paper-honest": "The same knob values under the honest protocol that searched recipes use: "
-    "cross-fitted within the same M, reporting on rows that neither trained nor stopped the "
-    "critic, with more negatives.",
-    "ksg, cca": "Two baselines with no critic: the nearest-neighbour estimate of Kraskov, "
-    "Stögbauer and Grassberger, and the Gaussian formula less its known bias.",
-    "underfit": "An estimate under half the truth.",
-    "diverged": f"An estimate that is not finite or is more than {DIVERGED_NATS:g} nats from the "
-    "truth (or more than the truth itself, if that is larger). It is kept, and counts as that far "
-    "off.",
-}
-_TERMS_SECTION = Section("Terms", [labelled(list(_TERMS.items()))])
+_TERMS_SECTION = Section("Terms", [terms.ERROR, labelled(list(terms.OF_THE_EVIDENCE.items()))])
 
 
 def study_page(findings: Findings) -> Page:
-    """Build a study's report: the advice, the evidence for it, and how to reproduce it."""
-    study, many = findings.header["study"], len(findings.regimes) > _MOST_LEADING
-    lead: list[Block] = [study["description"]]
-    if findings.header.get("finished") is False:
-        lead.append("This study has trials left. Running it again goes on with them.")
-    if not many:
-        lead += [regime.conclusion for regime in findings.regimes]
-    body = [overview_section(findings.regimes)] if many else []
-    with_cost = "cost" in findings.header["meaning"].get("objectives", [])
-    for regime in findings.regimes:
-        conclusion = regime.conclusion
-        words = [conclusion.text, *conclusion.notes] if many else [conclusion.text]
-        body.append(Section(conclusion.title, [*words, *sections.regime_blocks(regime, with_cost)]))
+    """Build a study's report: what to do, the evidence for it, and how to reproduce it."""
+    study, kind = findings.header["study"], grid_report(findings.header["study"]["report"])
+    lead: list[Block] = [Callout("", words, problem=True) for words in _limits(findings)]
+    if claims := kind.claims(findings.grids):
+        lead.append(sections.failed_claims(claims))
     if comparison := findings.comparison:
         lead += [Callout("", conclusion_of(comparison))] if comparison.scores else []
         lead += [Callout("", why, problem=True) for why in comparison.missing]
-        body += comparison_sections(comparison)
-    body += grid_report(study["report"]).sections(findings.grids)
+    if len(findings.regimes) > 1:
+        lead.append(_overview(findings.regimes))
+    with_cost = "cost" in findings.header["meaning"].get("objectives", [])
+    body = [
+        Section(regime.conclusion.title, sections.regime_blocks(regime, with_cost))
+        for regime in findings.regimes
+    ]
+    lead += [study["description"], _first_terms(findings)]
+    body += comparison_sections(comparison) if comparison else []
+    body += kind.sections(findings.grids)
     if failures := findings.failures:
-        share = f"{len(failures)} of {len(findings.trials)} trials failed."
-        lead.append(Callout("", f"{share} Their causes are listed below.", problem=True))
         causes = Counter((t.job.group, str(t.failure)) for t in failures).most_common(_MOST_CAUSES)
         rows = [[*cause, format_value(trials)] for cause, trials in causes]
         table = Table(["in", "cause", "trials"], rows, text_columns=(0, 1))
         body.append(Section("Failed trials", [table]))
-    return Page(study["title"], lead, [*body, _TERMS_SECTION, provenance_section(findings)])
+    if findings.grids:
+        body.append(_TERMS_SECTION)
+    return Page(study["title"], lead, [*body, provenance_section(findings)])
+
+
+def _first_terms(findings: Findings) -> str:
+    if findings.regimes:
+        return f"{terms.ERROR} {terms.PAPER}"
+    cells = (cell for trial in findings.trials for cell in trial.job.cells)
+    return " ".join(terms.of_cells(cells))
+
+
+def _limits(findings: Findings) -> Iterator[str]:
+    """What makes this run less than the study that its file describes."""
+    study = findings.header["study"]
+    if findings.header.get("finished") is False:
+        yield "This study has trials left. Running it again goes on with them."
+    if most := study.get("most_replicates"):
+        yield f"This is a reduced run, with at most {counted(most, 'replicate')} for each cell."
+    planned = parse_toml(study["source"]).get("budget", {}).get("trials", Budget().trials)
+    if 0 < (run := max((t.job.after for t in findings.trials), default=0)) < planned:
+        yield f"This is a reduced run: it tried {run:,} of the {planned:,} planned recipes."
+    if failures := findings.failures:
+        yield f"{len(failures)} of {len(findings.trials)} trials failed. Their causes are below."
 
 
 def published_page(study: GuidelinesFile, folder: Path) -> Page:
     """Rebuild a report without its record, from guidelines.json and the files in `folder`."""
-    lead = [Callout(g.title, g.advice, g.caveats) for g in study.recommendations]
+    lead: list[Block] = [sections.failed_claims(study.claims)] if study.claims else []
     lead += [Callout(name, why, problem=True) for name, why in study.without_guideline.items()]
-    body = [Section(g.title, sections.guideline_blocks(g)) for g in study.lower_bounds]
+    lead.append(f"{terms.ERROR} {terms.PAPER}")
+    body = [Section(g.title, sections.guideline_blocks(g, [])) for g in study.lower_bounds]
     for g in study.guidelines:
-        search: list[Block] = [Heading("The search")]
-        search += sections.cost_blocks(g.proposals or g.front)
-        search += sections.knob_blocks(g.proposals, g.knobs)
-        body.append(Section(g.title, [*sections.guideline_blocks(g), *search]))
+        search = sections.cost_blocks(g.proposals or g.front)
+        body.append(Section(g.title, sections.guideline_blocks(g, search)))
     if study.claims:
         body.append(Section("The paper's claims", sections.claim_blocks(study.claims)))
     # A grid's figures are drawn from raw estimates, which only the record has.
@@ -114,27 +116,22 @@ def _published_figures(folder: Path) -> Iterator[Picture]:
         yield Picture(path.read_bytes(), f"{path.name}. Its caption is in {README}, below.")
 
 
-def overview_section(regimes: Sequence[RegimeFindings]) -> Section:
-    """Build a summary table with one row for each regime: its recommended recipe and its error."""
-    columns = ["regime", "use", "nMSE", "× paper", "× floor", "underfit"]
+def _overview(regimes: Sequence[RegimeFindings]) -> Table:
+    """A row for each regime: what to use, and its error."""
 
     def row(regime: RegimeFindings) -> list[str]:
         if not isinstance(guideline := regime.guideline, Guideline):
-            return [regime.advice, *["–"] * (len(columns) - 2)]
-        chosen = guideline.recommended
+            return ["–", "–", regime.advice]
         return [
-            in_short(chosen, regime.settings.get("samples")),
-            *sections.score_row(chosen),
-            f"{chosen.accuracy.underfit_share:.0%}",
+            error_with_interval(guideline.nmse),
+            describe_error(guideline.confirmation.paper.nmse.value),
+            in_short(guideline.recommended, regime.settings.get("samples")),
         ]
 
-    caption = (
-        "Confirmed errors, with 95% intervals. Where “× paper” spans 1, the recipe is not shown to "
-        "beat the paper's. Each regime's section opens with its caveats, which say where an "
-        "estimator with no network does better."
-    )
     rows = [[describe_cell(regime.settings), *row(regime)] for regime in regimes]
-    return Section("The guidelines at a glance", [Table(columns, rows, caption, (0, 1))])
+    columns = ["to estimate", "typical error", "with the paper's settings", "use"]
+    caption = "Each row has a section below, with its caveats and the command that runs it."
+    return Table(columns, rows, caption, (0, 3), stressed=1)
 
 
 def provenance_section(findings: Findings) -> Section:

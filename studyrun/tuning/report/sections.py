@@ -7,14 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from studyrun.estimators.recipe import PAPER, PLAIN_METHODS
-from studyrun.reporting.blocks import Block, Code, Heading, Section, Table, labelled
+from studyrun.reporting.blocks import (
+    Block,
+    Bullets,
+    Callout,
+    Fold,
+    Heading,
+    Section,
+    Table,
+    labelled,
+)
 from studyrun.reporting.numbers import counted, format_number, format_value, with_interval
-from studyrun.settings import as_toml
 from studyrun.tuning.analysis.accuracy import Accuracy, CellResult
 from studyrun.tuning.analysis.budget import SampleBudget
 from studyrun.tuning.analysis.conclusions import budget_advice
-from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed
+from studyrun.tuning.analysis.confirmation import Confirmation
 from studyrun.tuning.analysis.guidelines import BoundGuideline, GridRow, Guideline, JudgedClaim
 from studyrun.tuning.analysis.knobs import (
     AS_GOOD_FACTOR,
@@ -26,27 +33,30 @@ from studyrun.tuning.analysis.knobs import (
 )
 from studyrun.tuning.analysis.lower_bound import BoundConfirmation
 from studyrun.tuning.analysis.study import GridFindings, RegimeFindings
-from studyrun.tuning.report import figures
+from studyrun.tuning.report import figures, terms
 from studyrun.tuning.report.kinds import GridReport
+from studyrun.tuning.report.recommendation import recommendation_blocks
 from studyrun.tuning.report.sweep_blocks import sweep_blocks
 from studyrun.tuning.wording import (
     describe_cell,
+    describe_error,
     describe_recipe,
     describe_settings,
+    error_with_interval,
     knob_name,
-    objects_in,
+    label_title,
     part_name,
     setting_name,
-    shipped_part,
 )
 
 _CELL_COLUMNS = (
+    "error",
     "truth",
     "mean estimate",
     "bias²",
     "variance",
     "nMSE",
-    "floor",
+    "floor's nMSE",
     "underfit",
     "diverged",
 )
@@ -54,37 +64,42 @@ _MOST_ROWS = 2000  # of one table
 
 
 def regime_blocks(regime: RegimeFindings, with_cost: bool) -> list[Block]:
-    """Build a regime's part of the report: its guideline's evidence, then its search's results.
+    """Build a regime's section: what to use, each knob's safe range, and the evidence, folded.
 
     `with_cost` is whether the search also sought a low cost.
     """
-    blocks = guideline_blocks(regime.guideline) if regime.guideline else []
-    if regime.proposals:
-        blocks += [Heading("The search"), _search_in_words(regime)]
-    blocks += cost_blocks(regime.proposals, with_cost)
-    # Sweeps answer what the search's leftovers can only hint at.
-    swept = isinstance(regime.guideline, Guideline) and regime.guideline.sweeps
-    return blocks if swept else blocks + knob_blocks(regime.proposals, regime.knobs)
+    search: list[Block] = [_search_in_words(regime)] if regime.proposals else []
+    search += cost_blocks(regime.proposals, with_cost)
+    if regime.guideline:
+        return guideline_blocks(regime.guideline, search)
+    search += knob_blocks(regime.proposals, regime.knobs)
+    return [Callout("", regime.advice, problem=True), *search]
 
 
-def guideline_blocks(guideline: Guideline | BoundGuideline) -> list[Block]:
-    """Build the evidence for a guideline: its confirmation, its recipe, and any follow-up runs."""
+def guideline_blocks(guideline: Guideline | BoundGuideline, search: list[Block]) -> list[Block]:
+    """Build a guideline's section. `search` has what is known of the search that found it."""
+    blocks = recommendation_blocks(guideline)
     if isinstance(guideline, BoundGuideline):
-        return [Heading("Confirmation"), _bounds(guideline.confirmation), *_recipes(guideline)]
+        return [*blocks, Heading("The evidence"), _bounds(guideline.confirmation)]
     found = guideline.confirmation
-    knobs = labelled([(knob.name, str(knob)) for knob in guideline.knob_advice()])
-    blocks: list[Block] = [knobs] if shipped_part(guideline.recipe, "variant") else []
-    blocks += [*_recipes(guideline), *sweep_blocks(guideline.sweeps)]
-    blocks += [Heading("Confirmation"), *_confirmation(guideline)]
-    if len(found.path) > 2:  # the first two steps are the baselines
-        blocks += _path(found)
-    return blocks + _budget(found.budget) if found.budget else blocks
+    # Sweeps answer what the search's leftovers can only hint at.
+    blocks += sweep_blocks(guideline.sweeps) or knob_blocks(guideline.proposals, guideline.knobs)
+    blocks += _budget(found.budget) if found.budget else []
+    evidence = {
+        "The terms that are used below": [labelled(list(terms.OF_THE_EVIDENCE.items()))],
+        "Confirmation: the finalists and the baselines, on fresh data": _confirmation(guideline),
+        # The first two steps are the baselines.
+        "From the paper's settings to the search's best": _path(found) if found.path[2:] else [],
+        "The search": search,
+    }
+    folds = [Fold(summary, inner) for summary, inner in evidence.items() if inner]
+    return [*blocks, Heading("The evidence"), *folds]
 
 
 def _bounds(bound: BoundConfirmation) -> Table:
     rows = [
         [
-            f"{result.label}: {describe_recipe(result.recipe)}",
+            describe_recipe(result.recipe),
             "no bound" if result in bound.plain else "lower bound",
             with_interval(result.nats, 3),
             format_number(result.seconds_an_estimate),
@@ -98,35 +113,8 @@ def _bounds(bound: BoundConfirmation) -> Table:
     return Table(["recipe", "kind", "nats", "seconds"], rows, caption, text_columns=(0, 1))
 
 
-def _recipes(guideline: Guideline | BoundGuideline) -> list[Code]:
-    """The recommended recipe and, if it is another, the best searched one."""
-    results = {r.label: r.recipe for r in (guideline.recommended, guideline.best_searched)}
-    return [_recipe_code(label, recipe) for label, recipe in results.items()]
-
-
-def _recipe_code(label: str, recipe: dict[str, Any]) -> Code:
-    if not (objects := objects_in(recipe)):
-        return Code(as_toml(recipe), f"{label} as a file for --recipe")
-    # No file can name a Python object.
-    lines = [f"    {knob}={objects.get(knob) or repr(value)},\n" for knob, value in recipe.items()]
-    return Code(f"studyrun.Recipe(\n{''.join(lines)})", f"{label} in Python", "python")
-
-
-def score_row(result: Confirmed) -> list[str]:
-    """Format three table cells: a recipe's nMSE, and its ratios to the paper's and to the floor."""
-    times_paper = "1" if result.label == PAPER else with_interval(result.ratio_to_paper)
-    return [with_interval(result.nmse), times_paper, format_number(result.times_floor.value)]
-
-
 def _confirmation(guideline: Guideline) -> list[Block]:
     found, chosen = guideline.confirmation, guideline.recommended
-
-    def name(result: Confirmed) -> str:
-        words = describe_recipe(result.recipe, guideline.settings.get("samples"))
-        if result.label == PAPER:
-            return PAPER
-        return words if result.label in PLAIN_METHODS else f"{result.label}: {words}"
-
     caption = (
         f"Confirmed {_where(guideline.unseen, len(chosen.cells))}, which the search never saw, "
         f"with {found.replicates} fresh replicates each."
@@ -136,30 +124,37 @@ def _confirmation(guideline: Guideline) -> list[Block]:
             " Finalists are ranked by other fresh replicates, on the search's truths, so the "
             "first need not have the lowest value here."
         )
-    columns = ["recipe", "nMSE", "× paper", "× floor", "underfit", "diverged", "seconds"]
+    columns = ["recipe", "error", "MSE over the paper's", "underfit", "diverged", "seconds"]
     rows = [
         [
-            name(r),
-            *score_row(r),
-            *_shares(r.accuracy),
-            format_number(r.accuracy.seconds_an_estimate),
+            figures.result_title(result, found),
+            error_with_interval(result.nmse),
+            "1" if result is found.paper else with_interval(result.ratio_to_paper),
+            *_shares(result.accuracy),
+            format_number(result.accuracy.seconds_an_estimate),
         ]
-        for r in found.compared
+        for result in found.compared
     ]
-    blocks: list[Block] = [Table(columns, rows, caption), figures.confirmation_picture(found)]
+    finalists = [
+        f"{figures.result_title(result, found)} ({result.label}) is "
+        f"{describe_recipe(result.recipe, guideline.settings.get('samples'))}."
+        for result in (found.finalist, *found.runners_up)
+    ]
+    blocks: list[Block] = [Table(columns, rows, caption), Bullets(finalists)]
+    blocks.append(figures.confirmation_picture(found))
     if (coverage := chosen.accuracy.coverage) >= 0:
         blocks.append(
             f"Its own 95% intervals held the truth in {coverage:.0%} of these replicates."
         )
     if chosen.accuracy.context_nmse > 0:
         blocks.append(
-            f"Drawing only M₀ = {format_value(chosen.recipe['contexts'])} supersamples adds an "
-            f"nMSE of about {format_number(chosen.accuracy.context_nmse)} to the floor's "
-            f"{format_number(chosen.accuracy.floor_nmse)}, even for a perfect critic."
+            f"Drawing only M₀ = {format_value(chosen.recipe['contexts'])} supersamples gives "
+            f"an error of about {describe_error(chosen.accuracy.context_nmse)} by itself, even "
+            "for a perfect critic."
         )
     rows = [
         [
-            result.label,
+            figures.result_title(result, found),
             _within_regime(cell, guideline) + note,
             *_cell_row(cell),
         ]
@@ -192,29 +187,29 @@ def _path(found: Confirmation) -> list[Block]:
 
     rows = [
         [
-            step.name,
-            ", ".join(change(*pair) for pair in step.changes.items()),
-            with_interval(step.nmse),
+            label_title(step.name),
+            error_with_interval(step.nmse),
             with_interval(step.ratio) if step.changes else "",
             format_number(step.seconds_an_estimate),
+            ", ".join(change(*pair) for pair in step.changes.items()),
         ]
         for step in found.path
     ]
     return [
-        Heading("From the paper recipe to the winner"),
         figures.path_picture(found.path, found.paper.accuracy.floor_nmse),
-        Table(["step", "changes", "nMSE", "× the step before", "seconds"], rows, "", (0, 1)),
+        Table(["step", "error", "MSE over the last", "seconds", "changes"], rows, "", (0, 4)),
     ]
 
 
 def _budget(budget: SampleBudget) -> list[Block]:
     rows = [[f"{w.error:.0%}", str(w.needed), format_number(w.at_the_floor)] for w in budget.wanted]
     caption = (
-        "Errors are shares of the truth, and geometric means over the unseen truths. “Perhaps” "
-        "carries on the fall that was seen between the two largest M. “At least” means that no "
-        "fall was seen that would get there."
+        "“At most” marks the smallest M that was run. “Perhaps” carries on the fall that was seen "
+        "between the two largest M. “At least” means that no fall was seen that would get there."
     )
-    table = Table(["root-mean-square error", "M", "M at the floor"], rows, caption)
+    table = Table(
+        ["for an error of", "this recipe needs M", "an ideal estimator needs"], rows, caption
+    )
     return [
         Heading("How many samples"),
         budget_advice(budget),
@@ -229,11 +224,15 @@ def cost_blocks(proposals: Sequence[Proposal], with_figure: bool = True) -> list
     if not (front := pareto_front(timed)):
         return []
     rows = [
-        [describe_recipe(p.recipe, whole=True), *map(format_number, (p.seconds, p.search_nmse))]
+        [
+            describe_recipe(p.recipe, whole=True),
+            format_number(p.seconds),
+            describe_error(p.search_nmse),
+        ]
         for p in front
     ]
     folded = "The proposals that no cheaper one beats"
-    table = Table(["recipe", "seconds", "search nMSE"], rows, folded=folded)
+    table = Table(["recipe", "seconds", "error in the search"], rows, folded=folded)
     return [figures.cost_picture(timed, front), table] if with_figure else [table]
 
 
@@ -279,9 +278,10 @@ def knob_blocks(proposals: Sequence[Proposal], knobs: Sequence[KnobEffect]) -> l
     if not knobs:
         return []
     blocks: list[Block] = [
-        Heading("The knobs"),
-        "These scores are not confirmed, and the lowest are partly luck. To decide a knob, add a "
-        "[[sweep]] to the study file and run it again.",
+        Heading("Each knob, as far as the search shows"),
+        "Each proposal is one recipe that the search tried. These errors are not confirmed, and "
+        "the lowest are partly luck. To find a knob's safe range, add a [[sweep]] to the study "
+        "file and run it again.",
     ]
     if any(proposal.as_good_as_best for proposal in proposals):  # an older file does not say
         blocks.append(figures.knob_picture(proposals, knobs))
@@ -291,29 +291,38 @@ def knob_blocks(proposals: Sequence[Proposal], knobs: Sequence[KnobEffect]) -> l
         "share their replicates, so p does not allow for the luck of those."
     )
     columns = ["knob", "tried", "as good as the best", "does it matter?", "share explained", "p"]
-    return [*blocks, Table(columns, list(map(row, knobs)), caption, text_columns=(0, 1, 2, 3))]
+    rows = list(map(row, knobs))
+    return [*blocks, Table(columns, rows, caption, (0, 1, 2, 3), folded="Which knobs matter")]
+
+
+def failed_claims(claims: Sequence[JudgedClaim]) -> Callout:
+    """Build the callout that counts a paper's claims by verdict, and names those that fail."""
+    counts = Counter(claim.verdict for claim in claims)
+    text = (
+        f"Of the paper's {len(claims)} claims, {counts['holds']} hold here, {counts['fails']} fail "
+        f"and {counts['undecided']} are undecided."
+    )
+    failing = [claim.claim for claim in claims if claim.verdict == "fails"]
+    return Callout("", f"{text} These fail:" if failing else text, failing, problem=bool(failing))
 
 
 def claim_blocks(claims: Sequence[JudgedClaim]) -> list[Block]:
-    """Build a paragraph that counts how many of a paper's claims hold, and a table of them all."""
+    """Build a table of a paper's claims, with those that fail first."""
+    marks = {"fails": "✗ fails", "undecided": "? undecided", "holds": "✓ holds"}
     rows = [
-        [c.claim, c.verdict, c.statistic, with_interval(c.value, 3), c.holds_if] for c in claims
+        [mark, c.claim, with_interval(c.value, 3), c.holds_if, c.statistic]
+        for verdict, mark in marks.items()
+        for c in claims
+        if c.verdict == verdict
     ]
-    counts = Counter(claim.verdict for claim in claims)
     caption = "Intervals are jackknifed over replicates, and not adjusted for the number of claims."
     return [
-        f"Of these {len(rows)} claims, {counts['holds']} hold, {counts['fails']} fail and "
-        f"{counts['undecided']} are undecided. A claim holds if its whole 95% interval lies in its "
-        "region, and fails if none of it does. The paper gives no tolerances, so the regions are "
-        "this project's reading. It also leaves some settings open, so a verdict is on the paper "
-        "recipe as fixed here, over this grid.",
-        Table(
-            ["claim", "verdict", "statistic", "value", "holds if"],
-            rows,
-            caption,
-            (0, 1, 2),
-            stressed=1,
-        ),
+        "A claim holds if its whole 95% interval lies in the range under “holds if”, and fails if "
+        "none of it does. The paper gives no tolerances, so those ranges are this project's "
+        "reading. A verdict is on the paper's settings as they are run here, over this grid.",
+        "M_crit is the M at which half of the estimates are under half the truth. nMSE is the mean "
+        "squared error over the squared truth.",
+        Table(["verdict", "claim", "measured", "holds if", "of what"], rows, caption, (1, 4), 0),
     ]
 
 
@@ -339,7 +348,11 @@ def rows_table(rows: Sequence[GridRow], note: str = ".", folded: str = "") -> Ta
     if len(rows) > _MOST_ROWS:
         caption += f" The first {_MOST_ROWS:,} are shown. guidelines.json has all."
     cells = [
-        [row.label, *(format_value(row.cell.get(key, "–")) for key in varying), *_cell_row(row)]
+        [
+            label_title(row.label),
+            *(format_value(row.cell.get(key, "–")) for key in varying),
+            *_cell_row(row),
+        ]
         for row in rows[:_MOST_ROWS]
     ]
     columns = ["recipe", *map(setting_name, varying), *_CELL_COLUMNS]
@@ -354,6 +367,7 @@ def _cell_row(cell: CellResult) -> list[str]:
     )
     errors = *parts, accuracy.nmse, accuracy.floor_nmse
     return [
+        describe_error(accuracy.nmse),
         format_number(cell.truth, 3),
         with_interval(cell.mean, 3),
         *map(format_number, errors),

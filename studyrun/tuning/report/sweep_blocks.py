@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from studyrun.reporting.blocks import Block, Heading, Picture, Table
+from studyrun.reporting.blocks import Block, Fold, Heading, Picture, Table
 from studyrun.reporting.drawing import GREY, figure, series, with_bars
 from studyrun.reporting.numbers import format_value, listing, with_interval
 from studyrun.tuning.analysis.safe_ranges import finding, value_label
@@ -19,15 +19,19 @@ from studyrun.tuning.wording import (
     describe_settings,
     describe_value,
     knob_name,
+    label_title,
     recipe_title,
     setting_name,
 )
 
 SAFE_MEANS = (
-    f"A value is safe if its MSE is shown to be within {SAFE_FACTOR:g}× of the best value's, and "
-    "“no effect” means that all are. The nearest values that are shown to be worse come with their "
-    f"cost: their MSE over the best. A cost under {SAFE_FACTOR:g}× was not measured well enough to "
-    "be safe. A sweep can miss a rare failure, since some values get few estimates."
+    f"A value is safe if its mean squared error (MSE) is shown to be within {SAFE_FACTOR:g}× of "
+    "the best value's."
+)
+COST_MEANS = (
+    "“Costs 3×” means three times the best value's MSE. Only the nearest unsafe values are named. "
+    f"One that costs under {SAFE_FACTOR:g}× is worse than the best, but was not measured well "
+    "enough to be called safe. A sweep can miss a rare failure."
 )
 _COLUMNS = 4
 _LEVEL_CHARACTERS = 20  # of tick labels that fit under a panel without a slant
@@ -37,18 +41,14 @@ def sweep_blocks(sweeps: Sequence[KnobSweep]) -> list[Block]:
     """Build a regime's sweeps: a figure, a table of findings, and each value's numbers, folded."""
     if not sweeps:
         return []
-    panels = defaultdict(list)
-    for sweep in sweeps:
-        panels[f"{_centre(sweep)}\n{_subject(sweep)}"].append(sweep)
-    columns = ["around", "knob", "on", "finding", "best error"]
-    rows = [
-        [*_names(sweep), finding(sweep), describe_error(sweep.best.nmse.value)] for sweep in sweeps
-    ]
+    # Only the search's best is drawn at once. The others are for those who use another recipe.
+    own = [sweep for sweep in sweeps if sweep.around == WINNER and not sweep.by] or sweeps
+    others = [sweep for sweep in sweeps if sweep not in own]
     details = [
         [
             *_names(sweep),
             value_label(sweep, each.value),
-            each.status,
+            "undecided" if each.status == "open" else each.status,
             format_value(each.replicates),
             with_interval(as_percent(each.nmse)),
             "1" if each is sweep.best else with_interval(each.times_best),
@@ -56,17 +56,35 @@ def sweep_blocks(sweeps: Sequence[KnobSweep]) -> list[Block]:
         for sweep in sweeps
         for each in sweep.values
     ]
-    detailed = [*columns[:3], "value", "status", "replicates", "error, %", "MSE / the lowest"]
+    columns = ["knob", "on", "around", "value", "status", "replicates", "error, %", "MSE / best"]
     caption = (
         "The last column's intervals are wider than 95%, to allow for all the values and looks."
     )
-    return [
-        Heading("Safe ranges"),
-        f"Each sweep varies one knob on fresh, paired data, and holds the others. {SAFE_MEANS}",
-        sweeps_picture(panels),
-        Table(columns, rows, text_columns=(0, 1, 2, 3)),
-        Table(detailed, details, caption, (0, 1, 2, 3, 4), folded="Every value of every sweep"),
+    blocks: list[Block] = [
+        Heading("Each knob's safe range"),
+        f"A sweep varies one knob on fresh data, and holds the others. {SAFE_MEANS}",
+        *_findings(own),
     ]
+    if others:
+        blocks.append(
+            Fold("Sweeps around other recipes, and of two knobs at once", _findings(others))
+        )
+    every = Table(columns, details, caption, (0, 1, 2, 3, 4), folded="Every value of every sweep")
+    return [*blocks, every]
+
+
+def _findings(sweeps: Sequence[KnobSweep]) -> list[Block]:
+    panels, one_centre = defaultdict(list), len({sweep.around for sweep in sweeps}) == 1
+    for sweep in sweeps:
+        title = _subject(sweep) if one_centre else f"{_subject(sweep)}\n{_centre(sweep)}"
+        panels[title].append(sweep)
+    rows = [
+        [knob, cells, finding(sweep), describe_error(sweep.best.nmse.value), centre]
+        for sweep in sweeps
+        for knob, cells, centre in [_names(sweep)]
+    ]
+    columns = ["knob", "on", "finding", "best error", "around"]
+    return [sweeps_picture(panels), Table(columns, rows, COST_MEANS, (0, 1, 2, 4))]
 
 
 def describe_by(sweep: KnobSweep) -> str:
@@ -78,7 +96,7 @@ def describe_by(sweep: KnobSweep) -> str:
 
 
 def _centre(sweep: KnobSweep) -> str:
-    return "the search's best" if sweep.around == WINNER else sweep.around
+    return "the search's best" if sweep.around == WINNER else label_title(sweep.around)
 
 
 def _subject(sweep: KnobSweep) -> str:
@@ -90,12 +108,12 @@ def _subject(sweep: KnobSweep) -> str:
 
 
 def _names(sweep: KnobSweep) -> list[str]:
-    """Its centre, its knob and its cells."""
+    """Its knob, its cells and its centre."""
     settings = values_by_key(sweep.cells)
     shown = {k: v for k, v in settings.items() if k in ("n", "samples") or len(v) > 1}
     held = [f"{knob_name(k)} = {describe_value(v)}" for k, v in sweep.fixed.items()]
     centre = f"{_centre(sweep)}, with {listing(held)}" if held else _centre(sweep)
-    return [centre, knob_name(sweep.knob, sweep.best.recipe), describe_settings(shown)]
+    return [knob_name(sweep.knob, sweep.best.recipe), describe_settings(shown), centre]
 
 
 def sweeps_picture(panels: Mapping[str, Sequence[KnobSweep]]) -> Picture:

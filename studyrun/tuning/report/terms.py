@@ -1,0 +1,79 @@
+"""What a report's words mean, to say where each first appears."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from studyrun.estimators.measurement import DIVERGED_NATS
+from studyrun.tuning.wording import HONEST_PAPERS_SETTINGS, PAPERS_SETTINGS
+
+ERROR = (
+    "Error is the root-mean-square error as a share of the truth, so always answering 0 scores "
+    "100%. Brackets hold 95% intervals."
+)
+PAPER = (
+    "“The paper” is Viana et al., Neural Estimation of Information-Theoretic Generalization "
+    "Bounds. Its settings are plain MINE on a network of 3 × 100 units."
+)
+_QUANTITIES = {
+    "mi": "MI is the information that a learner's output has about its N training points.",
+    "ismi": "ISMI (individual-sample MI) is the information that a learner's output has about one "
+    "of its N training points.",
+    "cmi": "CMI (conditional MI) starts from a supersample of N pairs of points. A random mask "
+    "picks one of each pair to train on, and CMI is the information that the learner's output has "
+    "about that mask.",
+}
+KNOBS = {
+    "clip τ": "SMILE limits the critic's scores to ±τ",
+    "penalty λ": "ReMINE's weight against drift in those scores",
+    "batch fraction": "the batch size over M",
+    "M₀/L split": "CMI's M samples are M₀ supersamples with L masks each",
+}
+# The knobs that mean most to a reader after those four, with what each value stands for.
+VALUES: dict[str, dict[Any, str]] = {
+    "variant": {
+        "smile": "MINE with the critic's scores clipped",
+        "remine": "MINE with a penalty that stops the critic's scores from drifting",
+        "smile-remine": "MINE with both SMILE's clip and ReMINE's penalty",
+        "mine-ema": "MINE with a moving average in its gradient",
+        "demi": "trains the critic as a classifier of true pairs against shuffled ones",
+    },
+    "critic": {
+        "joint": "one network that reads both sides together",
+        "sets": "a network that reads the training points as a set, in any order alike",
+    },
+    "readout": {
+        "own": "the variant's own formula turns the critic's scores into an estimate",
+        "midpoint": "the estimate lies midway between InfoNCE and its leave-one-out form",
+    },
+    "debias": {
+        True: "averages the estimates from held-out rows and from training rows",
+        False: "estimates from held-out rows alone",
+    },
+}
+OF_THE_EVIDENCE = {
+    PAPERS_SETTINGS: "The recipe named paper. It reports its best value on the rows that it "
+    "stops on, which pushes the estimate up.",
+    HONEST_PAPERS_SETTINGS: "The recipe named paper-honest: the same knobs, but reporting "
+    "on rows that neither trained nor stopped it, as searched recipes do.",
+    "KSG": "The nearest-neighbour estimator of Kraskov et al.",
+    "the Gaussian formula": "The recipe named cca: the information if the data were Gaussian.",
+    "cell": "A task with its settings, and an M. Over several, errors are geometric means.",
+    "replicate": "One independent draw of a cell's data, and the estimate from it.",
+    "proposal": "One recipe that the search tried. The best few are its finalists.",
+    "nMSE": "The mean squared error (MSE) over the squared truth, and so the error squared. "
+    "Bias² and variance are on the same scale, and add up to it.",
+    "floor": "The least error, as M grows, of any estimator that works across distributions.",
+    "underfit": "An estimate under half the truth.",
+    "diverged": f"An estimate that is not finite, or is over {DIVERGED_NATS:g} nats from the truth "
+    "(or over the truth itself, if that is larger). It is kept, and counts as that far off.",
+}
+
+
+def of_cells(cells: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """Yield a sentence for each quantity and symbol that a description of these cells has."""
+    tables = list(cells)
+    quantities = dict.fromkeys(cell.get("quantity") for cell in tables)
+    yield from (_QUANTITIES[quantity] for quantity in quantities if quantity in _QUANTITIES)
+    yield "M is the number of samples for one estimate."
+    if any("quantity" in cell and "noise" in cell for cell in tables):
+        yield "σ_ε is the noise that the learner adds to its output."
