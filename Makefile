@@ -4,7 +4,7 @@ OUT ?= results
 PYTHON ?= python3
 # Further flags for the command behind a target, as in: make study ARGS="--trials 40"
 ARGS ?=
-PUBLISHED ?= guidelines auto paper staircase quick
+PUBLISHED ?= guidelines auto estimators paper quick
 PARTS ?= fits peers racing studies breadth interfaces busy
 
 # The published studies differ from the shipped ones by these flags, so they get their own folder.
@@ -21,7 +21,7 @@ INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraint constra
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help setup study paper ui submit cluster findings auto dashboards bench test test-slow browser test-studies test-the-rest lint drill
+.PHONY: help setup study paper ui submit cluster findings auto dashboards bench test test-slow browser test-studies test-the-rest lint docs drill
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s%s\n", $$1, $$2}' Makefile
@@ -103,6 +103,11 @@ browser: setup ## Drive MLflow and the reports in headless Chromium, and keep sc
 	$(INSTALL) '.[browser]'
 	command -v chromium || $(BIN)/playwright install chromium
 	SCREENSHOTS="$(OUT)/screenshots" $(BIN)/pytest tests/browser $(ARGS)
+
+docs: setup ## Build the manual as a site in build/site, and check its links
+	$(BIN)/typer studyrun.cli utils docs --name studyrun --title Commands --output docs/commands.md
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . build/site
+	cp build/site/README.html build/site/index.html
 
 lint: setup ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check

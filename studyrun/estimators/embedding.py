@@ -138,5 +138,5 @@ def _isomap(points: Tensor, dimension: int) -> Tensor | None:
         return None
     squares = squares - squares.mean(0)
     squares -= squares.mean(1, keepdim=True)
-    left, _, _ = torch.linalg.svd(squares, full_matrices=False)
+    left: Tensor = torch.linalg.svd(squares, full_matrices=False).U
     return left[:, :dimension]

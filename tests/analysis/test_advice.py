@@ -179,7 +179,7 @@ def test_a_guideline_that_keeps_the_baseline_also_gives_the_best_searched_recipe
     best = guideline.best_searched
     assert (best.recipe["width"], best.nmse.value) == (7, pytest.approx(9))
     assert (
-        "best is MINE with batch fraction = 0.1, M₀ = 5 and width = 7. It has nMSE 9"
+        "best is MINE with batch fraction = 0.1, M₀ = 5 and width = 7. Its error is 300%"
         in " ".join(repr(guideline).split())
     )
 

@@ -1,17 +1,19 @@
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from synthetic import HEADER, measurement, trial
 
+from studyrun.reporting.html_page import as_html
 from studyrun.reporting.numbers import format_number
 from studyrun.tuning.analysis.accuracy import Accuracy
 from studyrun.tuning.analysis.intervals import nmse_interval, nmse_ratio
 from studyrun.tuning.analysis.knobs import knob_effects, knob_tests, matters, scored_proposals
 from studyrun.tuning.analysis.study import Findings, RegimeFindings
 from studyrun.tuning.report.figures import confirmation_picture
-from studyrun.tuning.report.page import overview_section, study_page
+from studyrun.tuning.report.page import study_page
 from studyrun.tuning.trial import Outcome
 
 SEEN, UNSEEN = [0.1, 0.4], [0.2, 0.3]
@@ -84,8 +86,8 @@ def test_among_identical_recipes_the_winner_is_not_flattered():
     ("spread", "verdict", "words", "recommended"),
     [
         (0.03, "better", "Use MINE with", "proposal 1"),
-        (0.1, "not distinguishable", "not distinguishable from the paper recipe", "proposal 1"),
-        (0.3, "worse", "Keep the paper recipe", "paper"),
+        (0.1, "not distinguishable", "not distinguishable from the paper's settings", "proposal 1"),
+        (0.3, "worse", "Keep the paper's settings", "paper"),
     ],
 )
 def test_the_advice_follows_the_comparison(spread, verdict, words, recommended):
@@ -93,7 +95,8 @@ def test_the_advice_follows_the_comparison(spread, verdict, words, recommended):
     found = regime(confirmation(np.random.default_rng(1), spreads))
     assert (found.guideline.verdict, found.guideline.recommended.label) == (verdict, recommended)
     assert words in found.advice
-    assert f"nMSE {format_number(found.guideline.recommended.nmse.value)} " in found.advice
+    error = 100 * math.sqrt(found.guideline.recommended.nmse.value)
+    assert f"Typical error: {format_number(error)}% " in found.advice
 
 
 def test_a_finalist_that_the_honest_baseline_beats_is_not_recommended():
@@ -103,7 +106,7 @@ def test_a_finalist_that_the_honest_baseline_beats_is_not_recommended():
         "better",
         "paper-honest",
     )
-    assert found.advice.startswith("Use the paper's knob values")
+    assert found.advice.startswith("Use the paper's settings, cross-fitted")
 
 
 def test_a_recipe_that_learned_the_searched_truths_is_exposed():
@@ -121,7 +124,7 @@ def test_a_recipe_that_learned_the_searched_truths_is_exposed():
         ((0.03, 0.1, 0.03), {}, "Tuning is not shown to help"),
         ((0.005, 0.1, 0.1), {}, "under the floor"),
         ((0.001, 0.1, 0.1), {"replicates": 4}, "no difference is claimed"),
-        ((0.03, 0.1, 0.1), {}, "cannot expose a learned answer"),
+        ((0.03, 0.1, 0.1), {}, "may have learned the answer"),
         ((2, 4, 4), {}, "Trust none"),
         ((0.01, 0.01, 0.01), {"bias": -0.99}, "less than half the truth"),
     ],
@@ -148,7 +151,8 @@ def test_no_recipe_is_recommended_where_the_report_asks_for_more_samples(spreads
         ]
     )
     assert found.advice.startswith("Get more samples")
-    assert overview_section([found]).blocks[0].rows[0][1].startswith("more samples")
+    overview = study_page(Findings(HEADER, [], [found] * 2, [])).lead[0]
+    assert overview.rows[0][3].startswith("more samples")
 
 
 @pytest.mark.parametrize(("spread", "marked"), [(1e-4, True), (0.3, False)])
@@ -175,13 +179,23 @@ def test_many_regimes_open_with_a_table_and_keep_their_caveats():
 
     regimes = [confirmed(0.03, 0.1, 0.1), confirmed(2, 4, 4), *[regime([])] * 5]
     page = study_page(Findings(HEADER, [], regimes, []))
-    overview, first, *_ = page.sections
-    good, hopeless, unfinished, *_ = overview.blocks[0].rows
-    assert float(good[2].split()[0]) == pytest.approx(0.03**2, rel=0.4)
-    assert hopeless[1].startswith("more samples")
-    assert unfinished[1].startswith("No guideline")
-    assert page.lead == [HEADER["study"]["description"]]
-    assert regimes[0].guideline.caveats[0] in first.blocks
+    good, hopeless, unfinished, *_ = page.lead[0].rows
+    assert float(good[1].partition("%")[0]) == pytest.approx(3, rel=0.2)
+    assert hopeless[3].startswith("more samples")
+    assert unfinished[3].startswith("No guideline")
+    assert page.sections[0].blocks[0].notes == regimes[0].guideline.caveats
+    links, anchors = (re.findall(f'{key}(.*?)"', as_html(page)) for key in ('href="#', ' id="'))
+    assert links == anchors == list(dict.fromkeys(anchors))
+    assert len(links) == 8
+
+
+def test_a_reduced_run_says_so_at_its_top():
+    spreads = dict.fromkeys(["proposal 1", "paper", "paper-honest"], 0.1)
+    trials = confirmation(np.random.default_rng(2), spreads)
+    header = HEADER | {"study": HEADER["study"] | {"most_replicates": 2}}
+    thinned, shortened, *_ = study_page(Findings(header, trials, [regime(trials)], [])).lead
+    assert "at most 2 replicates" in thinned.text
+    assert "10 of the 30 planned" in shortened.text
 
 
 def test_the_latest_finished_confirmation_is_the_one_published():

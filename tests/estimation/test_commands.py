@@ -120,3 +120,12 @@ def test_the_manual_leads_from_init_to_a_guideline(studyrun):
     found = strictly(studyrun(f"{advising.removeprefix('studyrun ')} --json"))
     assert (found["regime"], found["outside"]) == ("skewed-signal", False)
     assert found["relative_error"]["value"] < 0.6
+
+
+def test_rank_keeps_names_as_text_and_replaces_its_own_files(studyrun):
+    found = json.loads(studyrun("rank t.csv --target =1+1 --columns <* --json"))
+    assert [row["column"] for row in found["ranking"]] == ["<script>"]
+    for _ in range(2):
+        studyrun("rank t.csv --csv pairs.csv --heat-map pairs.svg")
+    assert "'=1+1" in set(pd.read_csv("pairs.csv").other)
+    assert "&lt;script&gt;" in Path("pairs.svg").read_text()

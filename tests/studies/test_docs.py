@@ -76,6 +76,23 @@ def test_the_python_examples_run(tmp_path):
         assert float(re.search(r"mean +(\S+)", printed)[1]) == pytest.approx(0.805, abs=0.1)
 
 
+def test_the_ranking_and_the_density_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(examples("ranking.md", "python")), {})
+    assert "['bmi' 's4' 's5']" in capsys.readouterr().out
+    assert (tmp_path / "pairs.png").exists()
+    exec(examples("density.md", "python")[0], names := {})
+    assert names["found"].certified < names["found"].low < 16.3 < names["found"].high
+
+
+def test_the_comparison_example_runs(tmp_path):
+    (tmp_path / "example.py").write_text(examples("compare.md", "python")[0])
+    printed = subprocess.check_output([sys.executable, "example.py"], cwd=tmp_path, text=True)
+    assert len(re.findall(r"^(Mine|KSG|Gaussian) +(un)?tuned", printed, re.MULTILINE)) == 5
+    (tmp_path / "file.toml").write_text(examples("compare.md", "toml")[0])
+    assert len(load_study(tmp_path / "file.toml").regimes) == 4
+
+
 def test_the_training_loop_finds_its_truth(capsys):
     exec("import torch; torch.manual_seed(0)\n" + examples("training-loop.md", "python")[0], {})
     estimates = list(map(float, capsys.readouterr().out.split()))
@@ -88,6 +105,10 @@ def test_a_first_study_goes_as_told(tmp_path):
     commands = [shlex.split(line, comments=True) for line in lines]
     printed = [studyrun(tmp_path, *own[1:]).stdout for own in commands if own[0] == "studyrun"]
     assert "nMSE" in printed[-1]
+    # The command that the report gives, as a reader would copy it.
+    report = (tmp_path / "results/first/report.html").read_text()
+    [command] = re.findall("<pre>studyrun (measure .*?)</pre>", report)
+    assert "nMSE" in studyrun(tmp_path, *shlex.split(command), "--replicates", 2).stdout
     [guideline] = json.loads((tmp_path / "results/first/guidelines.json").read_text())["guidelines"]
     assert tomllib.loads((tmp_path / "recipe.toml").read_text()) == guideline["recipe"]
 

@@ -1,6 +1,7 @@
 """What MLflow is told, and where."""
 
 import json
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,19 @@ def test_trials_are_nested_again_after_their_regimes_run_is_deleted(cli, finishe
         client.delete_run(trials[0].info.run_id)
         assert mirror.publish(findings)
         assert len(regime_and_trials()[1]) == count > 1
+
+
+def test_a_regimes_run_leads_to_its_recipe_and_to_trials_that_can_be_ranked(cli, finished):
+    cli("report tiny")
+    client = Tracking(finished.parent, None).client()
+    tags, runs = client.get_experiment("1").tags, client.search_runs(["1"])
+    [regime] = (run for run in runs if run.info.run_name == "mi")
+    assert tags["mlflow.note.content"].startswith(
+        f"[**Open the report**](#/experiments/1/runs/{regime.info.run_id}/artifacts/report.html"
+    )
+    recipe = Path(client.download_artifacts(regime.info.run_id, "recipe.toml")).read_text()
+    assert tomllib.loads(recipe) == read_guidelines(finished).guidelines[0].recipe
+    view = json.loads(tags[f"mlflow.sharedViewState.{regime.info.run_id}"])
+    stages = {run.data.params["stage"] for run in client.search_runs(["1"], view["searchFilter"])}
+    assert {"search", "confirmation"} <= stages <= {"search", "confirmation", "path"}
+    assert len({run.info.run_name for run in runs}) == len(runs)

@@ -41,7 +41,8 @@ def test_the_index_is_what_the_published_studies_give(tmp_path):
     [
         ({"auto": "auto"}, ["Your own data"]),
         ({"guidelines": "guidelines"}, OF_GUIDELINES),
-        ({"paper": "paper", "staircase": "staircase"}, ["The paper's claims"]),
+        ({"paper": "paper"}, ["The paper's claims"]),
+        ({"estimators": "estimators"}, ["Estimators compared"]),
         # Studies of a user's own, which only share a shipped one's name.
         ({"auto": "quick", "guidelines": "auto"}, ["The study auto", "The study guidelines"]),
     ],
@@ -80,7 +81,7 @@ def test_they_stay_small():
     assert sum(path.stat().st_size for path in DASHBOARDS.rglob("*")) < 5_000_000
 
 
-@pytest.mark.parametrize("name", ["guidelines", "quick", "auto"])
+@pytest.mark.parametrize("name", findings_in(DASHBOARDS))
 def test_findings_are_what_the_record_of_the_shipped_file_gives(name, tmp_path):
     unpack(DASHBOARDS / name, tmp_path)
     record = Record(tmp_path)

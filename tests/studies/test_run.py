@@ -193,7 +193,7 @@ def test_a_study_in_which_everything_fails_stops_early_and_can_be_retried(tmp_pa
     assert "No guideline: every proposal failed" in printed
     assert len(outcomes(tmp_path / "results" / "tiny")) < 10 + os.cpu_count()
     printed = studyrun(tmp_path, "run", study, "--retry-failed", env={"MENDED": "1"}).stdout
-    assert "nMSE" in printed
+    assert "error" in printed
     assert "failed" not in printed
 
 

@@ -46,14 +46,17 @@ def test_it_gives_all_that_it_gave_then(stored, tmp_path):
     record = Record(tmp_path)
     write_views(Findings.of(record), tmp_path)
     then, now = ((path / "guidelines.json").read_text() for path in (stored, tmp_path))
-    # The one rewording of advice, which the changelog gives under 0.4.0.
-    old, new = json.loads(then.replace(" error (", " nMSE (")), json.loads(now)
+    old, new = json.loads(then), json.loads(now)
     # Since 0.5.0 no error is extrapolated unless shown to fall, which 2 replicates cannot do.
     for wanted in (old["guidelines"][0]["confirmation"].get("budget") or {}).get("wanted", []):
         if wanted["needed"]["basis"] == "perhaps":
             wanted["needed"] = {"samples": max(400, wanted["at_the_floor"]), "basis": "at least"}
+    assert_within(old, json.loads(read_guidelines(stored).to_json()))
+    # A report is worded afresh from the record's numbers, with a caveat for each that it had.
+    for before, after in zip(old["guidelines"], new["guidelines"], strict=True):
+        assert len(before.pop("caveats")) <= len(after["caveats"])
+        assert before.pop("advice").split()[0] == after["advice"].split()[0]
     assert_within(old, new)
-    assert_within(old, json.loads(read_guidelines(stored).to_json().replace(" error (", " nMSE (")))
     assert read_guidelines(tmp_path).to_json() == now
     estimates = [e for trial in record.trials for c in trial.measurements for e in c.estimates]
     assert pd.read_parquet(tmp_path / "replicates.parquet").estimate.tolist() == estimates

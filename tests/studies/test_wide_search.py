@@ -147,7 +147,7 @@ def test_the_report_has_plain_baselines_and_a_budget(record):
     assert [level.samples for level in guideline.budget.levels] == [25, 100, 400, 1600]
     assert guideline.budget.ceiling == pytest.approx(math.log(33))
     page = as_html(study_page(findings))
-    for heading in "From the paper recipe", "How many samples", "no cheaper one beats":
+    for heading in "From the paper's settings", "How many samples", "no cheaper one beats":
         assert heading in page
 
 

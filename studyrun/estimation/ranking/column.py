@@ -15,6 +15,7 @@ _MOST_BINS = 48  # of a measurement
 _MOST_CODES, _ROWS_A_CODE = 12, 20  # of whole numbers that are read as labels
 _MOST_LABELS = 256  # the rarer ones are pooled
 _BANDWIDTHS = 1.6 / np.sqrt(2) ** np.arange(11)  # in normal scores
+_LEAST_SPREAD = 0.95  # of normal scores. Ties make it less than 1
 WAVES = 6  # cosines of a measurement's ranks, in which the test looks for dependence
 
 
@@ -61,8 +62,8 @@ class Column:
         if len(counts) <= _MOST_BINS:
             return codes
         # Half by rank and half by score, so that the tails get narrow bins too.
-        places = (self._levels + (self.scores - self.scores.min()) / np.ptp(self.scores)) / 2
-        return np.unique((places * _MOST_BINS).astype(int), return_inverse=True)[1]
+        shares = (self._levels + (self.scores - self.scores.min()) / np.ptp(self.scores)) / 2
+        return np.asarray(np.unique((shares * _MOST_BINS).astype(int), return_inverse=True)[1])
 
     @cached_property
     def counts(self) -> Array:
@@ -72,7 +73,8 @@ class Column:
     @property
     def is_continuous(self) -> bool:
         """Whether it is a measurement of which no value takes up much of the rows."""
-        return not self.nominal and len(self.counts) > _MOST_BINS / 2 and self.scores.std() > 0.95
+        has_many_values = not self.nominal and len(self.counts) > _MOST_BINS / 3
+        return has_many_values and bool(self.scores.std() > _LEAST_SPREAD)
 
     @cached_property
     def kernels(self) -> Array:

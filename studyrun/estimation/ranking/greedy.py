@@ -29,7 +29,8 @@ def greedy_order(
     while len(chosen) < min(most, len(columns)):
         place = _most_telling(features, outcomes, chosen)
         sides = [columns[place]], [target], [columns[each] for each in chosen]
-        rows = np.flatnonzero(~np.isnan([c.values for side in sides for c in side]).any(0))
+        values = np.array([column.values for side in sides for column in side])
+        rows = np.flatnonzero(~np.isnan(values).any(0))
         if len(rows) < FEWEST_ROWS:
             raise UsageError(
                 f"only {len(rows)} rows have all of the first {len(chosen) + 1} columns in greedy "
@@ -77,6 +78,6 @@ def _most_telling(features: Sequence[Array], outcomes: Array, chosen: list[int])
         fresh = basis(own - known @ (known.T @ own), own.shape[1])
         # Less what chance would give so many functions, so that their number is no merit.
         by_chance = fresh.shape[1] * left.shape[1] / len(own)
-        return float(np.square(fresh.T @ left).sum()) - by_chance
+        return float(np.square(fresh.T @ left).sum() - by_chance)
 
     return max((place for place in range(len(features)) if place not in chosen), key=gain)

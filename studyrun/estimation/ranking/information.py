@@ -103,5 +103,5 @@ def _log_count(weights: Array, squares: Array) -> Array:
 
 
 def _ksg(x: Column, y: Column, rng: np.random.Generator) -> Array:
-    u, v = (_LABELS_APART * c.bins if c.nominal else c.scores for c in (x, y))
+    u, v = (_LABELS_APART * c.bins.astype(float) if c.nominal else c.scores for c in (x, y))
     return ksg_pointwise(u[:, None], v[:, None], _NEIGHBOURS, rng)

@@ -175,7 +175,8 @@ def _pairs(
             chance = p_value(*shared, len(places), generator(seed, "shuffles", one, other))
             pairs.append(_agreeing(found, chance))
         else:
-            pairs.append(_Pair(*[math.nan] * 4, len(np.intersect1d(x.filled, y.filled))))
+            rows = len(np.intersect1d(x.filled, y.filled))
+            pairs.append(_Pair(math.nan, math.nan, math.nan, math.nan, rows))
         on_progress(len(pairs) / len(places))
     return pairs
 

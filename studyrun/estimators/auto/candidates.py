@@ -47,7 +47,7 @@ class _Columns(NamedTuple):
     note: str = ""
 
     @property
-    def count(self) -> int:
+    def width(self) -> int:
         return len(self.x.levels + self.y.levels)
 
 
@@ -141,7 +141,7 @@ class Candidates:
         if out_of_time():
             return
         selection.add(table(x, y, folds), note)
-        if columns.count <= _MOST_STUDENT_COLUMNS:
+        if columns.width <= _MOST_STUDENT_COLUMNS:
             ladder = students(x, y, folds)
             selection.add_while_improving(ladder, reached[VIEWS[0]], setbacks=1, note=note)
 
@@ -172,11 +172,11 @@ class Candidates:
                 selection.add(surface(source, target, x, folds))
 
     def _needs_no_network(self, last_gain: float) -> bool:
-        if self._all.count == 2:
+        if self._all.width == 2:
             return True
         explained = self.selection.least <= self.selection.best_bound
         settled = last_gain < _SETTLED and self.selection.log_evidence > _CLEAR_EVIDENCE
-        return self._all.count <= _FEW_COLUMNS and settled and explained
+        return self._all.width <= _FEW_COLUMNS and settled and explained
 
     def _add_networks(self, choices: list[_Columns]) -> None:
         selection, knobs = self.selection, self._knobs

@@ -14,6 +14,7 @@ from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.canonical import Canonical
 from studyrun.estimators.density.estimator import FEWEST_ROWS
 from studyrun.estimators.density.models import Model
+from studyrun.estimators.density.resolution import may_be_a_function
 from studyrun.estimators.density.selection import Choice, choose_model
 from studyrun.estimators.estimator import Progress
 from studyrun.estimators.information import NEAR_CEILING, Z_95, Information
@@ -148,4 +149,14 @@ def _interval(choice: Choice) -> tuple[float, float]:
     high += _UNSEEN * abs(model.value)
     endless = choice.unfinished and choice.rise > _ENDLESS_RISE * len(model.blocks)
     flat = any(block.mixture.is_flat for block in model.blocks)
-    return low, math.inf if endless or flat else high
+    return low, math.inf if endless or flat or _may_be_exact(model) else high
+
+
+def _may_be_exact(model: Model) -> bool:
+    split = model.x.points.shape[1]
+    for columns, _ in model.blocks:
+        x = model.x.points[:, columns[columns < split]]
+        y = model.y.points[:, columns[columns >= split] - split]
+        if may_be_a_function(x, y) or may_be_a_function(y, x):
+            return True
+    return False

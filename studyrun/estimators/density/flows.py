@@ -82,7 +82,7 @@ def flowed(
         if not loss.isfinite():
             return
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
         optimiser.step()
         if (stopped := out_of_time()) or step in checks:
@@ -103,8 +103,9 @@ def _student_loss(points: Tensor) -> Tensor:
         root = torch.linalg.cholesky_ex((weights * centred).T @ centred / weights.sum()).L
         radii = torch.linalg.solve_triangular(root, centred.T, upper=False).square().sum(0)
         weights = 1 / (_FREEDOM + radii.detach()[:, None])
-    loss: Tensor = (_FREEDOM + columns) / 2 * (radii / _FREEDOM).log1p().mean()
-    return loss + root.diagonal().log().sum()
+    log_volume = root.diagonal().log().sum()
+    loss: Tensor = log_volume + (_FREEDOM + columns) / 2 * (radii / _FREEDOM).log1p().mean()
+    return loss
 
 
 @torch.no_grad()

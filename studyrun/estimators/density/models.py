@@ -14,9 +14,10 @@ from torch import Tensor
 from studyrun.estimators.density.maps import Mapped
 from studyrun.estimators.density.students import StudentMixture, student_mixtures
 
-# Both chosen by trial.
+# All chosen by trial.
 _LINKED = 0.2  # the correlation that puts two columns in one block
 _MOST_BLOCK_COMPONENTS = 32
+_YS_A_BLOCK = 16
 
 
 class Block(NamedTuple):
@@ -79,7 +80,7 @@ class Model:
     def scores(self, x_rows: Tensor, y_rows: Tensor) -> Tensor:
         """(ys, xs): the pointwise information of every pair of the numbered rows."""
         x, joint = self.x.points[x_rows].float(), []
-        for y in self.y.points[y_rows].float().split(16):
+        for y in torch.split(self.y.points[y_rows].float(), _YS_A_BLOCK):
             pairs = torch.cat([x.repeat(len(y), 1), y.repeat_interleave(len(x), 0)], 1)
             joint.append(self._log_density(pairs, 0).view(len(y), -1))
         return torch.cat(joint) - self._marginals[0][x_rows] - self._marginals[1][y_rows, None]

@@ -90,9 +90,9 @@ def choose_model(
                 choice.climb(models(*sides, learned, knobs.mixture_size))
     on_progress(0.4)
 
-    # A flow can help only where one Student distribution has been shown to miss something.
-    [block, *other_blocks] = choice.best.blocks
-    bent = len(block.mixture) > 1 and not other_blocks and choice.best.columns <= _MOST_FLOWED
+    # A flow can help only where one Student distribution misses something among several columns.
+    bent = any(len(mixture) > 1 and len(columns) > 2 for columns, mixture in choice.best.blocks)
+    bent &= choice.best.columns <= _MOST_FLOWED
     if bent and knobs.flow_steps and choice.best.value > flows_above and not out_of_time():
         _try_flows(choice, mapped, knobs, rng, on_progress)
     return choice

@@ -60,7 +60,7 @@ class StudentMixture:
         stacked = inverse.flatten(0, 1).to(points)
         radii = [
             torch.addmm(shifts, stacked, block.T).square_().view(*self.means.shape, -1).sum(1)
-            for block in points.split(max(1, _VALUES_A_BLOCK // len(stacked)))
+            for block in torch.split(points, max(1, _VALUES_A_BLOCK // len(stacked)))
         ]
         constants = self.log_weights - root.diagonal(dim1=1, dim2=2).log().sum(1)
         return torch.cat(radii, 1), constants[:, None].to(points)

@@ -64,6 +64,8 @@ class RecordMirror:
     def __init__(self, tracking: Tracking, header: Mapping[str, Any]) -> None:
         self._meaning = header["meaning"]
         self._experiment = Experiment(tracking, header["study"]["name"], header["id"])
+        if not header.get("finished", True):
+            self._experiment.present(["This study has not finished. Its trials appear as they do."])
 
     def is_stale(self) -> bool:
         """Whether the user has deleted a regime's or grid's run, so that this must be reopened."""

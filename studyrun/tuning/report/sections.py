@@ -85,7 +85,7 @@ def guideline_blocks(guideline: Guideline | BoundGuideline, search: list[Block])
     # Sweeps answer what the search's leftovers can only hint at.
     blocks += sweep_blocks(guideline.sweeps) or knob_blocks(guideline.proposals, guideline.knobs)
     blocks += _budget(found.budget) if found.budget else []
-    evidence = {
+    evidence: dict[str, list[Block]] = {
         "The terms that are used below": [labelled(list(terms.OF_THE_EVIDENCE.items()))],
         "Confirmation: the finalists and the baselines, on fresh data": _confirmation(guideline),
         # The first two steps are the baselines.

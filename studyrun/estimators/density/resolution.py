@@ -1,0 +1,37 @@
+"""Whether the rows lie close enough together to show the noise between two sides."""
+
+import torch
+from torch import Tensor
+
+# All chosen by trial.
+_MOST_COLUMNS = 4  # in more, eight times the rows bring the neighbours hardly nearer
+_CHECKED_ROWS = 100
+_THINNING = 8
+_SHRINKING = 0.5  # of a residual, from a thinned sample to all rows
+_ROUNDING = 1e-5  # of columns whose scale is near 1
+
+
+def may_be_a_function(source: Tensor, target: Tensor) -> bool:
+    """Whether a column of `target` may be an exact function of `source`, so that MI is infinite.
+
+    A local linear fit misses by the noise however near its neighbours are. If it misses by less
+    among more rows, or not at all, the rows have not reached any noise.
+
+    Args:
+        source, target: (rows, columns), with the rows in random order.
+    """
+    if not 0 < source.shape[1] <= _MOST_COLUMNS or not target.shape[1]:
+        return False
+    others = len(source) - _CHECKED_ROWS
+    fine, coarse = (_residuals(source, target, rows) for rows in (others, others // _THINNING))
+    return bool((fine < (_SHRINKING * coarse).clamp(min=_ROUNDING)).any())
+
+
+def _residuals(source: Tensor, target: Tensor, rows: int) -> Tensor:
+    """(target's columns,): the median miss at the last rows, by neighbours among the first."""
+    places, count = source[-_CHECKED_ROWS:], min(rows, 2 * source.shape[1] + 3)
+    nearest = torch.cdist(places, source[:rows]).topk(count, largest=False).indices
+    design = torch.nn.functional.pad(source[nearest] - places[:, None], (1, 0), value=1.0)
+    predicted = torch.linalg.lstsq(design, target[nearest]).solution[:, 0]
+    misses: Tensor = (predicted - target[-_CHECKED_ROWS:]).abs().median(0).values
+    return misses
