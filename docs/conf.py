@@ -1,4 +1,4 @@
-"""Sphinx's settings for `make docs`. The site is the README, docs/ and dashboards/ as they stand."""
+"""Sphinx's settings for `make docs`. The site is the README, docs/ and dashboards/."""
 
 import re
 

@@ -16,7 +16,7 @@ from string.templatelib import Template
 from typing import Literal
 
 REPORT = "report.html"  # the page in a folder of results
-_LONG_PAGE = 5  # sections
+_LONG_PAGE = 4  # sections
 
 type Text = str | Template
 

@@ -248,3 +248,9 @@ def describe_settings(settings: Mapping[str, Any]) -> str:
         )
 
     return ", ".join(f"{setting_name(key)} = {values(given)}" for key, given in settings.items())
+
+
+def regime_title(name: str, settings: Mapping[str, Any]) -> str:
+    """Return a regime's heading: what it is about, after its name unless that says the same."""
+    subject = describe_cell(settings)
+    return subject if subject.lower().startswith(f"{name} ") else f"{name}: {subject}"

@@ -120,7 +120,7 @@ def test_an_estimate_can_follow_a_study_of_a_table(studyrun):
 
     found = Findings(HEADER, [], [on_a_table("cca"), on_a_table("ksg")], [])
     Path("found.json").write_text(guidelines_file(found).to_json())
-    assert "0.350 (" in repr(published.read_guidelines("found.json").lower_bounds[0])
+    assert "0.350 nats" in repr(published.read_guidelines("found.json").lower_bounds[0])
     assert "no guideline with an error" in studyrun("advise --samples 9 --findings found.json", 2)
     line = "estimate t.csv --x x --y y --recipe found.json --json"
     assert "--regime must be one of cca, ksg" in studyrun(line, status=2)
@@ -140,7 +140,7 @@ def test_the_error_is_that_at_the_nearest_n(studyrun, findings):
 def test_advice_names_its_evidence_and_overwrites_no_recipe(studyrun, findings):
     Path("recipe.toml").write_text("width = 3\n")
     said = " ".join(studyrun("advise --n 8 --samples 1000").split())
-    assert "error of 10 (10 to 10) percent of the truth" in said
+    assert "error of 10% (10–10%) of the truth" in said
     assert "'mi 5' of the study '=1+1': 10 fresh draws" in said
     assert "You have N = 8, and this was measured at N = 5." in said
     assert (load_recipe("recipe.toml").width, load_recipe("recipe-2.toml").width) == (3, 11)

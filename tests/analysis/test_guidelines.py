@@ -192,8 +192,9 @@ def test_many_regimes_open_with_a_table_and_keep_their_caveats():
 def test_a_reduced_run_says_so_at_its_top():
     spreads = dict.fromkeys(["proposal 1", "paper", "paper-honest"], 0.1)
     trials = confirmation(np.random.default_rng(2), spreads)
+    trials[0].outcome = None  # it has no hardware to report
     header = HEADER | {"study": HEADER["study"] | {"most_replicates": 2}}
-    thinned, shortened, *_ = study_page(Findings(header, trials, [regime(trials)], [])).lead
+    thinned, shortened, *_ = study_page(Findings(header, trials[:1], [], [])).lead
     assert "at most 2 replicates" in thinned.text
     assert "10 of the 30 planned" in shortened.text
 

@@ -84,7 +84,7 @@ def test_a_value_that_was_not_swept_is_judged_by_its_neighbours(penalty, advised
 def test_the_four_knobs_are_each_stated_or_said_not_to_apply():
     rule = Recipe(variant="remine", batch_size="2*M^0.5", contexts="0.1*M/N").to_dict()
     assert list(four_knobs(rule).values()) == [
-        "does not apply: ReMINE has none",
+        "does not apply to ReMINE",
         "0.25",
         "2/√M, which is 2√M rows",
         "M₀ = 0.1M/N supersamples, with L = 10N masks each",

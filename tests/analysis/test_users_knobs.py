@@ -53,7 +53,7 @@ def test_in_the_report(findings):
     for knob, value in KNOBS.items():
         assert f"{knob} = {value}" in guideline.advice
     assert not any(word in " ".join(guideline.caveats) for word in ("drift", "M₀", "Gaussian fit"))
-    assert "<td class=text>n_neighbors</td>" in page
+    assert '<td class="text">n_neighbors</td>' in page
     assert "τ" not in page
     assert "method=knn,\n    n_neighbors=7," in page
     assert "studyrun.run(study, trials=1)" in page

@@ -144,7 +144,7 @@ def test_a_regimes_run_opens_at_its_section_and_links_to_its_own_trials(page, li
     shoot("mlflow sweeps")
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("report.html", exact=True).first.click()
-    heading = page.frame_locator("iframe").get_by_role("heading", name="cmi: CMI")
+    heading = page.frame_locator("iframe").get_by_role("heading", name="CMI on several tasks")
     expect(heading).to_be_in_viewport()
     shoot("mlflow regime")
     page.goto(trials)

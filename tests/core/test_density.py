@@ -116,6 +116,12 @@ def test_a_curved_manifold_is_charted_and_its_bends_are_no_information():
     assert Side.of(rng().standard_cauchy((2000, 30))).chart is None
 
 
+def test_one_far_value_costs_no_column():
+    x, y = gaussian_pairs(1000, 5, 8)
+    x[0, 0] = 999
+    assert_finds(QUICK.estimate(Sample(x, y)), 8, within=0.06)
+
+
 def test_a_flow_straightens_what_mixtures_cannot():
     u, v = gaussian_pairs(2000, 4, 8)
     x = u + 0.7 * np.roll(np.c_[u[:, :2] ** 2, np.zeros((2000, 2))], 2, axis=1)

@@ -72,6 +72,20 @@ def test_a_time_series_gives_no_false_discoveries():
     assert "time series" in found.warnings[0]
 
 
+def test_few_rows_and_many_labels_invent_nothing():
+    assert mutual_info(rng().normal(size=(25, 300)), rng(1).normal(size=25)).max() < 0.7
+    labels, others = rng().integers(100, size=(2, 1000))
+    copied = np.where(rng(1).random(1000) < 0.5, labels, others)
+    [found] = rank(pd.DataFrame({"a": labels, "b": copied}, dtype="category")).table.itertuples()
+    assert found.low < math.log(100) - stats.entropy([101, *[1] * 99]) < found.high < 2.3
+
+
+def test_a_function_has_no_upper_limit_and_a_sparse_column_spoils_no_greedy_order(frame):
+    frame["cubed"], frame["sparse"] = frame.y**3, frame.y.where(frame.index < 40) + frame.idle
+    assert rank(frame, "y").table.high[0] == math.inf
+    assert rank(frame[["sparse", "a", "y"]], "y", greedy=True).table.added.count() == 1
+
+
 @pytest.mark.parametrize("share", [0.5, 0.02])
 def test_p_values_are_not_too_small_even_for_rare_flags(share):
     def chance(seed):

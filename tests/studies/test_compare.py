@@ -106,6 +106,14 @@ def test_the_shipped_tasks_suit_the_shipped_spaces(tasks):
     ]
 
 
+def test_another_recipe_under_the_same_name_is_another_study():
+    def meaning(recipe):
+        comparison = {"estimators": {"A": recipe, "B": "ksg"}}
+        return load_study({"name": "versus", "comparison": comparison}).meaning()
+
+    assert meaning("paper") != meaning("demine")
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [

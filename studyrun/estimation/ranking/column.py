@@ -1,5 +1,6 @@
 """One column, prepared once for all the pairs that it is in."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,7 @@ _MOST_BINS = 48  # of a measurement
 _MOST_CODES, _ROWS_A_CODE = 12, 20  # of whole numbers that are read as labels
 _MOST_LABELS = 256  # the rarer ones are pooled
 _BANDWIDTHS = 1.6 / np.sqrt(2) ** np.arange(11)  # in normal scores
-_LEAST_SPREAD = 0.95  # of normal scores. Ties make it less than 1
+_LARGEST_SHARE = 0.15  # of the rows, in one bin of a continuous column
 WAVES = 6  # cosines of a measurement's ranks, in which the test looks for dependence
 
 
@@ -43,14 +44,14 @@ class Column:
         return self if len(rows) == len(self.values) else Column(self.values[rows], self.nominal)
 
     @cached_property
-    def _levels(self) -> Array:
+    def levels(self) -> Array:
         """(rows,): each value's place among the others, from 0 to 1."""
         return np.asarray(rank_levels(len(self.values))[half_ranks(self.values[:, None])[:, 0]])
 
     @cached_property
     def scores(self) -> Array:
         """(rows,): normal scores, which no increasing map of the column changes."""
-        return np.asarray(special.ndtri(self._levels))
+        return np.asarray(special.ndtri(self.levels))
 
     @cached_property
     def bins(self) -> Rows:
@@ -62,7 +63,7 @@ class Column:
         if len(counts) <= _MOST_BINS:
             return codes
         # Half by rank and half by score, so that the tails get narrow bins too.
-        shares = (self._levels + (self.scores - self.scores.min()) / np.ptp(self.scores)) / 2
+        shares = (self.levels + (self.scores - self.scores.min()) / np.ptp(self.scores)) / 2
         return np.asarray(np.unique((shares * _MOST_BINS).astype(int), return_inverse=True)[1])
 
     @cached_property
@@ -70,11 +71,18 @@ class Column:
         """(bins,): the rows in each."""
         return np.bincount(self.bins).astype(float)
 
-    @property
+    @cached_property
     def is_continuous(self) -> bool:
         """Whether it is a measurement of which no value takes up much of the rows."""
-        has_many_values = not self.nominal and len(self.counts) > _MOST_BINS / 3
-        return has_many_values and bool(self.scores.std() > _LEAST_SPREAD)
+        return not self.nominal and bool(self.counts.max() <= _LARGEST_SHARE * len(self.values))
+
+    @property
+    def pooled_entropy(self) -> float:
+        """The most that is lost, in nats, by giving its rarest labels one bin."""
+        if not self.nominal or len(self.counts) < _MOST_LABELS:
+            return 0.0
+        pooled = self.values[self.bins == _MOST_LABELS - 1]
+        return len(pooled) / len(self.values) * math.log(len(np.unique(pooled)))
 
     @cached_property
     def kernels(self) -> Array:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from studyrun.errors import UsageError
 from studyrun.estimation.estimate import estimate
 from studyrun.estimation.features import basis
 from studyrun.estimation.ranking.column import Column
@@ -24,18 +23,19 @@ def greedy_order(
 
     It ends after `most` columns in all, or with the first that is not shown to add anything.
     A regression picks each column, since an estimate for every candidate would take too long.
+    It passes over a column that would leave too few complete rows.
     """
     features, outcomes, chosen = list(map(_features, columns)), _features(target), [first]
-    while len(chosen) < min(most, len(columns)):
-        place = _most_telling(features, outcomes, chosen)
+    is_filled = ~np.isnan(np.array([column.values for column in columns]))
+    complete = is_filled[first] & ~np.isnan(target.values)
+    while len(chosen) < most:
+        has_rows = (is_filled & complete).sum(1) >= FEWEST_ROWS
+        if not (left := [p for p in np.flatnonzero(has_rows).tolist() if p not in chosen]):
+            return
+        place = _most_telling(features, outcomes, chosen, left)
         sides = [columns[place]], [target], [columns[each] for each in chosen]
-        values = np.array([column.values for side in sides for column in side])
-        rows = np.flatnonzero(~np.isnan(values).any(0))
-        if len(rows) < FEWEST_ROWS:
-            raise UsageError(
-                f"only {len(rows)} rows have all of the first {len(chosen) + 1} columns in greedy "
-                "order. Leave out the columns with many empty cells"
-            )
+        complete &= is_filled[place]
+        rows = np.flatnonzero(complete)
         x, y, given = (
             Variable(
                 np.transpose([column.values[rows] for column in side]),
@@ -64,7 +64,9 @@ def _features(column: Column) -> Array:
     return features
 
 
-def _most_telling(features: Sequence[Array], outcomes: Array, chosen: list[int]) -> int:
+def _most_telling(
+    features: Sequence[Array], outcomes: Array, chosen: list[int], candidates: list[int]
+) -> int:
     """The column that explains most of what the chosen ones leave, alone or multiplied by one."""
     known = np.hstack([features[place] for place in chosen]).astype(float)
     known = basis(known, len(known) // _ROWS_A_PREDICTOR)
@@ -80,4 +82,4 @@ def _most_telling(features: Sequence[Array], outcomes: Array, chosen: list[int])
         by_chance = fresh.shape[1] * left.shape[1] / len(own)
         return float(np.square(fresh.T @ left).sum() - by_chance)
 
-    return max((place for place in range(len(features)) if place not in chosen), key=gain)
+    return max(candidates, key=gain)

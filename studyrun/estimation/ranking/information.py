@@ -12,6 +12,7 @@ import numpy as np
 from studyrun.estimation.ranking.column import Column, contingency_table
 from studyrun.estimators.baselines import ksg_pointwise
 from studyrun.estimators.information import (
+    NEAR_CEILING,
     Information,
     normal_interval,
     sampling_variance,
@@ -25,13 +26,16 @@ _SIMPLER = 1.0  # the log likelihood by which a model must beat a simpler one
 _WORTH_NEIGHBOURS = 0.1  # nats
 _NEIGHBOURS = 4
 _KSG_NOISE = 0.3  # its variance beyond that of the rows' luck, times the rows
-_LABELS_APART = 100  # in normal scores, so that a row's neighbours all share its label
+_FEW_OTHERS, _SPARSE_DOUBT = 2.5, 0.3  # a row with fewer others near it may be so many nats off
+_FEW_BINS = 5  # with no more on one side, a lone row's information cannot be large
+_LABELS_APART = 2.0  # in ranks from 0 to 1, so that a row's neighbours all share its label
 
 
 class _Model(NamedTuple):
     likelihood: float  # of left-out rows, summed, over that of independence
     pointwise: Array
     name: str
+    doubt: float = 0.0  # how far it may be biased either way, in nats
 
 
 def pair_information(x: Column, y: Column, rng: np.random.Generator) -> Information:
@@ -39,14 +43,15 @@ def pair_information(x: Column, y: Column, rng: np.random.Generator) -> Informat
     rows = len(x.values)
     if min(len(x.counts), len(y.counts)) < 2:
         return Information.of_a_constant(rows)
-    models = [_gaussian(x, y)] if x.is_continuous and y.is_continuous else []
-    table = _smoothed_table(x, y)
-    if not models or table.likelihood > max(0.0, models[0].likelihood) + _SIMPLER:
-        models.append(table)
-    likelihood, pointwise, method = models[-1]
+    model, both_continuous = _smoothed_table(x, y), x.is_continuous and y.is_continuous
+    if both_continuous:
+        gaussian = _gaussian(x, y)
+        model = model if model.likelihood > max(0.0, gaussian.likelihood) + _SIMPLER else gaussian
+    likelihood, pointwise, method, doubt = model
     value, variance = float(pointwise.mean()), sampling_variance(pointwise)
-    most = upper_limit(max(value, 0.0), variance, rows)
+    unseen = doubt + x.pooled_entropy + y.pooled_entropy  # what may lie above the value
     if likelihood <= 0:  # no better than independence
+        most = upper_limit(max(value, 0.0), variance, rows) + unseen
         return Information(0.0, 0.0, most, pointwise - value, method)
 
     if value > _WORTH_NEIGHBOURS and (x.is_continuous or y.is_continuous):
@@ -58,8 +63,11 @@ def pair_information(x: Column, y: Column, rng: np.random.Generator) -> Informat
         value, method = float(pointwise.mean()), "KSG" if share > 0.5 else method
         variance = max(variance, sampling_variance(pointwise)) + share * noise
         # Structure that smoothing blurs is partly too fine for the neighbours too.
-        most = upper_limit(value, variance, rows) + share * excess / 2
-    return Information(value, normal_interval(value, variance)[0], most, pointwise, method)
+        unseen += share * excess / 2
+    if both_continuous and value > max(1.0, math.log(rows / _NEIGHBOURS) - NEAR_CEILING):
+        unseen = math.inf  # one may be a function of the other
+    low, high = normal_interval(value, variance)[0], upper_limit(value, variance, rows)
+    return Information(value, low - doubt, high + unseen, pointwise, method)
 
 
 def _gaussian(x: Column, y: Column) -> _Model:
@@ -82,18 +90,29 @@ def _smoothed_table(x: Column, y: Column) -> _Model:
     likelihoods = (np.log((1 - strays) * ratios + strays) @ table[cells]).max(0)
 
     # What predicts best is too smooth for a mean, and the next bandwidth is too rough.
-    best = int(likelihoods.argmax())
-    pmi = (_table_pmi(table, x, y, best) + _table_pmi(table, x, y, best + 1)) / 2
-    return _Model(float(likelihoods.max()), pmi[x.bins, y.bins], "smoothed table")
+    # Smoothing along one column only, there are more rows to a cell, so it can be rougher.
+    best = int(likelihoods.argmax()) + (len(x.kernels) != len(y.kernels))
+    (smoother, others), (rougher, _) = (_table_pmi(table, x, y, best + step) for step in (0, 1))
+    pointwise = ((smoother + rougher) / 2)[x.bins, y.bins]
+    doubt = _SPARSE_DOUBT * float(table[others < _FEW_OTHERS].sum()) / rows
+    return _Model(float(likelihoods.max()), pointwise, "smoothed table", doubt)
 
 
-def _table_pmi(table: Array, x: Column, y: Column, bandwidth: int) -> Array:
-    """(x's bins, y's bins): the pointwise information of a row there, judged by the other rows."""
+def _table_pmi(table: Array, x: Column, y: Column, bandwidth: int) -> tuple[Array, Array]:
+    """For a row in each cell: its pointwise information, and the weight of the other rows there."""
     across, down = (c.kernels[min(bandwidth, len(c.kernels) - 1)] for c in (x, y))
-    pmi = _log_count(across @ table @ down, across**2 @ table @ down**2)
+    weights, rows = across @ table @ down, len(x.values)
+    pmi = _log_count(weights, across**2 @ table @ down**2) + math.log(rows - 0.5)
     pmi -= _log_count(across @ x.counts, across**2 @ x.counts)[:, None]
     pmi -= _log_count(down @ y.counts, down**2 @ y.counts)
-    return pmi + math.log(len(x.values) - 0.5)
+    # A row with no other near it says nothing of its own cell. So such rows are judged together,
+    # against as many as independence would leave alone (Good, 1953).
+    others = weights - (table > 0)
+    alone = others < 0.5
+    if (count := table[alone].sum()) and min(table.shape) > _FEW_BINS:
+        by_chance = np.outer(x.counts, y.counts)[alone].sum() / rows
+        pmi[alone] = pmi[alone].clip(max=math.log(count / by_chance))
+    return pmi, others
 
 
 def _log_count(weights: Array, squares: Array) -> Array:
@@ -103,5 +122,5 @@ def _log_count(weights: Array, squares: Array) -> Array:
 
 
 def _ksg(x: Column, y: Column, rng: np.random.Generator) -> Array:
-    u, v = (_LABELS_APART * c.bins.astype(float) if c.nominal else c.scores for c in (x, y))
+    u, v = (_LABELS_APART * c.bins.astype(float) if c.nominal else c.levels for c in (x, y))
     return ksg_pointwise(u[:, None], v[:, None], _NEIGHBOURS, rng)

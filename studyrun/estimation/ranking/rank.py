@@ -1,6 +1,7 @@
 """`studyrun.rank` and `studyrun.mutual_info`: which of many columns matter."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +16,7 @@ from studyrun.estimation.ranking.information import pair_information
 from studyrun.estimation.ranking.significance import p_value, q_values
 from studyrun.estimation.rows.checks import unrelated_rows
 from studyrun.estimation.variables import Variable, check_apart
+from studyrun.estimators.auto.estimator import FEWEST_ROWS
 from studyrun.estimators.information import Information
 from studyrun.reporting.console import progress
 from studyrun.seeds import generator
@@ -71,6 +73,8 @@ def rank(
     from studyrun.estimation.ranking.result import Ranking  # it loads pandas
 
     seed, x = SEED.check("seed", seed), with_empty_cells(data, "x")
+    [(commonest, count)] = Counter(x.names).most_common(1)
+    require(count == 1, "the columns' names", "all different", commonest)
     most = _USUAL_GREEDY if greedy is True else whole(0, 1000).check("greedy", greedy or 0)
     if target is None:
         require(not most, "greedy", "used with a target", greedy)
@@ -193,7 +197,9 @@ def _added(
     """By each chosen column's place, in order: what it adds in nats, with its interval."""
     from studyrun.estimation.ranking.greedy import greedy_order  # it loads torch
 
-    first = int(np.nan_to_num([pair.information for pair in pairs], nan=-1).argmax())
+    usable = [place for place, pair in enumerate(pairs) if pair.rows >= FEWEST_ROWS]
+    require(bool(usable), "greedy", f"used on columns with {FEWEST_ROWS} filled rows", True)
+    first = max(usable, key=lambda place: pairs[place].information)
     later = greedy_order(columns[:-1], columns[-1], first, most, seed)
     return {first: pairs[first][:3]} | {
         place: (max(0.0, added.value), max(0.0, added.low), added.high) for place, added in later

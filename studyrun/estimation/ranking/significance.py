@@ -13,10 +13,10 @@ from studyrun.tasks.base import Array
 # The waves of each column, and the share of the false alarms that each look may raise.
 _LOOKS = {1: 0.5, 2: 0.25, WAVES: 0.25}
 # Chosen by trial. Where one row can add more to the statistic, its tail is not a χ²'s.
-_MOST_LEVERAGE = 0.5
+_MOST_LEVERAGE = 0.05
 _WORTH_SIMULATING = 0.1
 _CELLS_A_BLOCK = 2**18
-_ENOUGH_BEATEN = 20
+_ENOUGH_BEATEN, _FEWEST_SHUFFLES, _MOST_SHUFFLES = 20, 1000, 100_000
 
 
 def p_value(x: Column, y: Column, tests: int, rng: np.random.Generator) -> float:
@@ -38,8 +38,8 @@ def p_value(x: Column, y: Column, tests: int, rng: np.random.Generator) -> float
     # Shuffle until chance has done as well often enough (Besag and Clifford, 1991).
     tables = random_table(x.counts.astype(int), y.counts.astype(int), seed=rng)
     most_a_block, block = max(1, _CELLS_A_BLOCK // (len(x.counts) * len(y.counts))), 200
-    drawn = beaten = 0
-    while beaten < _ENOUGH_BEATEN and drawn < max(1000, 40 * tests):
+    drawn, beaten, most = 0, 0, min(max(_FEWEST_SHUFFLES, 40 * tests), _MOST_SHUFFLES)
+    while beaten < _ENOUGH_BEATEN and drawn < most:
         shuffled = _by_formula(tables.rvs(min(block, most_a_block)).astype(float), x, y)
         drawn, block = drawn + len(shuffled), 2 * block
         beaten += int((shuffled <= by_formula * (1 + 1e-9)).sum())

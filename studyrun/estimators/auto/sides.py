@@ -98,7 +98,10 @@ class Side:
     @cached_property
     def chart(self) -> Tensor | None:
         """(rows, dimensions): coordinates on the curved manifold that it lies near, if any."""
-        return chart(self.components)
+        found = chart(self.components)
+        # One far value squashes its standardised column, which then looks like no dimension at all.
+        is_real = found is not None and chart(principal_components(self.scores)) is not None
+        return found if is_real else None
 
     @cached_property
     def embedded(self) -> "Side":

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from studyrun.estimators.density.maps import Mapped
 from studyrun.estimators.time_limit import out_of_time
+from studyrun.estimators.training.optimiser import Optimiser
 
 if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
@@ -70,21 +71,23 @@ def flowed(
         flows = nn.ModuleList(_Flow(side.shape[1], layers, width) for side in (x, y))
     if not (weights := list(flows.parameters())):
         return
-    optimiser = torch.optim.Adam(weights, fused=True)
+    # The trainer's Adam, since torch's own class takes seconds to import its compiler.
+    training = knobs.replace(method="neural", learning_rate=knobs.flow_rate)
+    optimiser = Optimiser(weights, [False] * len(weights), training)
     batch = min(learned, max(_FEWEST_ROWS, _ROWS_A_COLUMN * (x.shape[1] + y.shape[1])))
     checks = {round(share * steps) for share in _CHECKS}
     for step in range(1, steps + 1):
         schedule = min(step / _WARM_UP, (1 + math.cos(math.pi * step / steps)) / 2)
-        optimiser.param_groups[0]["lr"] = knobs.flow_rate * schedule
+        optimiser.set_rate(schedule)
         rows = torch.from_numpy(rng.choice(learned, batch, replace=False))
         (u, of_u), (v, of_v) = flows[0](x[rows]), flows[1](y[rows])
         loss = _student_loss(torch.cat([u, v], 1)) - (of_u + of_v).mean()
         if not loss.isfinite():
             return
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
-        optimiser.step()
+        gradients = torch.autograd.grad(loss, weights)
+        # Clipped to a norm of 1, since a row that a flow throws far gives a huge gradient.
+        norm = nn.utils.get_total_norm(gradients).clamp(min=1)
+        optimiser.step([gradient / norm for gradient in gradients])
         if (stopped := out_of_time()) or step in checks:
             yield step / steps, _through(flows[0], sides[0]), _through(flows[1], sides[1])
         if stopped:

@@ -26,7 +26,7 @@ from studyrun.tuning.analysis.safe_ranges import kept_safe, safe_ranges
 from studyrun.tuning.analysis.stored import StoredInterval
 from studyrun.tuning.analysis.sweeps import KnobSweep
 from studyrun.tuning.comparison.analysis import Comparison
-from studyrun.tuning.wording import describe_cell, describe_recipe, error_with_interval
+from studyrun.tuning.wording import describe_recipe, error_with_interval, regime_title
 
 FORMAT_VERSION = 1  # of guidelines.json and replicates.parquet
 
@@ -68,7 +68,7 @@ class Recommendation(Displayed):
     @property
     def title(self) -> str:
         """The regime's name, and what it is about."""
-        return f"{self.regime}: {describe_cell(self.settings)}"
+        return regime_title(self.regime, self.settings)
 
     def _summary(
         self, recommended: Confirmed | ConfirmedBound, best: Confirmed | ConfirmedBound

@@ -26,7 +26,7 @@ from studyrun.tuning.comparison.analysis import Comparison
 from studyrun.tuning.plan.cells import recorded_cells, values_by_key
 from studyrun.tuning.record import Record, sweeps_key
 from studyrun.tuning.trial import Trial
-from studyrun.tuning.wording import describe_cell
+from studyrun.tuning.wording import regime_title
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class RegimeFindings:
     @property
     def conclusion(self) -> Callout:
         """The regime's advice and caveats, as a highlighted block for a report."""
-        title = f"{self.name}: {describe_cell(self.settings)}"
+        title = regime_title(self.name, self.settings)
         caveats = self.guideline.caveats if self.guideline else []
         return Callout(title, self.advice, caveats, problem=not self.guideline)
 

@@ -62,7 +62,8 @@ class Comparison:
             return cls(
                 0, 0, [], ["The estimators are not all confirmed yet. Run it again to go on."]
             )
-        confirming = [trial for trial in every if trial.job.after == after]
+        latest = {(t.job.group, t.job.label): t for t in every if t.job.after == after}
+        confirming = list(latest.values())
         missing = [
             f"{t.job.group}, {t.job.label}, failed: {t.failure}" for t in confirming if t.failure
         ]

@@ -59,8 +59,9 @@ class ComparisonQueue(Queue):
         """Those that are not begun. The untuned one is last, so with it they are all recorded."""
         recipes = {TUNED: self.best.job.recipe} if self.best else {}
         recipes[UNTUNED] = self.regime.comparisons[UNTUNED].to_dict_on(self._task)
-        begun = {trial.job.label for trial in self.trials if trial.job.after == self._budget}
-        return [self._confirmation(*each) for each in recipes.items() if each[0] not in begun]
+        # By recipe too, since a proposal that is tried again can become the best.
+        begun = [(t.job.label, t.job.recipe) for t in self.trials if t.job.after == self._budget]
+        return [self._confirmation(*each) for each in recipes.items() if each not in begun]
 
     def _confirmation(self, label: str, recipe: dict[str, object]) -> Job:
         cells = [cell.to_dict() for cell in self.regime.unseen]

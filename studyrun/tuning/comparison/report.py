@@ -52,8 +52,9 @@ def score_table(comparison: Comparison) -> Table:
     ]
     caption = (
         "Error is the root-mean-square error as a share of the truth, with a 95% interval. It is "
-        f"from {counted(comparison.replicates, 'replicate')} of each task, and all rows met the "
-        "same data. Error² = bias² + variance. Seconds are for one estimate. The intervals of the "
+        f"a geometric mean over the tasks, from {counted(comparison.replicates, 'replicate')} of "
+        "each. All rows met the same data. "
+        "Error² = bias² + variance. Seconds are for one estimate. The intervals of the "
         "last column allow for every pair of rows."
     )
     if any(row[0].endswith(_KNOWS) for row in rows):
@@ -120,7 +121,7 @@ def _figure(comparison: Comparison) -> tuple[Callable[[list[Axes]], None], float
 
     def draw(panels: list[Axes]) -> None:
         [axes] = panels
-        axes.set(xscale="log", xlabel="root-mean-square error, % of the truth")
+        axes.set(xscale="log", xlabel="typical error, % of the truth")
         for index, (settings, shift) in enumerate([(TUNED, -0.14), (UNTUNED, 0.14)]):
             if scores := [score for score in comparison.scores if score.settings == settings]:
                 places = [names.index(_name(score)) + shift for score in scores]
@@ -150,7 +151,9 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
     if not comparison.scores:
         return []
     draw, inches = _figure(comparison)
-    picture: Picture = drawing.figure(draw, "Bars are 95% intervals.", row_inches=inches)
+    picture: Picture = drawing.figure(
+        draw, "Errors as in the table. Bars are 95% intervals.", row_inches=inches
+    )
     cells = comparison.scores[0].cells
     tasks = [f"{describe_cell(cell.cell)}: {format_number(cell.truth)} nats" for cell in cells]
     by_task = [

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from studyrun.errors import UsageError
-from studyrun.estimators.recipe import HONEST_PAPER, PAPER, RECIPES, Recipe
+from studyrun.estimators.recipe import HONEST_PAPER, PAPER, RECIPES, Recipe, without_defaults
 from studyrun.registry import UserCode
 from studyrun.settings import FLAG, POSITIVE, Settings, number, setting, whole
 from studyrun.sources import code_digest, file_digest
@@ -177,6 +177,7 @@ class Study:
                 "search": _spanned(regime.seen, regime.settings),
                 "confirm": _spanned(regime.unseen, regime.settings),
                 "space": regime.space.to_dict(),
+                **({UNTUNED: without_defaults(regime.untuned.to_dict())} if regime.untuned else {}),
             }
             for regime in self.regimes
         }

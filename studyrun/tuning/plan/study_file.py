@@ -341,9 +341,9 @@ def _files(
     parts += [name for regime in regimes for name in regime.space.part_names]
     for sweep in (sweep for regime in regimes for sweep in regime.sweeps):
         parts += sweep.part_names
-    for grid in grids:
-        for recipe in grid.recipes.values():
-            parts += [recipe[name] for name, knob in recipe.knobs.items() if knob.parts]
+    recipes = [recipe for grid in grids for recipe in grid.recipes.values()]
+    for recipe in recipes + [regime.untuned for regime in regimes if regime.untuned]:
+        parts += [recipe[name] for name, knob in recipe.knobs.items() if knob.parts]
     extra = [TEXT.check("files", name) for name in extra]
     extra += [cell.to_dict()["file"] for cell in cells if cell.task_name == TABLE_TASK]
     parts += [cell.to_dict()["learner"] for cell in cells if cell.task_name == LEARNER_TASK]

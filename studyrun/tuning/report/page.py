@@ -35,7 +35,7 @@ from studyrun.tuning.plan.study import Budget
 from studyrun.tuning.report import sections, terms
 from studyrun.tuning.report.kinds import grid_report
 from studyrun.tuning.search.scheduler import seconds_spent
-from studyrun.tuning.wording import describe_cell, describe_error, error_with_interval
+from studyrun.tuning.wording import describe_error, error_with_interval
 
 _MOST_CAUSES = 100
 _TERMS_SECTION = Section("Terms", [terms.ERROR, labelled(list(terms.OF_THE_EVIDENCE.items()))])
@@ -57,7 +57,7 @@ def study_page(findings: Findings) -> Page:
         Section(regime.conclusion.title, sections.regime_blocks(regime, with_cost))
         for regime in findings.regimes
     ]
-    lead += [study["description"], _first_terms(findings)]
+    lead += [*_first_terms(findings), study["description"]]
     body += comparison_sections(comparison) if comparison else []
     body += kind.sections(findings.grids)
     if failures := findings.failures:
@@ -70,11 +70,13 @@ def study_page(findings: Findings) -> Page:
     return Page(study["title"], lead, [*body, provenance_section(findings)])
 
 
-def _first_terms(findings: Findings) -> str:
-    if findings.regimes:
-        return f"{terms.ERROR} {terms.PAPER}"
+def _first_terms(findings: Findings) -> list[str]:
     cells = (cell for trial in findings.trials for cell in trial.job.cells)
-    return " ".join(terms.of_cells(cells))
+    symbols = " ".join(terms.of_cells(cells))
+    if not findings.regimes:
+        return [symbols]
+    # A lone regime's section follows at once, and has its symbols.
+    return [*([symbols] if findings.regimes[1:] else []), f"{terms.ERROR} {terms.PAPER}"]
 
 
 def _limits(findings: Findings) -> Iterator[str]:
@@ -128,7 +130,7 @@ def _overview(regimes: Sequence[RegimeFindings]) -> Table:
             in_short(guideline.recommended, regime.settings.get("samples")),
         ]
 
-    rows = [[describe_cell(regime.settings), *row(regime)] for regime in regimes]
+    rows = [[regime.conclusion.title, *row(regime)] for regime in regimes]
     columns = ["to estimate", "typical error", "with the paper's settings", "use"]
     caption = "Each row has a section below, with its caveats and the command that runs it."
     return Table(columns, rows, caption, (0, 3), stressed=1)

@@ -147,6 +147,9 @@ def _curves(axes: Axes, sweeps: Sequence[KnobSweep], budgets: Sequence[tuple[int
         name = f"M = {listing(list(map(format_value, sweep.samples)))}"
         points = [places[i] for i in safe], [errors[i].value for i in safe]
         axes.plot(*points, ls="", label=None if sweep.by else name, **style)
+        if sweep.ordered and len(sweeps) == 1 and len(sweep.safe) > 1:
+            ends = (places[sweep.values.index(sweep.safe[end])] for end in (0, -1))
+            axes.axvspan(*ends, color=style["color"], alpha=0.1, linewidth=0)
         if sweep.by:
             keys[describe_by(sweep)] = Line2D([], [], **style)
     if keys:

@@ -8,7 +8,8 @@ from studyrun.tuning.wording import HONEST_PAPERS_SETTINGS, PAPERS_SETTINGS
 
 ERROR = (
     "Error is the root-mean-square error as a share of the truth, so always answering 0 scores "
-    "100%. Brackets hold 95% intervals."
+    "100%. Over several tasks, the typical error is their geometric mean. Brackets hold 95% "
+    "intervals."
 )
 PAPER = (
     "“The paper” is Viana et al., Neural Estimation of Information-Theoretic Generalization "
