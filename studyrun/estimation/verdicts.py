@@ -137,7 +137,7 @@ class Evidence:
         elif (
             self.dependent and not self.found.at_ceiling and low < (1 - _WIDEST_HALF_WIDTH) * value
         ):
-            if high - low >= _NARROW:
+            if (self.found.high if rising else high) - low >= _NARROW:
                 yield Verdict.TOO_FEW_ROWS, self._imprecise(rows)
             elif not rising:
                 yield Verdict.WEAK, self._weak(f"about {unit.amount(high)}")

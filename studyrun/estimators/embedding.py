@@ -52,8 +52,9 @@ def principal_components(points: Tensor) -> Components:
     if columns <= MOST_COMPONENTS:
         return Components(scores, 0)
     # Noise alone has no variance above this multiple of its mean (Marchenko and Pastur, 1967).
-    edge = (1 + (columns / rows) ** 0.5) ** 2
-    first, rest = variances.tensor_split([min(MOST_COMPONENTS, columns // 2)])
+    rank = min(rows - 1, columns)
+    edge = (1 + (rank / max(rows, columns)) ** 0.5) ** 2
+    first, rest = variances[:rank].tensor_split([min(MOST_COMPONENTS, rank // 2)])
     leading = int((first > _CLEAR * edge * rest.mean().clamp(min=_NEGLIGIBLE)).sum())
     dominate = variances[:leading].sum() > _LEADING_SHARE * columns
     return Components(scores, leading if dominate else 0)

@@ -89,6 +89,13 @@ def test_the_gaussian_formula_is_not_trusted_where_it_overshoots():
     assert auto(x, y, knobs=QUICK.replace(components=1, margin=10)).value < math.log(2) + 0.02
 
 
+def test_a_loudness_that_is_shared_along_hidden_directions():
+    loudness = np.exp(rng().normal(size=(1500, 4))) / [1, 3, 9, 27]
+    x, y = loudness * rng(1).normal(size=(2, 1500, 4)) @ stats.ortho_group.rvs(4, random_state=0)
+    scores = auto(x, y, knobs=RECIPES["auto-quick"]).scores
+    assert scores["Gaussian of sizes"] > 0.25 > scores["Gaussian of ranks"]
+
+
 def test_the_ceiling():
     x = rng().normal(size=(400, 1))
     copy = auto(x, x, knobs=QUICK)

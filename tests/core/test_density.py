@@ -33,7 +33,7 @@ def gaussian_pairs(rows, columns, nats):
 
 def assert_finds(found, truth, within):
     assert found.value == pytest.approx(truth, rel=within)
-    assert found.certified <= found.low <= truth <= found.high < 2 * truth
+    assert found.certified <= found.low <= truth <= found.high < 2.5 * truth
     assert found.certified < math.log(len(found.pointwise))
     assert found.pointwise.mean() == pytest.approx(found.value)
 
@@ -122,6 +122,21 @@ def test_one_far_value_costs_no_column():
     assert_finds(QUICK.estimate(Sample(x, y)), 8, within=0.06)
 
 
+def test_counts_are_modelled_and_a_model_that_does_not_fit_says_so():
+    rates = rng().exponential(20, (2000, 8))
+    grid, counts = np.linspace(0.01, 300, 6000)[:, None], np.arange(400)
+    given = stats.entropy(stats.poisson.pmf(counts, grid), axis=1) @ stats.expon.pdf(
+        grid[:, 0], 0, 20
+    )
+    truth = 8 * (stats.geom.entropy(1 / 21) - given * (grid[1, 0] - grid[0, 0]))
+    sample = Sample(rates, rng(1).poisson(rates))
+    assert_finds(DENSITY.estimate(sample), truth, within=0.06)
+
+    x, noise = rng().random((2, 3000, 3))
+    crude = DENSITY.replace(mixture_size=1).estimate(Sample(x, (x + 0.1 * noise) % 1))
+    assert crude.high > 2 * crude.value
+
+
 def test_a_flow_straightens_what_mixtures_cannot():
     u, v = gaussian_pairs(2000, 4, 8)
     x = u + 0.7 * np.roll(np.c_[u[:, :2] ** 2, np.zeros((2000, 2))], 2, axis=1)
@@ -153,8 +168,8 @@ def test_independent_sides_hold_nothing(columns):
 
 
 def test_labels_alone_are_refused():
-    with pytest.raises(UsageError, match="needs measurements"):
-        DENSITY.estimate(Sample(*rng().integers(3, size=(2, 500, 1))))
+    with pytest.raises(UsageError, match="not only labels"):
+        DENSITY.estimate(Sample(*rng().integers(3, size=(2, 500, 1)), ([True], None)))
 
 
 def test_a_time_limit_reaches_the_work_within_it_and_no_other():

@@ -102,7 +102,7 @@ def test_cycles_across_two_columns_are_never_called_small(rng, monkeypatch, fitt
     if fitted:
         assert_near(estimate(x, y), truth, 0.25)
     else:
-        monkeypatch.setattr("studyrun.estimators.auto.selection.surface", lambda *sides: None)
+        monkeypatch.setattr("studyrun.estimators.auto.candidates.surface", lambda *sides: None)
         assert estimate(x, y).high == math.inf
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -78,6 +79,7 @@ class Candidates:
         # For each choice of columns, by its note: the best bound so far in each view.
         self._reached = {"": {VIEWS[0]: self.selection.add(first)}}
         self._add_simple(self._all)
+        self._add_sizes()
         self._fewer = self._fewer_columns()
         if self._fewer:
             self._add_simple(self._fewer)
@@ -144,6 +146,14 @@ class Candidates:
         if columns.width <= _MOST_STUDENT_COLUMNS:
             ladder = students(x, y, folds)
             selection.add_while_improving(ladder, reached[VIEWS[0]], setbacks=1, note=note)
+
+    def _add_sizes(self) -> None:
+        """Sides that share only their loudness, in some directions, have no correlation."""
+        x, y, _ = self._all
+        is_suited = _FEW_COLUMNS < self._all.width <= _MOST_STUDENT_COLUMNS and not self._is_masked
+        if is_suited and not out_of_time() and x.sizes.levels and y.sizes.levels:
+            of_sizes = gaussian(x.sizes, y.sizes, VIEWS[0], self._folds)
+            self.selection.add(replace(of_sizes, name="Gaussian of sizes", gaussian_of=None))
 
     def _add_mixtures(self, columns: _Columns) -> float:
         """Returns the most that a ladder's last doubling gained, as a share of the best bound."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
 _STOP_SHARE = 0.125  # of the training rows, kept back for early stopping
 _FEWEST_STEPS = 8  # an epoch
 _USUAL_ROWS = 1500  # past these, the batch grows as their square root
-_JITTER, _JITTERED_ROWS = 0.5, 25_000  # in standard deviations; with the copies
+_JITTER = 0.5  # in standard deviations
+_MOST_COPIES, _JITTERED_ROWS = 8, 25_000  # no more copies are made once there are so many rows
 _JITTERED: dict[str, Any] = {
     **{"critic": "separable", "width": 96, "depth": 2, "embedding": 24, "activation": "relu"},
     **{"learning_rate": 0.005, "weight_decay": 0.3, "max_epochs": 4, "schedule": "cosine"},
@@ -115,7 +117,7 @@ def train_folds(
         if not jitter:
             return pairs.take(rows)
         rng = generator(seed_of(fold), "jitter")
-        copies = pairs.take(np.resize(rows, max(len(rows), _JITTERED_ROWS)))
+        copies = pairs.take(np.tile(rows, min(_MOST_COPIES, math.ceil(_JITTERED_ROWS / len(rows)))))
         noises = (rng.standard_normal(side.shape, np.float32) for side in copies)
         return Pairs(
             *(s + np.float32(j) * n for s, j, n in zip(copies, jitter, noises, strict=True))

@@ -78,8 +78,10 @@ def auto(
     model = DensityModel(candidates, knobs, seed, on_progress)
     candidates.add_flexible(points, enough=model.is_decisive)
     if model.is_decisive():
-        return model.estimate().reordered(order.argsort())
-    found = model.or_critics(conclude(candidates.selection, OtherRows(candidates.selection, seed)))
+        found = model.estimate()
+    else:
+        negatives = OtherRows(candidates.selection, seed)
+        found = model.or_critics(conclude(candidates.selection, negatives))
     if groups is None:
         found = as_lookup(as_lookup(found, of_x, of_y), of_y, of_x)
     return found.reordered(order.argsort())

@@ -11,13 +11,20 @@ from scipy import special
 from torch import Tensor
 
 from studyrun.estimators.embedding import Components, chart, principal_components
-from studyrun.estimators.preprocessing import half_ranks, rank_levels, row_codes, standardise
+from studyrun.estimators.preprocessing import (
+    half_ranks,
+    normal_scores,
+    rank_levels,
+    row_codes,
+    standardise,
+)
 from studyrun.tasks.base import Array
 
 VIEWS = ("ranks", "raw")
 # All chosen by trial.
 MOST_LEVELS = 64  # a column with at most this many values, often repeated, is also read as labels
 _ROWS_A_LEVEL = 5
+_MOST_TIED = 0.02  # the share of the rows that one value may have, in a column with a density
 _FEWEST_EMBEDDED = 8  # columns. Mixtures can follow a manifold in fewer
 _MOST_NOMINAL_LEVELS = 512  # of a nominal column: the rarer labels are pooled
 
@@ -85,10 +92,24 @@ class Side:
         """(columns,): whether each is read only as a measurement."""
         return np.array([not count for count in self.levels], bool)
 
+    def dithered(self, rng: np.random.Generator) -> "Side":
+        """With only the ordered columns. One with many ties has them broken at random.
+
+        It then holds normal scores, from which the tied values can be told again. So it has a
+        density, and the same information.
+        """
+        side = self.only(np.flatnonzero(~self.nominal).tolist())
+        tied = [np.bincount(column).max() > _MOST_TIED * len(column) + 1 for column in side.ranks.T]
+        if not any(tied):
+            return side
+        values, ranks = side.values.copy(), side.ranks[:, tied]
+        values[:, tied] = normal_scores(ranks + rng.random(ranks.shape))
+        return Side.of(values)
+
     @cached_property
-    def measurements(self) -> "Side":
-        """With only the continuous columns."""
-        return self.only(np.flatnonzero(self.continuous).tolist())
+    def sizes(self) -> "Side":
+        """How far each row lies from the middle, along each principal component."""
+        return Side.of(self.components.scores.abs().numpy())
 
     @cached_property
     def components(self) -> Components:

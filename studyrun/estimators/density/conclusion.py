@@ -13,8 +13,8 @@ from studyrun.estimators.auto.folds import MOST_FITTED_ROWS, Contrasts
 from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.canonical import Canonical
 from studyrun.estimators.density.estimator import FEWEST_ROWS
+from studyrun.estimators.density.misfit import is_told_apart, may_be_a_function
 from studyrun.estimators.density.models import Model
-from studyrun.estimators.density.resolution import may_be_a_function
 from studyrun.estimators.density.selection import Choice, choose_model
 from studyrun.estimators.estimator import Progress
 from studyrun.estimators.information import NEAR_CEILING, Z_95, Information
@@ -32,6 +32,7 @@ _RISES_TO_COME = 4  # of the estimate's move in the last doubling, in the same d
 _GAP_SHARE = 0.25  # of the gap between learned and held-out rows, either way
 _ABOVE, _BELOW = 0.15, 0.05  # of what flexibility changed from the simplest model's estimate
 _UNSEEN = 0.03  # of the value, above it: structure too slight for any of the models to gain by
+_MISFIT_ABOVE, _MISFIT_BELOW = 1.0, 0.1  # of the value, where the model plainly does not fit
 # Where y is a function of x, each doubling of a mixture adds about log 4 nats for ever.
 _ENDLESS_RISE = 0.4
 
@@ -47,26 +48,25 @@ def by_density(
     """Estimate I(X; Y) by the density model that fits held-out rows best.
 
     Args:
-        x, y: The sides, with their rows in random order. Only their measurements are modelled.
+        x, y: The sides, with their rows in random order. Columns of unordered labels are left out.
         knobs: A recipe whose method is `density`.
         seed, on_progress, flows_above: As for `choose_model`.
 
     Returns:
-        None if a side has no measurements, or the rows are too few. If the rows refute the model,
+        None if a side has only such columns, or the rows are too few. If the rows refute the model,
         its InfoNCE bound, with no upper limit. Otherwise its value, with that bound as `certified`.
     """
     # Columns with few values may be an image's dark corners, which its embedding takes in.
     x, y = (s.embedded if knobs.embed and not s.continuous.all() else s for s in (x, y))
-    if not (x.continuous.any() and y.continuous.any()):
+    if x.nominal.all() or y.nominal.all():
         return None
-    u, v = _coordinates(x.measurements, y.measurements, knobs.embed)
+    rng = generator(seed, "density")
+    u, v = _coordinates(x.dithered(rng), y.dithered(rng), knobs.embed)
     rows = len(u)
     if rows < max(FEWEST_ROWS, _ROWS_A_COLUMN * (u.shape[1] + v.shape[1])):
         return None
     learned = min(round(_LEARNED_SHARE * rows), MOST_FITTED_ROWS)
-    choice = choose_model(
-        u, v, learned, knobs, generator(seed, "density"), on_progress, flows_above
-    )
+    choice = choose_model(u, v, learned, knobs, rng, on_progress, flows_above)
     model = choice.best
     if not model.pointwise.isfinite().all():
         return None
@@ -74,13 +74,14 @@ def by_density(
     contrasts = _against_negatives(model)
     bound = Information.of_rows(contrasts.bound.numpy(), model.name)
     ceiling = math.log(1 + contrasts.negatives)
-    if is_refuted(contrasts):
+    # A flat component's value would say only how exactly the columns were rounded.
+    if is_refuted(contrasts) or any(block.mixture.is_flat for block in model.blocks):
         value, low, high, certified = bound.value, bound.low, math.inf, None
     else:
         value, certified = model.value, max(0.0, bound.low)
-        low, high = _interval(choice)
+        low, high = _interval(choice, rng)
         # Labels that the model left out can add no more than their entropy.
-        high += sum(math.log(count) for count in x.levels + y.levels if count)
+        high += sum(float(np.log(side.distinct[side.nominal]).sum()) for side in (x, y))
         low = min(value, bound.low if math.isinf(high) else max(low, bound.low))
     return Information(
         value,
@@ -138,7 +139,7 @@ def is_refuted(contrasts: Contrasts) -> bool:
     return not bool(excess.mean() <= 1 / math.e)
 
 
-def _interval(choice: Choice) -> tuple[float, float]:
+def _interval(choice: Choice, rng: np.random.Generator) -> tuple[float, float]:
     model = choice.best
     parts = np.split(model.pointwise.numpy(), [model.learned])
     luck = Z_95 * math.sqrt(sum(part.var() / len(part) for part in parts)) / 2
@@ -147,9 +148,10 @@ def _interval(choice: Choice) -> tuple[float, float]:
     low = model.value - either_way - _BELOW * changed + min(0.0, to_come)
     high = model.value + either_way + _ABOVE * changed + max(0.0, to_come)
     high += _UNSEEN * abs(model.value)
+    if is_told_apart(model, rng):
+        low, high = low - _MISFIT_BELOW * abs(model.value), high + _MISFIT_ABOVE * abs(model.value)
     endless = choice.unfinished and choice.rise > _ENDLESS_RISE * len(model.blocks)
-    flat = any(block.mixture.is_flat for block in model.blocks)
-    return low, math.inf if endless or flat or _may_be_exact(model) else high
+    return low, math.inf if endless or _may_be_exact(model) else high
 
 
 def _may_be_exact(model: Model) -> bool:

@@ -46,7 +46,7 @@ class Density(Estimator):
         found = by_density(x.reordered(order), y.reordered(order), recipe, seed, on_progress)
         if found is None:
             raise UsageError(
-                "a density model needs measurements on both sides, and several rows for each "
+                "a density model needs numbers on both sides, not only labels, and several rows for each "
                 "column. Use the recipe auto"
             )
         return found.reordered(order.argsort())

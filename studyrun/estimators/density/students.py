@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -44,6 +45,16 @@ class StudentMixture:
         """Return the distribution of the numbered columns."""
         scatters = self.scatters[:, columns][:, :, columns]
         return StudentMixture(self.log_weights, self.means[:, columns], scatters, self.freedom)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Tensor:
+        """Draw (rows, D) points."""
+        chances = self.log_weights.softmax(0).numpy()
+        components = torch.from_numpy(rng.choice(len(self), rows, p=chances))
+        scales = np.sqrt(self.freedom / rng.chisquare(self.freedom, (rows, 1)))
+        points = torch.from_numpy(scales * rng.standard_normal((rows, self.means.shape[1])))
+        for component, root in enumerate(torch.linalg.cholesky_ex(self.scatters).L):
+            points[components == component] @= root.T
+        return points + self.means[components]
 
     def log_density(self, points: Tensor) -> Tensor:
         """Return (rows,) log densities of (rows, D) points."""

@@ -1,12 +1,17 @@
-"""Whether the rows lie close enough together to show the noise between two sides."""
+"""Two checks by nearest neighbours, on what a density model may have missed."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from studyrun.estimators.canonical import whitener
+from studyrun.estimators.density.models import Model
 
 # All chosen by trial.
 _MOST_COLUMNS = 4  # in more, eight times the rows bring the neighbours hardly nearer
 _CHECKED_ROWS = 100
 _THINNING = 8
+_MOST_REAL_ROWS, _NEIGHBOURS, _SIGMAS = 1000, 5, 3
 _SHRINKING = 0.5  # of a residual, from a thinned sample to all rows
 _ROUNDING = 1e-5  # of columns whose scale is near 1
 
@@ -35,3 +40,23 @@ def _residuals(source: Tensor, target: Tensor, rows: int) -> Tensor:
     predicted = torch.linalg.lstsq(design, target[nearest]).solution[:, 0]
     misses: Tensor = (predicted - target[-_CHECKED_ROWS:]).abs().median(0).values
     return misses
+
+
+def is_told_apart(model: Model, rng: np.random.Generator) -> bool:
+    """Whether held-out rows can be told from rows that are drawn from the model.
+
+    If it fits, half of a row's nearest neighbours are of its own kind (Schilling, 1986). Distances
+    are in units of the model's scatter, so that the thin directions, which hold the information,
+    count as much as any.
+    """
+    real = torch.cat([model.x.points, model.y.points], 1)[model.learned :][:_MOST_REAL_ROWS]
+    points = torch.cat([real, real])
+    for columns, mixture in model.blocks:
+        both = torch.cat([real[:, columns], mixture.sample(len(real), rng)])
+        scatter = (mixture.log_weights.exp()[:, None, None] * mixture.scatters).sum(0)
+        points[:, columns] = both @ whitener(scatter)[0]
+    nearest = torch.cdist(points, points).topk(1 + _NEIGHBOURS, largest=False).indices[:, 1:]
+    is_real = torch.arange(len(points)) < len(real)
+    alike = float((is_real[nearest] == is_real[:, None]).double().mean())
+    # Neighbours are often mutual, which at most doubles the variance of a share.
+    return bool(alike > 0.5 + _SIGMAS * (2 * 0.25 / nearest.numel()) ** 0.5)
