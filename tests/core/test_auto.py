@@ -104,7 +104,7 @@ def test_the_ceiling():
     task = SparseGaussian(12, 0.85, 12)
     gaussian = auto(*task.sample(400, rng()), knobs=QUICK)
     assert gaussian.at_ceiling
-    assert gaussian.low < math.log(400) < gaussian.value == pytest.approx(7.69, abs=0.6)
+    assert gaussian.certified < math.log(400) < gaussian.low < 7.69 < gaussian.high < 9
 
 
 @settings(max_examples=5, deadline=None, derandomize=True)

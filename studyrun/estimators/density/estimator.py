@@ -46,8 +46,8 @@ class Density(Estimator):
         found = by_density(x.reordered(order), y.reordered(order), recipe, seed, on_progress)
         if found is None:
             raise UsageError(
-                "a density model needs numbers on both sides, not only labels, and several rows for each "
-                "column. Use the recipe auto"
+                "a density model needs numbers on both sides, not only labels, and several rows "
+                "for each column. Use the recipe auto"
             )
         return found.reordered(order.argsort())
 
