@@ -134,7 +134,7 @@ def test_counts_are_modelled_and_a_model_that_does_not_fit_says_so():
 
     x, noise = rng().random((2, 3000, 3))
     crude = DENSITY.replace(mixture_size=1).estimate(Sample(x, (x + 0.1 * noise) % 1))
-    assert crude.high > 2 * crude.value
+    assert (crude.high, crude.low) == (math.inf, crude.certified)
 
 
 def test_a_flow_straightens_what_mixtures_cannot():

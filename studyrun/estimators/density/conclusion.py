@@ -32,7 +32,8 @@ _RISES_TO_COME = 4  # of the estimate's move in the last doubling, in the same d
 _GAP_SHARE = 0.25  # of the gap between learned and held-out rows, either way
 _ABOVE, _BELOW = 0.15, 0.05  # of what flexibility changed from the simplest model's estimate
 _UNSEEN = 0.03  # of the value, above it: structure too slight for any of the models to gain by
-_MISFIT_ABOVE, _MISFIT_BELOW = 1.0, 0.1  # of the value, where the model plainly does not fit
+# So many components in more than a few columns only sketch a shape, and may miss half of it.
+_MANY_COMPONENTS, _FEW_COLUMNS = 8, 4
 # Where y is a function of x, each doubling of a mixture adds about log 4 nats for ever.
 _ENDLESS_RISE = 0.4
 
@@ -148,10 +149,11 @@ def _interval(choice: Choice, rng: np.random.Generator) -> tuple[float, float]:
     low = model.value - either_way - _BELOW * changed + min(0.0, to_come)
     high = model.value + either_way + _ABOVE * changed + max(0.0, to_come)
     high += _UNSEEN * abs(model.value)
-    if is_told_apart(model, rng):
-        low, high = low - _MISFIT_BELOW * abs(model.value), high + _MISFIT_ABOVE * abs(model.value)
+    if any(len(m) >= _MANY_COMPONENTS and len(c) > _FEW_COLUMNS for c, m in model.blocks):
+        high += abs(model.value)
     endless = choice.unfinished and choice.rise > _ENDLESS_RISE * len(model.blocks)
-    return low, math.inf if endless or _may_be_exact(model) else high
+    is_unbounded = endless or is_told_apart(model, rng) or _may_be_exact(model)
+    return low, math.inf if is_unbounded else high
 
 
 def _may_be_exact(model: Model) -> bool:

@@ -14,6 +14,8 @@ from studyrun.tuning.plan.space import Space
 from studyrun.tuning.wording import recipe_title
 
 DEFAULT_TASKS = "low-dimensional"
+# For each row in training. On the paper's network, more would take longer than all of the tuning.
+_MOST_NEGATIVES = 8
 
 
 class Entry(NamedTuple):
@@ -69,7 +71,13 @@ def _space_and_untuned(given: Any, code: UserCode) -> tuple[Space, Recipe]:
         return space, Recipe(code, **fixed)
     recipe = load_recipe(TEXT.check("it", given), code)
     if given in RECIPES and not _is_ambiguous(given):
-        return Space.from_table(dict(_shipped_space(recipe)), code), recipe
+        space, variant = (
+            Space.from_table(dict(_shipped_space(recipe)), code),
+            recipe.part("variant"),
+        )
+        if variant and variant.critic is None and variant.negatives > _MOST_NEGATIVES:
+            recipe = recipe.replace(negatives=_MOST_NEGATIVES)
+        return space, recipe
     return Space.from_table({METHOD.name: recipe.method}, code), recipe  # it runs as it is
 
 
