@@ -81,7 +81,7 @@ def test_they_stay_small():
     assert sum(path.stat().st_size for path in DASHBOARDS.rglob("*")) < 5_000_000
 
 
-@pytest.mark.parametrize("name", findings_in(DASHBOARDS))
+@pytest.mark.parametrize("name", [path.parent.name for path in DASHBOARDS.glob("*/optuna.db.xz")])
 def test_findings_are_what_the_record_of_the_shipped_file_gives(name, tmp_path):
     unpack(DASHBOARDS / name, tmp_path)
     record = Record(tmp_path)

@@ -137,7 +137,8 @@ def _figure(comparison: Comparison) -> tuple[Callable[[list[Axes]], None], float
 def conclusion(comparison: Comparison) -> str:
     """Say which estimator is the most accurate, and which are not shown to be behind it."""
     best = comparison.scores[comparison.best]
-    lead = f"{_name(best)}, {best.settings}, has the least error: {error_with_interval(best.nmse)}."
+    error = error_with_interval(best.nmse)
+    lead = f"Most accurate: {_name(best)} ({best.settings}), with an error of {error}."
     if comparison.replicates < FEWEST_REPLICATES:
         return f"{lead} With under {FEWEST_REPLICATES} replicates, no difference is shown."
     close = [_name(score) for score in comparison.scores if not comparison.is_behind(score)]
