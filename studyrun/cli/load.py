@@ -31,7 +31,7 @@ def load(
     prepare_folder(out, [], "--out")
     tracking = Tracking.of(out)
 
-    from studyrun.tuning.report.mirror import mirror_index, mirror_published
+    from studyrun.tuning.report.loading import mirror_index, mirror_published
 
     for name, path in found.items():
         say(f"Loading {name}.")

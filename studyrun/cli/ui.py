@@ -68,7 +68,7 @@ def _restore(tracking: Tracking) -> None:
     from studyrun.reporting.experiment import mirrored_records
     from studyrun.tuning.advice.published import shipped_findings
     from studyrun.tuning.report.live_mirror import restore
-    from studyrun.tuning.report.mirror import mirror_index
+    from studyrun.tuning.report.loading import mirror_index
 
     mirror_index(tracking, shipped_findings())
     mirrored = mirrored_records(tracking)

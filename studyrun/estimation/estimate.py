@@ -9,26 +9,21 @@ from typing import Any
 import numpy as np
 
 from studyrun.errors import UsageError
-from studyrun.estimation.independence import p_value
+from studyrun.estimation.fits import Fits
 from studyrun.estimation.inputs import as_groups, as_variable
 from studyrun.estimation.question import Question
-from studyrun.estimation.result import BITS, NATS, CurvePoint, Estimate, Verdict
+from studyrun.estimation.result import BITS, NATS, Estimate, Verdict
 from studyrun.estimation.rows.checks import for_recipe, with_rows_checked
-from studyrun.estimation.verdicts import Evidence
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
-from studyrun.estimators.devices import on_device
 from studyrun.estimators.estimator import Progress
-from studyrun.estimators.information import Information
 from studyrun.estimators.recipe import AUTO, Recipe
-from studyrun.estimators.time_limit import out_of_time, time_limit
+from studyrun.estimators.time_limit import time_limit
 from studyrun.reporting.console import progress
 from studyrun.seeds import generator
 from studyrun.settings import POSITIVE, SEED
 from studyrun.tasks import Need
 from studyrun.tuning.advice.nearest import recipe_for
 
-_CURVE_SHUFFLES = 4  # estimates under the null, at each size
-_CURVE_HALVINGS = 4
 _DEFAULT_SECONDS = {"auto": 180.0, "density": 180.0}  # by method
 
 
@@ -107,60 +102,27 @@ def estimate(
 
     if seconds is None:
         seconds = math.inf if curve else _DEFAULT_SECONDS.get(chosen.method, math.inf)
-    sizes = [len(question) >> halvings for halvings in range(1 + (_CURVE_HALVINGS if curve else 1))]
-    fewest = FEWEST_ROWS * (2 if question.grouping else 1)  # groups fill the folds unevenly
-    fewest = max(fewest, chosen.estimator.fewest_rows(chosen))
-    sizes = [rows for rows in sizes if rows >= fewest or rows == len(question)]
-    shuffles = _CURVE_SHUFFLES if curve else 0
     with (
         nullcontext(on_progress) if on_progress else progress("estimating") as show,
         time_limit(seconds - (time.monotonic() - started)) as limit,
     ):
-        fit = _Fits(chosen, seed, device, sum(sizes) * (1 + shuffles), show)
-        test_p_value, whole = _tested(question, seed), fit(question)
-        evidence = Evidence(
-            whole,
-            test_p_value,
-            sum(widths),
-            bool(question.given),
-            clusters=question.clusters,
-            stopped_after=seconds if limit.reached else None,
-        )
-        if evidence.needs_a_null:
-            null = fit(question.under_the_null(generator(seed, "bias")))
-            evidence = replace(evidence, null=null)
-        found = {len(question): whole}
-        for rows in sizes[1:] if curve or evidence.may_rise else ():
-            part = None if out_of_time() else fit(question.take(np.arange(rows)))
-            if part is None or limit.reached:  # one that was cut short would look like a rise
-                evidence = replace(evidence, stopped_after=seconds)
-                break
-            found[rows] = part
-        evidence = replace(evidence, half=found.get(len(question) // 2))
-
-        points = []
-        for rows, information in sorted(found.items()):
-            taken, rng = question.take(np.arange(rows)), generator(seed, "curve", rows)
-            nulls = [
-                fit(taken.under_the_null(rng)).value / unit.nats
-                for _ in range(shuffles)
-                if not out_of_time()
-            ]
-            nats = (information.value, information.low, information.high)
-            if rows == len(question):
-                nats = evidence.estimate
-            value, low, high = (float(amount / unit.nats) for amount in nats)
-            points.append(CurvePoint(rows, value, low, high, nulls))
+        fits = Fits(question, chosen, seed, device, curve, show)
+        evidence = fits.evidence(limit)
+        points = fits.curve(unit, limit)
         show(1.0)
+    if limit.reached:
+        evidence = replace(evidence, stopped_after=seconds)
 
+    value, low, high = (float(nats / unit.nats) for nats in evidence.estimate)
+    points[-1] = replace(points[-1], value=value, low=low, high=high)
     pointwise, shares = np.full(len(asked), np.nan), evidence.found.pointwise / unit.nats
-    pointwise[question.origins] = shares + points[-1].value - shares.mean()
-    verdicts = list(evidence.verdicts(unit))
+    pointwise[question.origins] = shares + value - shares.mean()
+    verdicts, certified = list(evidence.verdicts(unit)), evidence.found.certified
     warnings = [reason for _, reason in verdicts] + row_notes + recipe_notes + method_notes
     return Estimate(
-        value=points[-1].value,
-        low=points[-1].low,
-        high=points[-1].high,
+        value=value,
+        low=low,
+        high=high,
         unit=unit.name,
         verdict=verdicts[0][0] if verdicts else Verdict.DEPENDENT,
         warnings=warnings + _caveats(asked, question, chosen),
@@ -171,15 +133,8 @@ def estimate(
         recipe=chosen.to_dict(),
         curve=points,
         pointwise=pointwise,
-        certified=None if whole.certified is None else whole.certified / unit.nats,
+        certified=None if certified is None else certified / unit.nats,
     )
-
-
-def _tested(question: Question, seed: int) -> float:
-    if not (question.x.width and question.y.width):
-        return 1.0
-    rng = generator(seed, "null")
-    return p_value(question.x, question.y, question.given, rng, question.clusters)
 
 
 def _caveats(asked: Question, question: Question, recipe: Recipe) -> list[str]:
@@ -196,24 +151,3 @@ def _caveats(asked: Question, question: Question, recipe: Recipe) -> list[str]:
             "either way by more than its interval."
         )
     return caveats
-
-
-class _Fits:
-    """Estimates one after another, whose progress is counted in rows."""
-
-    def __init__(
-        self, recipe: Recipe, seed: int, device: str | None, rows: int, on_progress: Progress
-    ) -> None:
-        self._recipe, self._seed, self._device = recipe, seed, device
-        self._rows, self._done, self._on_progress = rows, 0, on_progress
-        self._shown = 0.0  # the share so far, which never falls back
-
-    def __call__(self, question: Question) -> Information:
-        def report(share: float) -> None:
-            self._shown = max(self._shown, (self._done + share * len(question)) / self._rows)
-            self._on_progress(min(1.0, self._shown))
-
-        with on_device(self._device):
-            found = question.information(self._recipe, self._seed, report)
-        self._done += len(question)
-        return found

@@ -31,8 +31,8 @@ from studyrun.estimation.result import SHUFFLES
 from studyrun.estimation.rows.grouping import is_coded_alike
 from studyrun.estimation.variables import Rows, Variable, is_whole
 from studyrun.estimators.auto.local import telling_columns
-from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.preprocessing import normal_scores, row_codes
+from studyrun.estimators.sides import Side
 from studyrun.tasks.base import Array
 
 _MOST_ROWS = 20_000

@@ -10,11 +10,11 @@ from studyrun.errors import UsageError
 from studyrun.estimation.independence import shuffled_rows
 from studyrun.estimation.rows.grouping import Grouping
 from studyrun.estimation.variables import Rows, Variable, check_apart
-from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.estimator import Progress, Sample
 from studyrun.estimators.information import Information, normal_interval, sampling_variance
 from studyrun.estimators.preprocessing import row_codes
 from studyrun.estimators.recipe import Recipe
+from studyrun.estimators.sides import Side
 
 _ROWS_COMPARED = 1000  # two columns that order so many rows alike do not do so by chance
 

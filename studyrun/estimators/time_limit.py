@@ -33,12 +33,6 @@ def time_limit(seconds: float) -> Iterator[TimeLimit]:
             outer.reached = True
 
 
-def seconds_left() -> float:
-    """Return the seconds until the innermost limit. They are infinite where there is none."""
-    limit = _current.get()
-    return limit.end - time.monotonic() if limit else math.inf
-
-
 def out_of_time() -> bool:
     """Whether to skip work that is still to do. A true answer marks the limit as `reached`."""
     limit = _current.get()

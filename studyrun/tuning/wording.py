@@ -10,7 +10,7 @@ from studyrun.estimators.knobs import Knob, knobs_of
 from studyrun.estimators.recipe import AUTO, ESTIMATORS, HONEST_PAPER, METHOD, PAPER, RECIPES
 from studyrun.estimators.variants import VARIANTS
 from studyrun.registry import OBJECT
-from studyrun.reporting.numbers import Interval, counted, format_number, format_value, listing
+from studyrun.reporting.numbers import Interval, format_number, format_value, listing
 from studyrun.tasks import LEARNER_TASK
 from studyrun.tuning.trial import Trial
 
@@ -156,14 +156,19 @@ def describe_value(value: Any) -> str:
     return text.replace("*", "")
 
 
-def as_percent(nmse: Interval) -> Interval:
+def error_percent(nmse: float) -> float:
     """Convert an nMSE to a root-mean-square error, as a percentage of the truth."""
-    return Interval(*(100 * math.sqrt(end) for end in (nmse.value, nmse.low, nmse.high)))
+    return 100 * math.sqrt(nmse)
+
+
+def as_percent(nmse: Interval) -> Interval:
+    """Apply `error_percent` to an nMSE and to the ends of its interval."""
+    return Interval(*map(error_percent, (nmse.value, nmse.low, nmse.high)))
 
 
 def describe_error(nmse: float) -> str:
     """Format an nMSE as a root-mean-square error, such as "25%" for 0.0625."""
-    return f"{format_number(100 * math.sqrt(nmse))}%"
+    return f"{format_number(error_percent(nmse))}%"
 
 
 def error_with_interval(nmse: Interval) -> str:
@@ -208,7 +213,7 @@ def describe_recipe(
     texts, minor = list(shown.values()), (shown.keys() & shipped) - _HEADLINE_KNOBS - _DESIGN_KNOBS
     if minor and len(shown) > _MOST_KNOBS and not whole:
         texts = [text for knob, text in shown.items() if knob not in minor]
-        texts.append(counted(len(minor), "more setting"))
+        texts.append("further settings")
     return f"{recipe_title(recipe)} with {listing(texts)}" if texts else recipe_title(recipe)
 
 

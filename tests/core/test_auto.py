@@ -15,10 +15,10 @@ from studyrun.estimators.auto.elliptical import _Student
 from studyrun.estimators.auto.folds import Candidate, Folds, contrasts
 from studyrun.estimators.auto.screening import screened
 from studyrun.estimators.auto.selection import ModelSelection
-from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.estimator import Sample
 from studyrun.estimators.recipe import RECIPES
 from studyrun.estimators.replicates import measure
+from studyrun.estimators.sides import Side
 from studyrun.tasks.catalogue import SEARCHED
 from studyrun.tasks.cell import Cell
 from studyrun.tasks.gaussians import SparseGaussian

@@ -9,12 +9,12 @@ from scipy import stats
 
 from studyrun.errors import UsageError
 from studyrun.estimators import time_limit as limits
-from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.density.flows import _Flow
 from studyrun.estimators.density.maps import as_given, gaussianised, unmixed
 from studyrun.estimators.density.students import StudentMixture, student_mixtures
 from studyrun.estimators.estimator import Sample
 from studyrun.estimators.recipe import RECIPES
+from studyrun.estimators.sides import Side
 from studyrun.tasks.non_gaussian import Student
 
 DENSITY = RECIPES["density"].replace(flow_steps=0)

@@ -90,8 +90,9 @@ def _smoothed_table(x: Column, y: Column) -> _Model:
     likelihoods = (np.log((1 - strays) * ratios + strays) @ table[cells]).max(0)
 
     # What predicts best is too smooth for a mean, and the next bandwidth is too rough.
-    # Smoothing along one column only, there are more rows to a cell, so it can be rougher.
-    best = int(likelihoods.argmax()) + (len(x.kernels) != len(y.kernels))
+    best = int(likelihoods.argmax())
+    if len(x.kernels) != len(y.kernels):  # only one is smoothed, so its cells have more rows
+        best += 1
     (smoother, others), (rougher, _) = (_table_pmi(table, x, y, best + step) for step in (0, 1))
     pointwise = ((smoother + rougher) / 2)[x.bins, y.bins]
     doubt = _SPARSE_DOUBT * float(table[others < _FEW_OTHERS].sum()) / rows

@@ -61,7 +61,8 @@ class Ranking(Displayed):
         if added:
             table = table.join(pd.DataFrame.from_dict(dict(added), "index", columns=_ADDED))
             table = table.loc[[*added, *(place for place in table.index if place not in added)]]
-        table[_AMOUNTS + _ADDED * bool(added)] /= unit.nats
+            table[_ADDED] /= unit.nats
+        table[_AMOUNTS] /= unit.nats
         return cls(table.reset_index(drop=True), names, unit.name, warnings)
 
     @property

@@ -18,10 +18,10 @@ from studyrun.estimators.auto.network import jittered_network, network
 from studyrun.estimators.auto.screening import screened
 from studyrun.estimators.auto.selection import ModelSelection
 from studyrun.estimators.auto.sets import set_networks
-from studyrun.estimators.auto.sides import VIEWS, Side
 from studyrun.estimators.auto.table import table
 from studyrun.estimators.embedding import MOST_COMPONENTS
 from studyrun.estimators.estimator import Progress
+from studyrun.estimators.sides import VIEWS, Side
 from studyrun.estimators.time_limit import out_of_time
 from studyrun.seeds import generator
 from studyrun.tasks.base import Array
@@ -190,9 +190,11 @@ class Candidates:
 
     def _add_networks(self, choices: list[_Columns]) -> None:
         selection, knobs = self.selection, self._knobs
+        if out_of_time():
+            return
         if max(len(side.levels) for side in self._all[:2]) > MOST_COMPONENTS:
             choices = choices[-1:]  # a network of so many columns learns its rows by heart
-        if choices[-1].note == _EMBEDDED and not out_of_time():
+        if choices[-1].note == _EMBEDDED:
             x, y, note = choices[-1]
             selection.add(jittered_network(x, y, self._folds, knobs, self._seed), note)
         if self._simple_leads and selection.log_evidence > _CLEAR_EVIDENCE:

@@ -20,8 +20,8 @@ from torch import Tensor
 
 from studyrun.estimators.auto.folds import VALUES_A_BLOCK, Candidate, Folds
 from studyrun.estimators.auto.local import Codes, telling_columns
-from studyrun.estimators.auto.sides import VIEWS, Side
 from studyrun.estimators.preprocessing import normal_scores
+from studyrun.estimators.sides import VIEWS, Side
 from studyrun.tasks.base import Array
 
 _MOST_TARGETS = 8

@@ -11,9 +11,9 @@ from scipy import special
 from torch import Tensor
 
 from studyrun.estimators.auto.folds import Candidate, Folds, contrasts
-from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.canonical import LARGEST_CORRELATION, Canonical, gaussian_factors, whitener
 from studyrun.estimators.preprocessing import normal_scores
+from studyrun.estimators.sides import Side
 from studyrun.tasks.base import Array
 
 STUDENT = "Student copula"

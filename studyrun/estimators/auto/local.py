@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy import special
 from scipy.spatial import KDTree
 
-from studyrun.estimators.auto.sides import MOST_LEVELS, Side
 from studyrun.estimators.preprocessing import normal_scores
+from studyrun.estimators.sides import MOST_LEVELS, Side
 from studyrun.tasks.base import Array
 
 # All chosen by trial.

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from studyrun.estimators.auto.folds import Candidate, Folds
-from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.sides import Side
 
 # All chosen by trial.
 MOST_CONTINUOUS = 24  # past this, full covariances cost more than they find

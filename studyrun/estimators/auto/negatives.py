@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from studyrun.estimators.auto.elliptical import ClosedForm, gaussian_formula
-from studyrun.estimators.auto.folds import VALUES_A_BLOCK, Candidate, Contrasts, contrasts
+from studyrun.estimators.auto.folds import VALUES_A_BLOCK, Candidate, contrasts
 from studyrun.estimators.auto.selection import ModelSelection
+from studyrun.estimators.contrasts import Contrasts
 from studyrun.seeds import generator
 
 # All chosen by trial, to keep the negatives' error small beside the rows' at a modest cost.

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from studyrun.estimators.auto.folds import Candidate, Folds
 from studyrun.estimators.auto.local import Codes, common_indicators, telling_columns
-from studyrun.estimators.auto.sides import Side
+from studyrun.estimators.sides import Side
 from studyrun.tasks.base import Array
 
 # All chosen by trial.

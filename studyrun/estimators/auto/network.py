@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from studyrun.estimators.auto.folds import Candidate, Folds
-from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.critics import Bilinear
 from studyrun.estimators.devices import choose_device, chosen_device
 from studyrun.estimators.estimator import Layout
 from studyrun.estimators.parts import Part
+from studyrun.estimators.sides import Side
 from studyrun.estimators.training.trainer import Fit, train_critics
 from studyrun.seeds import derive_seed, generator
 from studyrun.tasks import Pairs, Task
@@ -33,8 +32,15 @@ _USUAL_ROWS = 1500  # past these, the batch grows as their square root
 _JITTER = 0.5  # in standard deviations
 _MOST_COPIES, _JITTERED_ROWS = 8, 25_000  # no more copies are made once there are so many rows
 _JITTERED: dict[str, Any] = {
-    **{"critic": "separable", "width": 96, "depth": 2, "embedding": 24, "activation": "relu"},
-    **{"learning_rate": 0.005, "weight_decay": 0.3, "max_epochs": 4, "schedule": "cosine"},
+    "critic": "separable",
+    "width": 96,
+    "depth": 2,
+    "embedding": 24,
+    "activation": "relu",
+    "learning_rate": 0.005,
+    "weight_decay": 0.3,
+    "max_epochs": 4,
+    "schedule": "cosine",
 }
 
 
@@ -73,7 +79,7 @@ def jittered_network(x: Side, y: Side, folds: Folds, knobs: Recipe, seed: int) -
     u, v = inputs(x), inputs(y)
     epochs = min(knobs.max_epochs, _JITTERED["max_epochs"])
     recipe = knobs.replace(method="neural", **_JITTERED | {"max_epochs": epochs})
-    jitter = [_JITTER * side.continuous.all() for side in (x, y)]
+    jitter = [_JITTER if side.continuous.all() else 0.0 for side in (x, y)]
     seed_of = partial(derive_seed, seed, "jittered")
     trained = train_folds(u, v, folds, recipe, seed_of, Given(), jitter)
     return _candidate("jittered network", x, u, v, *trained)
@@ -112,21 +118,12 @@ def train_folds(
     stopping = max(2, round(_STOP_SHARE * training.shape[1]))
     # A network that stopped on groups that it also trains on would learn them by heart.
     trained = training.shape[1] - (stopping if folds.groups is None else folds.validation_rows)
-
-    def to_learn(fold: int, rows: NDArray[np.integer]) -> Pairs:
-        if not jitter:
-            return pairs.take(rows)
-        rng = generator(seed_of(fold), "jitter")
-        copies = pairs.take(np.tile(rows, min(_MOST_COPIES, math.ceil(_JITTERED_ROWS / len(rows)))))
-        noises = (rng.standard_normal(side.shape, np.float32) for side in copies)
-        return Pairs(
-            *(s + np.float32(j) * n for s, j, n in zip(copies, jitter, noises, strict=True))
-        )
-
-    fits = [
-        Fit(seed_of(fold), [to_learn(fold, rows[:trained])], pairs.take(rows[trained:]))
-        for fold, rows in enumerate(training)
-    ]
+    fits = []
+    for fold, rows in enumerate(training):
+        learned = pairs.take(rows[:trained])
+        if jitter:
+            learned = _noisy_copies(learned, jitter, generator(seed_of(fold), "jitter"))
+        fits.append(Fit(seed_of(fold), [learned], pairs.take(rows[trained:])))
     grown = (recipe.batch_size or trained) * max(1, trained / _USUAL_ROWS) ** 0.5
     batch = max(2, min(round(grown), trained // _FEWEST_STEPS))
     layout = Layout(folds.fitted, None, folds.count, batch, batch - 1, batch - 1)
@@ -138,6 +135,15 @@ def train_folds(
         [weight[fold, None].detach().cpu() for weight in stack.weights]
         for fold in range(folds.count)
     ]
+
+
+def _noisy_copies(pairs: Pairs, spreads: Sequence[float], rng: np.random.Generator) -> Pairs:
+    copies = min(_MOST_COPIES, math.ceil(_JITTERED_ROWS / len(pairs.x)))
+    sides = []
+    for side, spread in zip(pairs, spreads, strict=True):
+        repeated = np.tile(side, (copies, 1))
+        sides.append(repeated + spread * rng.standard_normal(repeated.shape, np.float32))
+    return Pairs(*sides)
 
 
 def _inputs(side: Side, view: str) -> Tensor:

@@ -29,7 +29,7 @@ _OUT_OF_REACH = 3.5  # nats under the ceiling, from which on a critic's estimate
 
 
 @dataclass
-class DensityModel:
+class DensityFallback:
     """A density model of the `candidates`' rows. It is fitted once many are near their ceiling."""
 
     candidates: Candidates
@@ -37,33 +37,34 @@ class DensityModel:
     seed: int
     on_progress: Progress
 
-    def is_decisive(self) -> bool:
-        """Whether the model shows so much that no further critic could match it."""
-        model, selection = self._if_needed(), self.candidates.selection
-        if model is None:
-            return False
-        reach = math.log(selection.folds.rows / selection.folds.count) - _OUT_OF_REACH
-        return model.value > max(reach, selection.best_bound)
+    def if_decisive(self) -> Information | None:
+        """Return the model's estimate if it shows so much that no further critic could match it."""
+        modelled, selection = self._if_needed(), self.candidates.selection
+        critics_limit = math.log(selection.folds.rows / selection.folds.count) - _OUT_OF_REACH
+        if modelled and modelled.value > max(critics_limit, selection.best_bound):
+            return self._with_critics_evidence(modelled)
+        return None
 
     def or_critics(self, critics: Information) -> Information:
         """Return the critics' estimate, which needs no density, unless the model shows more."""
-        _, by_luck = normal_interval(critics.value, sampling_variance(critics.pointwise))
-        model = self._if_needed()
-        return self.estimate() if model and model.value > by_luck else critics
+        _, critics_high = normal_interval(critics.value, sampling_variance(critics.pointwise))
+        modelled = self._if_needed()
+        if modelled and modelled.value > critics_high:
+            return self._with_critics_evidence(modelled)
+        return critics
 
-    def estimate(self) -> Information:
-        """Return the model's estimate, with the most that it or a critic certifies."""
-        model, selection = self._fitted, self.candidates.selection
-        assert model
+    def _with_critics_evidence(self, modelled: Information) -> Information:
+        """A critic may certify more than the model's own bound does."""
+        selection = self.candidates.selection
         winners = (selection.choice(without=fold) for fold in range(selection.folds.count))
         bounds = torch.cat([selection.bounds[winner][fold] for fold, winner in enumerate(winners)])
-        certified = max(model.certified or 0.0, Information.of_rows(bounds.numpy(), "").low)
+        certified = max(modelled.certified or 0.0, Information.of_rows(bounds.numpy(), "").low)
         return replace(
-            model,
-            low=min(model.value, max(model.low, certified)),
+            modelled,
+            low=min(modelled.value, max(modelled.low, certified)),
             certified=certified,
             log_evidence=selection.log_evidence,
-            scores=selection.scores | model.scores,
+            scores=selection.scores | modelled.scores,
         )
 
     def _if_needed(self) -> Information | None:
@@ -78,9 +79,7 @@ class DensityModel:
         if out_of_time():
             return None
         no_flows = {"flow_steps": 0} if self.knobs.skip else {}
-        recipe, (x, y) = (
-            self.knobs.replace(method="density", **no_flows),
-            self.candidates.telling_columns(),
-        )
+        recipe = self.knobs.replace(method="density", **no_flows)
+        x, y = self.candidates.telling_columns()
         found = by_density(x, y, recipe, self.seed, self.on_progress, _WORTH_FLOWS)
         return found if found and found.certified is not None else None

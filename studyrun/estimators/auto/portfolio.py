@@ -14,10 +14,10 @@ from studyrun.estimators.auto.conclusion import conclude
 from studyrun.estimators.auto.folds import Folds
 from studyrun.estimators.auto.local import with_codes_as_labels
 from studyrun.estimators.auto.negatives import OtherMasks, OtherRows
-from studyrun.estimators.auto.past_the_ceiling import DensityModel
-from studyrun.estimators.auto.sides import Flags, Side
+from studyrun.estimators.auto.past_the_ceiling import DensityFallback
 from studyrun.estimators.auto.table import as_lookup
 from studyrun.estimators.information import Information
+from studyrun.estimators.sides import Flags, Side
 from studyrun.estimators.torch_state import torch_defaults
 from studyrun.seeds import generator
 from studyrun.tasks.base import Array
@@ -75,13 +75,11 @@ def auto(
         of_y = with_codes_as_labels(of_y, of_x, folds.fitted)
     points = x[order].reshape(len(x), -1, point_columns) if point_columns else None
     candidates = Candidates(of_x, of_y, folds, knobs, seed, on_progress)
-    model = DensityModel(candidates, knobs, seed, on_progress)
-    candidates.add_flexible(points, enough=model.is_decisive)
-    if model.is_decisive():
-        found = model.estimate()
-    else:
+    density = DensityFallback(candidates, knobs, seed, on_progress)
+    candidates.add_flexible(points, enough=lambda: density.if_decisive() is not None)
+    if not (found := density.if_decisive()):
         negatives = OtherRows(candidates.selection, seed)
-        found = model.or_critics(conclude(candidates.selection, negatives))
+        found = density.or_critics(conclude(candidates.selection, negatives))
     if groups is None:
         found = as_lookup(as_lookup(found, of_x, of_y), of_y, of_x)
     return found.reordered(order.argsort())

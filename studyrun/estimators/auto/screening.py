@@ -5,8 +5,8 @@ import torch
 from scipy import special
 from torch import Tensor
 
-from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.canonical import Canonical
+from studyrun.estimators.sides import Side
 
 # All chosen by trial.
 _WAVES = 6  # cosines of a column's ranks

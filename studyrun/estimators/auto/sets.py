@@ -13,9 +13,9 @@ from torch import Tensor
 
 from studyrun.estimators.auto.folds import Candidate, Folds
 from studyrun.estimators.auto.network import train_folds
-from studyrun.estimators.auto.sides import Flags, Side
 from studyrun.estimators.preprocessing import standardise
 from studyrun.estimators.set_critics import SetCritic
+from studyrun.estimators.sides import Flags, Side
 from studyrun.seeds import derive_seed
 from studyrun.tasks.base import Array
 from studyrun.tasks.given import GivenLearner

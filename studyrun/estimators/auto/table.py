@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from studyrun.estimators.auto.folds import Candidate, Folds
-from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.information import Information
 from studyrun.estimators.preprocessing import row_codes
+from studyrun.estimators.sides import Side
 
 # All chosen by trial.
 _MOST_CELLS = 4_000_000

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from studyrun.estimators.auto.folds import MOST_FITTED_ROWS, Contrasts
-from studyrun.estimators.auto.sides import Side
 from studyrun.estimators.canonical import Canonical
+from studyrun.estimators.contrasts import Contrasts
 from studyrun.estimators.density.estimator import FEWEST_ROWS
-from studyrun.estimators.density.misfit import is_told_apart, may_be_a_function
+from studyrun.estimators.density.misfit import is_refuted, is_told_apart, may_be_exact
 from studyrun.estimators.density.models import Model
 from studyrun.estimators.density.selection import Choice, choose_model
 from studyrun.estimators.estimator import Progress
 from studyrun.estimators.information import NEAR_CEILING, Z_95, Information
+from studyrun.estimators.sides import Side
 from studyrun.seeds import generator
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _LEARNED_SHARE = 0.8
 # The others were chosen by trial, on tasks with known truths.
 _ROWS_A_COLUMN = 4
+_MOST_LEARNED_ROWS = 25_000
 _CHECKED_ROWS, _MOST_NEGATIVES = 192, 2000
 # Beyond the rows' luck, the interval allows for these multiples of three signs of misfit.
 _RISES_TO_COME = 4  # of the estimate's move in the last doubling, in the same direction
@@ -66,7 +67,7 @@ def by_density(
     rows = len(u)
     if rows < max(FEWEST_ROWS, _ROWS_A_COLUMN * (u.shape[1] + v.shape[1])):
         return None
-    learned = min(round(_LEARNED_SHARE * rows), MOST_FITTED_ROWS)
+    learned = min(round(_LEARNED_SHARE * rows), _MOST_LEARNED_ROWS)
     choice = choose_model(u, v, learned, knobs, rng, on_progress, flows_above)
     model = choice.best
     if not model.pointwise.isfinite().all():
@@ -105,19 +106,16 @@ def _coordinates(x: Side, y: Side, embed: bool) -> tuple[Tensor, Tensor]:
     A density cannot follow a thin curved manifold. It would count each bend as new information.
     """
 
-    def whole(side: Side) -> Tensor:
-        scores = side.components.scores
-        return side.raw if scores.shape == side.raw.shape else scores
-
-    wholes, fewer = [], []
-    for side in x, y:
-        coordinates, (scores, leading) = side.chart if embed else None, side.components
-        wholes.append(whole(side) if coordinates is None else coordinates)
-        is_reduced = embed and leading and coordinates is None
-        fewer.append(scores[:, :leading] if is_reduced else wholes[-1])
-    if all(part is side for part, side in zip(fewer, wholes, strict=True)):
-        return wholes[0], wholes[1]
-    u, v = wholes if Canonical.of(*wholes).exceeds(Canonical.of(*fewer)) else fewer
+    if not embed:
+        return x.full_rank, y.full_rank
+    whole = [side.full_rank if side.chart is None else side.chart for side in (x, y)]
+    # The last components may be noise, or hold what the sides share. Their correlations tell.
+    leading = [
+        side.leading_components if side.chart is None and side.components.leading else points
+        for side, points in zip((x, y), whole, strict=True)
+    ]
+    is_reduced = x.components.leading or y.components.leading
+    u, v = whole if is_reduced and Canonical.of(*whole).exceeds(Canonical.of(*leading)) else leading
     return u, v
 
 
@@ -128,16 +126,6 @@ def _against_negatives(model: Model) -> Contrasts:
     own = scores.diagonal().clone()
     scores.diagonal().fill_(-math.inf)
     return Contrasts.of([(own, scores)], len(held_out) - 1, len(model.pointwise))
-
-
-def is_refuted(contrasts: Contrasts) -> bool:
-    """Whether negatives score higher than they could if the scores were the true PMI.
-
-    The true e^PMI has a mean of 1 over negatives. So for their average Z, E max(0, log Z) is at
-    most 1/e, since log z ≤ z/e. A model that takes clusters or bends for information fails this.
-    """
-    excess = (contrasts.log_sum - math.log(contrasts.negatives)).clamp(min=0)
-    return not bool(excess.mean() <= 1 / math.e)
 
 
 def _interval(choice: Choice, rng: np.random.Generator) -> tuple[float, float]:
@@ -152,15 +140,5 @@ def _interval(choice: Choice, rng: np.random.Generator) -> tuple[float, float]:
     if any(len(m) >= _MANY_COMPONENTS and len(c) > _FEW_COLUMNS for c, m in model.blocks):
         high += abs(model.value)
     endless = choice.unfinished and choice.rise > _ENDLESS_RISE * len(model.blocks)
-    is_unbounded = endless or is_told_apart(model, rng) or _may_be_exact(model)
+    is_unbounded = endless or is_told_apart(model, rng) or may_be_exact(model)
     return low, math.inf if is_unbounded else high
-
-
-def _may_be_exact(model: Model) -> bool:
-    split = model.x.points.shape[1]
-    for columns, _ in model.blocks:
-        x = model.x.points[:, columns[columns < split]]
-        y = model.y.points[:, columns[columns >= split] - split]
-        if may_be_a_function(x, y) or may_be_a_function(y, x):
-            return True
-    return False

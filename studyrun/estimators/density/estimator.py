@@ -35,8 +35,8 @@ class Density(Estimator):
     def estimate(
         self, sample: Sample, recipe: Recipe, seed: int, on_progress: Progress
     ) -> Information:
-        from studyrun.estimators.auto.sides import Side  # they import torch
         from studyrun.estimators.density.conclusion import by_density
+        from studyrun.estimators.sides import Side  # they import torch
         from studyrun.seeds import generator
 
         order = generator(seed, "order").permutation(len(sample.x))

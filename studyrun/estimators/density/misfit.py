@@ -1,10 +1,13 @@
-"""Two checks by nearest neighbours, on what a density model may have missed."""
+"""Checks on a density model: has it invented information, or missed some?"""
+
+import math
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from studyrun.estimators.canonical import whitener
+from studyrun.estimators.contrasts import Contrasts
 from studyrun.estimators.density.models import Model
 
 # All chosen by trial.
@@ -16,7 +19,28 @@ _SHRINKING = 0.5  # of a residual, from a thinned sample to all rows
 _ROUNDING = 1e-5  # of columns whose scale is near 1
 
 
-def may_be_a_function(source: Tensor, target: Tensor) -> bool:
+def is_refuted(contrasts: Contrasts) -> bool:
+    """Whether negatives score higher than they could if the scores were the true PMI.
+
+    The true e^PMI has a mean of 1 over negatives. So for their average Z, E max(0, log Z) is at
+    most 1/e, since log z ≤ z/e. A model that takes clusters or bends for information fails this.
+    """
+    excess = (contrasts.log_sum - math.log(contrasts.negatives)).clamp(min=0)
+    return not bool(excess.mean() <= 1 / math.e)
+
+
+def may_be_exact(model: Model) -> bool:
+    """Whether, in any block, one side may be an exact function of the other."""
+    split = model.x.points.shape[1]
+    for columns, _ in model.blocks:
+        x = model.x.points[:, columns[columns < split]]
+        y = model.y.points[:, columns[columns >= split] - split]
+        if _may_be_a_function(x, y) or _may_be_a_function(y, x):
+            return True
+    return False
+
+
+def _may_be_a_function(source: Tensor, target: Tensor) -> bool:
     """Whether a column of `target` may be an exact function of `source`, so that MI is infinite.
 
     A local linear fit misses by the noise however near its neighbours are. If it misses by less

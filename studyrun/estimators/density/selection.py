@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 # All chosen by trial.
 _MOST_UNMIXED = 128  # columns of a side
 _MOST_FLOWED = 64  # columns of both sides
-_FEW_COLUMNS = 8  # a mixture of so few is cheap, and may need several doublings before it gains
+# A mixture of so few columns is cheap, and may need several doublings before it gains.
+_FEW_COLUMNS, _CHEAP_SETBACKS = 8, 2
 _RUNGS_TO_CATCH_UP = 6  # a ladder ends if so many more of its last gain would not make it the best
 _MARGIN = 0.01  # nats a row, by which a later model must beat a simpler one
 
@@ -46,16 +47,24 @@ class Choice:
 
     def climb(self, ladder: Iterable[Model], rise: float = 0.0) -> None:
         """Try ever larger models while they gain. `rise` is what their maps' last doubling gave."""
-        last, setbacks = None, 0
-        for model in ladder:
-            self.unfinished &= self.best is not last
+        last = None
+        for model in self._while_gaining(ladder):
             if model.likelihood > self.best.likelihood + _MARGIN:
                 step = model.value - last.value if last else 0.0
                 self.best, self.rise, self.unfinished = model, max(step, rise, key=abs), True
+            elif self.best is last:
+                self.unfinished = False
+            last = model
+
+    def _while_gaining(self, ladder: Iterable[Model]) -> Iterator[Model]:
+        """The ladder's models, up to one that gains too little to catch up with the best."""
+        last, setbacks = None, 0
+        for model in ladder:
+            yield model
             gain = model.likelihood - last.likelihood if last else math.inf
             behind = model.likelihood + _RUNGS_TO_CATCH_UP * gain < self.best.likelihood
             setbacks = setbacks + 1 if gain < _MARGIN or behind else 0
-            if setbacks > (2 if model.columns <= _FEW_COLUMNS else 0):
+            if setbacks > (_CHEAP_SETBACKS if model.columns <= _FEW_COLUMNS else 0):
                 return
             last = model
 
@@ -104,7 +113,8 @@ def _best_map(side: Mapped, learned: int, rng: np.random.Generator) -> Mapped:
     def likelihood(mapped: Mapped) -> float:
         student = next(student_mixtures(mapped.points[:learned], 1))
         held_out = student.log_density(mapped.points[learned:]) + mapped.log_jacobian[learned:]
-        return float(held_out.mean().nan_to_num(-math.inf)) + _MARGIN * (mapped is side)
+        handicap = 0.0 if mapped is side else _MARGIN
+        return float(held_out.mean().nan_to_num(-math.inf)) - handicap
 
     maps = [side, gaussianised(side, learned)]
     if 1 < side.points.shape[1] <= _MOST_UNMIXED:

@@ -190,6 +190,8 @@ def _knobs_or_protocol(found: Confirmation) -> str:
     change = "Tuning" if same else "The change of method"
     outcome = {"better": "helped", "not distinguishable": "is not shown to help", "worse": "hurt"}
     return (
-        f"{change} {outcome[found.judge(ratio)]}. Cross-fitting the paper's settings, with no "
-        f"other change, gives {describe_error(found.honest_paper.nmse.value)}."
+        f"{change} {outcome[found.judge(ratio)]}: the search's best gives "
+        f"{describe_error(found.finalist.nmse.value)}. The paper's settings give "
+        f"{describe_error(found.honest_paper.nmse.value)} when they too are cross-fitted, that is, "
+        "scored on rows that played no part in training."
     )

@@ -1,6 +1,6 @@
 """Reading a study's `[comparison]`: its tasks, and each estimator with its space."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,10 +48,8 @@ def read_estimators(given: Any, code: UserCode) -> list[Entry]:
     entries = []
     for name, estimator in named:
         with located(f"estimator {name or estimator!r:.80}"):
-            space, untuned = _space_and_untuned(estimator, code)
-        is_shipped = isinstance(estimator, str) and estimator in RECIPES
-        title = estimator if is_shipped and _is_ambiguous(estimator) else None
-        entries.append(Entry(name or title or recipe_title(untuned.to_dict()), space, untuned))
+            entry = _entry(estimator, code)
+        entries.append(entry._replace(name=name or entry.name))
     names = [entry.name for entry in entries]
     require(
         len(set(names)) == len(names) > 1, "estimators", "two or more, of different names", names
@@ -59,32 +57,25 @@ def read_estimators(given: Any, code: UserCode) -> list[Entry]:
     return entries
 
 
-def _is_ambiguous(name: str) -> bool:
-    """Whether a shipped recipe's title would be that of a plainer one, as `paper`'s is MINE."""
-    return name not in (RECIPES[name].method, RECIPES[name].to_dict().get("variant"))
-
-
-def _space_and_untuned(given: Any, code: UserCode) -> tuple[Space, Recipe]:
+def _entry(given: Any, code: UserCode) -> Entry:
     if isinstance(given, Mapping):
         space = Space.from_table(given, code)
         fixed = {k: values[0] for k in space.knobs if len(values := space.extremes(k)) == 1}
-        return space, Recipe(code, **fixed)
+        return Entry(recipe_title(fixed), space, Recipe(code, **fixed))
     recipe = load_recipe(TEXT.check("it", given), code)
-    if given in RECIPES and not _is_ambiguous(given):
-        space, variant = (
-            Space.from_table(dict(_shipped_space(recipe)), code),
-            recipe.part("variant"),
-        )
-        if variant and variant.critic is None and variant.negatives > _MOST_NEGATIVES:
-            recipe = recipe.replace(negatives=_MOST_NEGATIVES)
-        return space, recipe
-    return Space.from_table({METHOD.name: recipe.method}, code), recipe  # it runs as it is
+    title = recipe_title(recipe.to_dict())
+    if given not in RECIPES or given not in (recipe.method, recipe.to_dict().get("variant")):
+        # A user's own, or a recipe such as `paper` whose knobs are all chosen. It runs as it is.
+        nothing = Space.from_table({METHOD.name: recipe.method}, code)
+        return Entry(given if given in RECIPES else title, nothing, recipe)
+    space, variant = Space.from_table(_shipped_space(recipe), code), recipe.part("variant")
+    if variant and variant.critic is None and variant.negatives > _MOST_NEGATIVES:
+        recipe = recipe.replace(negatives=_MOST_NEGATIVES)
+    return Entry(title, space, recipe)
 
 
-def _shipped_space(recipe: Recipe) -> Iterator[tuple[str, Any]]:
-    yield METHOD.name, recipe.method
-    knobs = _shipped()["knobs"]
+def _shipped_space(recipe: Recipe) -> dict[str, Any]:
+    knobs = {METHOD.name: recipe.method, "variant": recipe.variant, **_shipped()["knobs"]}
     if recipe.method == METHOD.default:
-        yield "variant", recipe.variant
-        knobs = knobs | _shipped()["network"]
-    yield from ((knob, values) for knob, values in knobs.items() if knob in recipe.knobs)
+        knobs |= _shipped()["network"]
+    return {knob: values for knob, values in knobs.items() if knob in recipe.knobs}

@@ -21,6 +21,7 @@ from studyrun.tuning.wording import (
     describe_cell,
     describe_error,
     describe_recipe,
+    error_percent,
     error_with_interval,
     shipped_part,
 )
@@ -74,7 +75,7 @@ def score_table(comparison: Comparison) -> Table:
 def _bias_percent(score: Score) -> float:
     """Its size is over all the tasks, and its sign is that of their mean."""
     sign = fmean(cell.mean.value / cell.truth - 1 for cell in score.cells)
-    return math.copysign(100 * math.sqrt(score.accuracy.bias2), sign)
+    return math.copysign(error_percent(score.accuracy.bias2), sign)
 
 
 def score_frame(comparison: Comparison) -> pd.DataFrame:

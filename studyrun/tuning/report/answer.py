@@ -29,28 +29,26 @@ from studyrun.tuning.analysis.error_grid import ErrorGrid
 from studyrun.tuning.analysis.four_knobs import FOUR_KNOBS, four_knobs
 from studyrun.tuning.analysis.guidelines import Guideline
 from studyrun.tuning.analysis.safe_ranges import finding, headline_sweeps
-from studyrun.tuning.analysis.sweeps import KnobSweep, SweptValue
+from studyrun.tuning.analysis.sweeps import SAFE_FACTOR, KnobSweep, SweptValue
 from studyrun.tuning.plan.cells import values_by_key
 from studyrun.tuning.plan.sweep import WINNER
 from studyrun.tuning.report import terms
 from studyrun.tuning.report.sweep_blocks import COST_MEANS, SAFE_MEANS, describe_by, sweeps_picture
 from studyrun.tuning.wording import (
-    HONEST_PAPERS_SETTINGS,
     PAPERS_SETTINGS,
     describe_cell,
     describe_error,
     describe_settings,
     describe_value,
+    error_percent,
     error_with_interval,
     knob_name,
     recipe_title,
     variant_title,
 )
 
-_CENTRES = {WINNER: "the rule", HONEST_PAPER: HONEST_PAPERS_SETTINGS}
-_IF_THE_PAPERS = (
-    "If you keep the paper's network: the same sweeps around its settings, cross-fitted"
-)
+_CENTRES = {WINNER: "the rule", HONEST_PAPER: "the paper's network"}
+_IF_THE_PAPERS = "If you keep the paper's network: the same sweeps on that network"
 _SWEPT_IN = {"clip": ", if you use SMILE", "penalty": ", if you use ReMINE"}
 _IN_THE_FOUR = {"clip", "clip_margin", "penalty", "batch_fraction", "batch_size", "contexts"}
 
@@ -101,13 +99,14 @@ def _settings(study: str, answers: Sequence[Answer]) -> Section:
     as_text = tuple(range(len(columns)))
     blocks: list[Block] = [
         Bullets(list(terms.of_cells(cell.cell for a in answers for cell in a.grid.cells.values()))),
-        "Each column is a rule: the settings that a search found, written for any N and M.",
+        f"{terms.RECIPE} Each column below is a rule: a recipe that is written for any N and M.",
         Table(columns, rows, text_columns=as_text),
         Bullets(meanings),
         Table(columns, others, text_columns=as_text, folded="The other settings"),
+        "Use all of a column's settings together. A set critic needs a learner that ignores the "
+        "order of its points. With debias, an estimate can err either way, and is no lower bound.",
         *_example(answers[-1]),
-        t"Use all of a column's settings together. {link('The study', f'{study}/{README}')} "
-        t"has the evidence and each rule's caveats.",
+        t"{link('The study', f'{study}/{README}')} has the evidence and each rule's caveats.",
     ]
     return Section("The settings", blocks)
 
@@ -168,12 +167,14 @@ def _errors(answers: Sequence[Answer]) -> Section:
         f"The learner here is the mean of N Gaussian points, plus noise of {noise}. The search saw "
         "none of these N and M. Square brackets hold the error of the paper's settings.",
         Table(columns, rows),
-        t"Each error rests on {replicates} independent estimates, so it is good to about "
-        t"±{precision:.0%} of itself. {code('studyrun advise')} interpolates between them.",
+        t"Each error rests on {replicates} independent estimates, so a reported 10% means "
+        t"roughly {0.1 * (1 - precision):.0%} to {0.1 * (1 + precision):.0%}. "
+        t"{code('studyrun advise')} interpolates between them.",
         _errors_picture(answers),
         "On learners that the search never saw:",
         Table(["on", "error [the paper's settings]"], others),
-        "Over all of the above, beside two estimators that need no network:",
+        "This is the typical error over all of the above. KSG estimates from nearest neighbours, "
+        "and the Gaussian formula fits one Gaussian to the data.",
         Table(["quantity", "the rule", "floor", PAPERS_SETTINGS, *plain], overall),
     ]
     return Section("The error to expect", blocks)
@@ -190,23 +191,26 @@ def _errors_picture(answers: Sequence[Answer]) -> Picture:
             cells = [grid.cells[n, grid.budgets[-1]] for n in grid.sizes]
             curves = {"the rule": cells, PAPERS_SETTINGS: [_on_cell(paper, c) for c in cells]}
             for index, (label, results) in enumerate(curves.items()):
-                errors = [100 * result.accuracy.nmse**0.5 for result in results]
+                errors = [error_percent(result.accuracy.nmse) for result in results]
                 axes.plot(grid.sizes, errors, label=label, **series(index))
-            floors = [100 * cell.accuracy.floor_nmse**0.5 for cell in cells]
+            floors = [error_percent(cell.accuracy.floor_nmse) for cell in cells]
             axes.plot(grid.sizes, floors, color=GREY, ls="--", label="floor")
             axes.set(xscale="log", yscale="log", xlabel="N, the size of the training set")
             axes.set_title(f"{answer.quantity} from M = {grid.budgets[-1]:,} samples")
         panels[0].set_ylabel("error, % of the truth")
 
-    caption = "The floor is the least error that an estimator for any distribution can have."
+    caption = (
+        "The floor is the least error of a general-purpose estimator at large M. A measured error "
+        "can dip under it by chance."
+    )
     return figure(draw, caption, len(answers), row_inches=2.6, sharex=True, sharey=True)
 
 
 def _safe_ranges(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
         f"Each knob was swept on fresh data, with the others held. {SAFE_MEANS}",
-        "Do not carry a small τ over to other data. Clipping adds a bias, which here can happen to "
-        "cancel the critic's own.",
+        "A τ under 3 can win by luck, where the clip's bias cancels the critic's bias. Do not "
+        "carry such a τ over to other data.",
     ]
     for around in _CENTRES:
         rows = []
@@ -245,8 +249,11 @@ def _variants(answers: Sequence[Answer]) -> Section:
         return f"{describe_error(each.nmse.value)}{mark}{f' ({best})' if best else ''}"
 
     blocks: list[Block] = [
-        "Each variant here has its best τ and λ from the sweeps, and readout = own. The errors "
-        "are from fresh data again. A tick marks a variant that is shown to be safe."
+        "These tables matter if you report a variant's own formula (readout = own). A rule with "
+        "the midpoint read-out does not, so its variant need not lead here.",
+        "Each variant has its best τ and λ from the sweeps. A tick means that its MSE is shown to "
+        f"be within {SAFE_FACTOR:g}× of the best in its column. One with no tick may just be "
+        "measured less well.",
     ]
     for around, name in _CENTRES.items():
         found = {
@@ -257,7 +264,7 @@ def _variants(answers: Sequence[Answer]) -> Section:
         variants = dict.fromkeys(variant for entries in found.values() for variant in entries)
         rows = [[variant_title(v), *(e.get(v, "–") for e in found.values())] for v in variants]
         if rows:
-            blocks.append(Table([f"around {name}", *found], rows))
+            blocks.append(Table([f"with {name}", *found], rows))
     return Section("Each variant at its own best", blocks)
 
 

@@ -1,6 +1,5 @@
 """A regime's figures: its confirmation, its follow-ups, and its search."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +19,7 @@ from studyrun.tuning.analysis.knobs import (
 from studyrun.tuning.wording import (
     DRIFTS_UNDER,
     as_percent,
+    error_percent,
     has_clip_and_penalty,
     knob_name,
     label_title,
@@ -51,10 +51,6 @@ def result_title(result: Confirmed, found: Confirmation) -> str:
     if result in found.runners_up:
         return f"finalist {found.runners_up.index(result) + 2}"
     return label_title(result.label)
-
-
-def _percent(nmse: float) -> float:
-    return 100 * math.sqrt(nmse)
 
 
 def confirmation_picture(found: Confirmation) -> Picture:
@@ -89,14 +85,14 @@ def _errors(axes: Axes, found: Confirmation) -> None:
     # A part too small to matter would stretch the axis, so an arrow stands in for it.
     smallest = min(error.value for error in errors) / 10
     for part, label, marker, fill in _PARTS:
-        values = np.array([_percent(getattr(recipe.accuracy, part)) for recipe in recipes])
+        values = np.array([error_percent(getattr(recipe.accuracy, part)) for recipe in recipes])
         below, off = np.add(rows, 0.25), values < smallest
         axes.plot(values[~off], below[~off], marker, color=INK, markersize=6, label=label)
         if off.any():
             edge, label = np.full(off.sum(), smallest), f"{label}, off the scale"
             axes.plot(edge, below[off], "<", color=INK, mfc=fill, markersize=6, label=label)
     if (floor := found.paper.accuracy.floor_nmse) > 0:
-        axes.axvline(_percent(floor), color=GREY, ls="--", label="floor")
+        axes.axvline(error_percent(floor), color=GREY, ls="--", label="floor")
     axes.axvline(100, color=GREY, ls=":", label="always answering 0")
 
 
@@ -124,7 +120,7 @@ def path_picture(path: Sequence[PathStep], floor: float) -> Picture:
         axes.set_yticks(rows, [label_title(step.name) for step in path])
         with_bars(axes, rows, [as_percent(step.nmse) for step in path], "x", color=INK, marker="o")
         if floor > 0:
-            axes.axvline(_percent(floor), color=GREY, ls="--", label="floor")
+            axes.axvline(error_percent(floor), color=GREY, ls="--", label="floor")
 
     caption = (
         "Each step keeps those above it, and runs on the confirmation's replicates. What a change "
@@ -142,7 +138,7 @@ def budget_picture(budget: SampleBudget) -> Picture:
         errors = [as_percent(level.nmse) for level in budget.levels]
         with_bars(axes, samples, errors, color=COLOURS[0], marker="o", label="the search's best")
         if budget.hopeless_under > 0:
-            floors = [_percent(level.accuracy.floor_nmse) for level in budget.levels]
+            floors = [error_percent(level.accuracy.floor_nmse) for level in budget.levels]
             axes.plot(samples, floors, color=GREY, ls="--", label="floor")
 
     return figure(
@@ -158,10 +154,10 @@ def cost_picture(proposals: Sequence[Proposal], front: Sequence[Proposal]) -> Pi
         axes.set(xscale="log", yscale="log", xlabel="seconds an estimate", ylabel=_ERROR)
         for dropped, (label, fill) in _RACE_MARKS.items():
             marks = [
-                (p.seconds, _percent(p.search_nmse)) for p in proposals if p.dropped is dropped
+                (p.seconds, error_percent(p.search_nmse)) for p in proposals if p.dropped is dropped
             ]
             scatter(axes, marks, marker="o", color=GREY, mfc=fill, label=label)
-        seconds, errors = [p.seconds for p in front], [_percent(p.search_nmse) for p in front]
+        seconds, errors = [p.seconds for p in front], [error_percent(p.search_nmse) for p in front]
         axes.step(seconds, errors, where="post", color=COLOURS[0], marker="s", label="Pareto front")
 
     caption = (
@@ -225,6 +221,6 @@ def _against_drift(axes: Axes, proposals: Sequence[Proposal]) -> None:
 
 def _scatter(axes: Axes, values: Sequence[float], proposals: Sequence[Proposal]) -> None:
     kinds = [2 if p.diverged else 0 if p.as_good_as_best else 1 for p in proposals]
-    marks = list(zip(values, (_percent(p.search_nmse) for p in proposals), kinds, strict=True))
+    marks = list(zip(values, (error_percent(p.search_nmse) for p in proposals), kinds, strict=True))
     for kind, (label, style) in enumerate(_PROPOSAL_MARKS.items()):
         scatter(axes, [(x, y) for x, y, k in marks if k == kind], label=label, **style)

@@ -13,6 +13,7 @@ from studyrun.reporting.blocks import Block, Bullets, Page, Section, Table, Text
 from studyrun.reporting.markdown import README, markdown_files
 from studyrun.reporting.numbers import (
     counted,
+    format_number,
     listing,
 )
 from studyrun.tuning.advice.published import findings_in, read_guidelines
@@ -124,10 +125,12 @@ def _any_data(auto: Guideline) -> Section:
     compared |= {recipe_title(plain.result.recipe): plain.result for plain in found.plain}
     rows = [[name, error_with_interval(r.nmse), worst(r.cells)] for name, r in compared.items()]
     distributions = link("distributions", "../studyrun/tasks/catalogue.py")
+    harder = link("harder distributions", "../docs/auto.md#families-kept-out")
     blocks: list[Block] = [
         t"On {len(auto.unseen['case'])} {distributions} that {code('auto')} was not tuned on, at "
         t"M = {auto.settings['samples']:,}:",
         Table(["estimator", "typical error", "on the worst one"], rows),
+        t"These have a few columns and a few nats. On {harder}, its errors are much larger.",
     ]
     if budget := auto.budget:
         needed = [[f"{wanted.error:.0%}", str(wanted.needed)] for wanted in budget.wanted]
@@ -174,16 +177,19 @@ def _any_study(name: str, study: GuidelinesFile) -> Section:
 
 def _claims(name: str, claims: Sequence[JudgedClaim]) -> Section:
     more = (
-        t"{link('Its page', f'{name}/{README}')} has each claim's measurement. All were tested on "
-        t"the paper's own network, and need not hold for other critics."
+        t"{link('Its page', f'{name}/{README}')} has each claim's measurement. With other "
+        t"critics, such as those above, a verdict may differ."
     )
     return Section("The paper's claims", [failed_claims(claims), more])
 
 
 def _comparison(name: str, comparison: Comparison) -> Section:
-    tasks = listing([describe_cell(cell.cell) for cell in comparison.scores[0].cells])
-    more = t"{link('Its page', f'{name}/{README}')} has the table, the figure and their limits."
-    return Section("Estimators compared", [conclusion(comparison), f"The tasks: {tasks}.", more])
+    truths = listing([format_number(cell.truth) for cell in comparison.scores[0].cells])
+    about = (
+        t"{link('This study', f'{name}/{README}')} tunes estimators alike, and ranks them on tasks "
+        t"of {truths} nats. It says nothing of other tasks, such as the learners above."
+    )
+    return Section("Estimators compared", [about, conclusion(comparison)])
 
 
 def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
@@ -192,18 +198,18 @@ def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
         if found := [guideline.confirmation for guideline in study.guidelines]:
             counts = [confirmation.proposals for confirmation in found]
             fewest = f"{min(counts):,} to " if min(counts) < max(counts) else ""
-            proposals = fewest + counted(max(counts), "proposal")
+            proposals = fewest + counted(max(counts), "recipe")
             parts.append(
-                f"{counted(len(found), 'regime')} of {proposals}, confirmed on "
-                f"{found[0].replicates} replicates a cell"
+                f"{counted(len(found), 'result')} from {proposals} each, "
+                f"confirmed on {found[0].replicates} fresh data sets a task"
             )
         if study.comparison:
             parts.append(
-                f"{counted(study.comparison.proposals, 'proposal')} an estimator, confirmed on "
-                f"{study.comparison.replicates} replicates a cell"
+                f"{counted(study.comparison.proposals, 'recipe')} an estimator, confirmed on "
+                f"{study.comparison.replicates} fresh data sets a task"
             )
         if rows := sum(map(len, study.grids.values())):
-            parts.append(f"{rows} cells of fixed recipes")
+            parts.append(f"{rows} measurements of fixed recipes")
         versions = listing(sorted({launch["studyrun"] for launch in study.software}))
         return "; ".join(
             filter(None, [listing(parts), f"seed {study.seed}", f"studyrun {versions}"])
@@ -217,7 +223,7 @@ def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
     if shipped:
         words += (
             t" {code('make findings')} loads the shipped studies into MLflow, and "
-            t"{code('make dashboards')} goes on from their records."
+            t"{code('make dashboards')} finishes any and writes these pages again."
         )
     items = [
         t"{link(name, f'{name}/{README}')}: {budget(study)}" for name, study in studies.items()

@@ -1,18 +1,12 @@
 """Logging a study as an MLflow experiment, with trials nested under their regime or grid."""
 
-import hashlib
 import math
 import re
-import tempfile
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from mlflow.exceptions import MlflowException
-
-from studyrun.errors import UsageError
 from studyrun.estimators.measurement import objective
 from studyrun.reporting.blocks import REPORT, Text, anchor, link
 from studyrun.reporting.experiment import (
@@ -20,29 +14,22 @@ from studyrun.reporting.experiment import (
     Experiment,
     TrialRun,
     description,
-    mirrored_records,
 )
-from studyrun.reporting.html_page import as_html, opening_at
-from studyrun.reporting.markdown import README
+from studyrun.reporting.html_page import opening_at
 from studyrun.reporting.tracking import Tracking
 from studyrun.settings import as_toml
-from studyrun.tuning.advice.published import read_guidelines
 from studyrun.tuning.analysis.accuracy import Accuracy
 from studyrun.tuning.analysis.confirmation import split_cells
-from studyrun.tuning.analysis.guidelines import BoundGuideline, Guideline, GuidelinesFile
+from studyrun.tuning.analysis.guidelines import BoundGuideline, Guideline
 from studyrun.tuning.analysis.study import Findings, searched_keys
 from studyrun.tuning.analysis.sweeps import KnobSweep
-from studyrun.tuning.archive import unpack
 from studyrun.tuning.comparison.report import conclusion
-from studyrun.tuning.folder import ARCHIVE, COMPARISON, GUIDELINES
-from studyrun.tuning.record import Record
-from studyrun.tuning.report.index import TITLE, index_page
-from studyrun.tuning.report.page import published_page
+from studyrun.tuning.folder import COMPARISON, GUIDELINES
 from studyrun.tuning.report.recommendation import RECIPE_FILE
-from studyrun.tuning.report.views import write_views
 from studyrun.tuning.trial import SWEEP_STAGES, Trial
 from studyrun.tuning.wording import (
     describe_cell,
+    error_percent,
     label_title,
     objects_in,
     recipe_title,
@@ -53,7 +40,7 @@ _FIXED_PARAMETERS = dict.fromkeys(
     ["group", "stage", "recipe", "replicates", "first_replicate", "masks"]
 )
 _SHOWN_METRICS = ("error_percent", "nmse", "underfit_share")  # runs are sorted by the first
-_RANKED = "studyrun.ranked"
+RANKED = "studyrun.ranked"
 _UNRANKED = ("budget", *SWEEP_STAGES)  # they run at other M or on other cells
 _MOST_SHOWN_KNOBS = 6  # more columns would not fit a screen
 
@@ -86,9 +73,9 @@ class RecordMirror:
         if len(masks := {c.rows // c.contexts for c in cells if c.contexts}) == 1:
             facts["masks"] = masks.pop()
         cell = job.cells[0] if job.stage in ("grid", *SWEEP_STAGES) else {}
-        parameters = _parameters(job.stage, job.label, job.recipe, cell, **facts)
+        parameters = run_parameters(job.stage, job.label, job.recipe, cell, **facts)
         if job.stage not in _UNRANKED:
-            tags[_RANKED] = "true"
+            tags[RANKED] = "true"
         run = TrialRun(_name(trial), parameters, self._metrics(trial), tags, bool(outcome.failure))
         began, ended = (int(1000 * (outcome.recorded - lead)) for lead in (outcome.seconds, 0))
         self._experiment.add(trial.id, job.group, run, began, ended)
@@ -104,7 +91,7 @@ class RecordMirror:
             at_own_section = opening_at(report, anchor(regime.conclusion.title))
             texts = {REPORT: at_own_section if place else report}
             if regime.guideline:
-                _describe(experiment, regime.guideline, int(1000 * ended))
+                describe_guideline(experiment, regime.guideline, int(1000 * ended))
                 texts |= _recipe_file(regime.guideline)
             else:
                 tags = {DESCRIPTION: description([regime.advice])}
@@ -116,7 +103,9 @@ class RecordMirror:
         if findings.comparison and findings.comparison.scores:
             lines.append(conclusion(findings.comparison))
         experiment.present(lines or [study["title"], study["description"]])
-        _save_view(experiment, [knob.name for regime in findings.regimes for knob in regime.knobs])
+        save_trials_view(
+            experiment, [knob.name for regime in findings.regimes for knob in regime.knobs]
+        )
 
     def _metrics(self, trial: Trial) -> dict[str, float]:
         if not (cells := trial.measurements):
@@ -128,95 +117,11 @@ class RecordMirror:
             scale = math.exp(trial.objective - objective(cells))
             parts = {part: scale * getattr(found, part) for part in ("nmse", "bias2", "variance")}
             found = replace(found, **parts)
-        metrics = _accuracy_metrics(found)
+        metrics = accuracy_metrics(found)
         if trial.job.stage == "grid" or math.isnan(cells[0].truth.value):
             estimates = cells[0].estimates
             metrics |= {"truth": cells[0].truth.value, "mean": sum(estimates) / len(estimates)}
         return metrics
-
-
-def mirror_published(tracking: Tracking, guidelines: Path) -> None:
-    """Load a published study into MLflow, given its guidelines.json.
-
-    With its record beside that, every trial is loaded. Without, only what that file holds.
-    """
-    try:
-        if guidelines.with_name(ARCHIVE).exists():
-            _mirror_archive(tracking, guidelines.parent)
-        else:
-            _mirror_guidelines(tracking, guidelines)
-    except MlflowException as error:
-        raise UsageError(f"cannot write to MLflow: {tracking.cause(error)}") from None
-
-
-def _mirror_archive(tracking: Tracking, published: Path) -> None:
-    digest = hashlib.md5((published / ARCHIVE).read_bytes()).hexdigest()
-    with tempfile.TemporaryDirectory() as name:
-        unpack(published, folder := Path(name))
-        record = Record(folder)
-        write_views(findings := Findings.of(record), folder)
-        study = {"name": f"{record.header['study']['name']} (published)"}
-        mirror = RecordMirror(tracking, record.header | {"id": digest, "study": study})
-        for trial in record.trials:
-            mirror.add(trial)
-        mirror.publish(findings, folder)
-
-
-def _mirror_guidelines(tracking: Tracking, guidelines: Path) -> None:
-    study, readme = read_guidelines(guidelines), guidelines.with_name(README)
-    if not readme.is_file():
-        raise UsageError(f"{readme.parent} has no {README}. `studyrun publish` writes both files")
-    digest = hashlib.md5(guidelines.read_bytes() + readme.read_bytes()).hexdigest()
-    now = int(1000 * time.time())
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, REPORT)
-        report.write_text(as_html(published_page(study, guidelines.parent)), encoding="utf-8")
-        experiment = Experiment(tracking, f"{study.study} (published)", digest)
-        for number, (group, run) in enumerate(_published_runs(study)):
-            if number not in experiment:
-                experiment.add(number, group, run._replace(tags={_RANKED: "true"}), now, now)
-        for guideline in study.recommendations:
-            _describe(experiment, guideline, now)
-        for group in [*(guideline.regime for guideline in study.recommendations), *study.grids]:
-            experiment.conclude(group, [report, guidelines])
-        experiment.present(f"{g.regime}. {g.advice}" for g in study.recommendations)
-        _save_view(experiment, [knob.name for g in study.guidelines for knob in g.knobs])
-
-
-def _published_runs(study: GuidelinesFile) -> Iterator[tuple[str, TrialRun]]:
-    """Each with its regime's or grid's name."""
-    for guideline in study.guidelines:
-        for result in guideline.confirmation.compared:
-            parameters = _parameters("confirmation", result.label, result.recipe)
-            metrics = _accuracy_metrics(result.accuracy)
-            yield guideline.regime, TrialRun(f"{result.label} (confirmation)", parameters, metrics)
-        for proposal in guideline.proposals or guideline.front:
-            title = recipe_title(proposal.recipe)
-            parameters = _parameters("search", title, proposal.recipe)
-            metrics = {"nmse": proposal.search_nmse, "seconds_an_estimate": proposal.seconds}
-            yield guideline.regime, TrialRun(f"{title} (search)", parameters, metrics)
-    for grid, rows in study.grids.items():
-        for row in rows:
-            parameters = _parameters("grid", row.label, {}, row.cell)
-            metrics = {"truth": row.truth, "mean": row.mean.value} | _accuracy_metrics(row.accuracy)
-            yield (
-                grid,
-                TrialRun(
-                    f"{label_title(row.label)}, {describe_cell(row.cell)} (grid)",
-                    parameters,
-                    metrics,
-                ),
-            )
-
-
-def mirror_index(tracking: Tracking, published: Mapping[str, Path]) -> None:
-    """Load the index of these published studies into MLflow, unless it is there as it stands."""
-    digest = hashlib.md5(b"".join(path.read_bytes() for path in published.values())).hexdigest()
-    if digest not in mirrored_records(tracking):
-        page = index_page({name: read_guidelines(path) for name, path in published.items()})
-        experiment = Experiment(tracking, TITLE, digest)
-        experiment.conclude(TITLE, [], {REPORT: as_html(page)})
-        experiment.present(["The answer of the published studies."])
 
 
 def _name(trial: Trial) -> str:
@@ -235,12 +140,14 @@ def _recipe_file(guideline: Guideline | BoundGuideline) -> dict[str, str]:
     return {} if objects_in(guideline.recipe) else {RECIPE_FILE: as_toml(guideline.recipe)}
 
 
-def _describe(experiment: Experiment, guideline: Guideline | BoundGuideline, when: int) -> None:
+def describe_guideline(
+    experiment: Experiment, guideline: Guideline | BoundGuideline, when: int
+) -> None:
     """Put a guideline on its regime's run, with a link to the regime's own trials."""
     run_id = experiment.group_run(guideline.regime)
     knobs = guideline.knob_advice() if isinstance(guideline, Guideline) else []
     searched = [knob.name for knob in guideline.knobs] if isinstance(guideline, Guideline) else []
-    trials = _save_view(experiment, searched, run_id)
+    trials = save_trials_view(experiment, searched, run_id)
     lines: list[Text] = [guideline.advice, t"{link('Its trials, the best first', trials)}"]
     lines += [*(f"{knob.name}: {knob}" for knob in knobs), *guideline.caveats]
     # Tags, not parameters, which could not change when a longer search finds another winner.
@@ -250,7 +157,7 @@ def _describe(experiment: Experiment, guideline: Guideline | BoundGuideline, whe
         metrics, step = {"lower_bound": guideline.nats.value}, 0
     else:
         found, nmse = guideline.confirmation, guideline.nmse
-        metrics, step = _accuracy_metrics(found.recommended.accuracy), found.proposals
+        metrics, step = accuracy_metrics(found.recommended.accuracy), found.proposals
         metrics |= {"nmse": nmse.value, "nmse_low": nmse.low, "nmse_high": nmse.high}
         metrics["paper_nmse"] = found.paper.nmse.value
         metrics["best_searched_nmse"] = found.finalist.nmse.value
@@ -267,33 +174,37 @@ def _curves(sweeps: Sequence[KnobSweep]) -> Iterator[tuple[str, list[float]]]:
         name = f"error_percent around {sweep.around} {held} at {sweep.knob} {values}"
         # MLflow's charts are grouped by what stands before a slash, and its names take few signs.
         name = f"sweeps of {sweep.knob}/{re.sub(r'[^\w. -]', '_', name, flags=re.ASCII):.200}"
-        yield name, [100 * math.sqrt(each.nmse.value) for each in sweep.values]
+        yield name, [error_percent(each.nmse.value) for each in sweep.values]
 
 
-def _save_view(experiment: Experiment, searched: Iterable[str], parent: str | None = None) -> str:
+def save_trials_view(
+    experiment: Experiment, searched: Iterable[str], parent: str | None = None
+) -> str:
     """Of the trials that can be ranked together: all of them, or those under one run."""
     names = [*side_by_side(_FIXED_PARAMETERS, dict.fromkeys(searched), {}, ())]
     knobs = names[len(_FIXED_PARAMETERS) :][:_MOST_SHOWN_KNOBS]
-    where = f"tags.`{_RANKED}` = 'true'"
+    where = f"tags.`{RANKED}` = 'true'"
     if parent is None:
         return experiment.save_view(_SHOWN_METRICS, ["group", "stage", *knobs], where)
     where += f" and tags.`mlflow.parentRunId` = '{parent}'"
     return experiment.save_view(_SHOWN_METRICS, ["stage", *knobs], where, parent)
 
 
-def _parameters(
+def run_parameters(
     stage: str, label: str, knobs: Mapping[str, Any], cell: Mapping[str, Any] = {}, **facts: int
 ) -> dict[str, Any]:
+    """Return a trial's parameters for MLflow. `facts` are counts, such as `replicates`."""
     fixed = _FIXED_PARAMETERS | {"stage": stage, "recipe": label} | facts
     parameters = side_by_side(fixed, knobs, cell, knobs)
     return {key: value for key, value in parameters.items() if value is not None}
 
 
-def _accuracy_metrics(accuracy: Accuracy) -> dict[str, float]:
+def accuracy_metrics(accuracy: Accuracy) -> dict[str, float]:
+    """Return a recipe's errors as metrics for MLflow."""
     floor = accuracy.floor_nmse
     return asdict(accuracy) | {
         "times_floor": accuracy.nmse / floor if floor else math.nan,
-        "error_percent": 100 * math.sqrt(accuracy.nmse),
+        "error_percent": error_percent(accuracy.nmse),
         # MLflow's scatter and parallel-coordinate charts have no log scale.
         "log10_nmse": math.log10(accuracy.nmse) if accuracy.nmse > 0 else math.nan,
     }

@@ -57,7 +57,7 @@ def study_page(findings: Findings) -> Page:
         Section(regime.conclusion.title, sections.regime_blocks(regime, with_cost))
         for regime in findings.regimes
     ]
-    lead += [*_first_terms(findings), study["description"]]
+    lead += [study["description"], *_first_terms(findings)]
     body += comparison_sections(comparison) if comparison else []
     body += kind.sections(findings.grids)
     if failures := findings.failures:
@@ -76,7 +76,10 @@ def _first_terms(findings: Findings) -> list[str]:
     if not findings.regimes:
         return [symbols]
     # A lone regime's section follows at once, and has its symbols.
-    return [*([symbols] if findings.regimes[1:] else []), f"{terms.ERROR} {terms.PAPER}"]
+    return [
+        *([symbols] if findings.regimes[1:] else []),
+        f"{terms.ERROR} {terms.RECIPE} {terms.PAPER}",
+    ]
 
 
 def _limits(findings: Findings) -> Iterator[str]:

@@ -246,15 +246,15 @@ def _search_in_words(regime: RegimeFindings) -> str:
     words = (
         f"The search scored {counted(len(regime.proposals), 'different proposal')} "
         f"{_where(regime.searched, len(trials[0].job.cells))}, with up to "
-        f"{trials[0].job.replicates} replicates each. {dropped:,} fell behind, and were dropped "
-        "early."
+        f"{trials[0].job.replicates} replicates each. It stopped {dropped:,} of them early, for "
+        "trailing the best."
     )
     if costly := sum(t.job.proposed and t.outcome.too_costly for t in regime.trials if t.outcome):
         words += f" {costly:,} more ran out of proposal_seconds and have no score."
     return (
-        f"{words} {good:,} came out as good as the best: within {AS_GOOD_FACTOR}× of its error, "
-        f"and not shown to be worse. Of all their replicates, {underfit:.0%} underfitted and "
-        f"{diverged:.0%} diverged."
+        f"{words} Counting those, {good:,} came out as good as the best: within "
+        f"{AS_GOOD_FACTOR}× of its MSE, and not shown to be worse. Of all their replicates, "
+        f"{underfit:.0%} underfitted and {diverged:.0%} diverged."
     )
 
 
@@ -303,7 +303,13 @@ def failed_claims(claims: Sequence[JudgedClaim]) -> Callout:
         f"and {counts['undecided']} are undecided."
     )
     failing = [claim.claim for claim in claims if claim.verdict == "fails"]
-    return Callout("", f"{text} These fail:" if failing else text, failing, problem=bool(failing))
+    if not failing:
+        return Callout("", text)
+    text += (
+        " These fail on the paper's own network. Each variant is compared with MINE, and M_crit is "
+        "the M at which half of the estimates are under half the truth."
+    )
+    return Callout("", text, failing, problem=True)
 
 
 def claim_blocks(claims: Sequence[JudgedClaim]) -> list[Block]:

@@ -25,13 +25,12 @@ from studyrun.tuning.wording import (
 )
 
 SAFE_MEANS = (
-    f"A value is safe if its mean squared error (MSE) is shown to be within {SAFE_FACTOR:g}× of "
-    "the best value's."
+    f"A value is safe if its mean squared error (MSE) is within {SAFE_FACTOR:g}× of the best "
+    "value's, by the whole of its interval. So a value that measures 1.3× may not qualify."
 )
 COST_MEANS = (
-    "“Costs 3×” means three times the best value's MSE. Only the nearest unsafe values are named. "
-    f"One that costs under {SAFE_FACTOR:g}× is worse than the best, but was not measured well "
-    "enough to be called safe. A sweep can miss a rare failure."
+    "“Costs 3×” means three times the best value's MSE. Only the unsafe values nearest to the "
+    "range are named. A sweep can miss a rare failure."
 )
 _COLUMNS = 4
 _LEVEL_CHARACTERS = 20  # of tick labels that fit under a panel without a slant
@@ -56,7 +55,16 @@ def sweep_blocks(sweeps: Sequence[KnobSweep]) -> list[Block]:
         for sweep in sweeps
         for each in sweep.values
     ]
-    columns = ["knob", "on", "around", "value", "status", "replicates", "error, %", "MSE / best"]
+    columns = [
+        "knob",
+        "on",
+        "other settings",
+        "value",
+        "status",
+        "replicates",
+        "error, %",
+        "MSE / best",
+    ]
     caption = (
         "The last column's intervals are wider than 95%, to allow for all the values and looks."
     )
@@ -79,11 +87,11 @@ def _findings(sweeps: Sequence[KnobSweep]) -> list[Block]:
         title = _subject(sweep) if one_centre else f"{_subject(sweep)}\n{_centre(sweep)}"
         panels[title].append(sweep)
     rows = [
-        [knob, cells, finding(sweep), describe_error(sweep.best.nmse.value), centre]
+        [_subject(sweep), cells, finding(sweep), describe_error(sweep.best.nmse.value), centre]
         for sweep in sweeps
-        for knob, cells, centre in [_names(sweep)]
+        for _, cells, centre in [_names(sweep)]
     ]
-    columns = ["knob", "on", "finding", "best error", "around"]
+    columns = ["knob", "on", "finding", "best error", "other settings"]
     return [sweeps_picture(panels), Table(columns, rows, COST_MEANS, (0, 1, 2, 4))]
 
 
@@ -102,7 +110,7 @@ def _centre(sweep: KnobSweep) -> str:
 def _subject(sweep: KnobSweep) -> str:
     name = knob_name(sweep.knob, sweep.best.recipe)
     if "variant" in sweep.fixed:
-        name += f" of {recipe_title(sweep.best.recipe)}"
+        name += f", if you use {recipe_title(sweep.best.recipe)}"
     others = [knob_name(key) if key in sweep.fixed else setting_name(key) for key in sweep.by]
     return f"{name}, by {listing(others)}" if others else name
 

@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from studyrun.estimators.measurement import DIVERGED_NATS
+from studyrun.tuning.analysis.four_knobs import FOUR_KNOBS
 from studyrun.tuning.wording import HONEST_PAPERS_SETTINGS, PAPERS_SETTINGS
 
 ERROR = (
     "Error is the root-mean-square error as a share of the truth, so always answering 0 scores "
-    "100%. Over several tasks, the typical error is their geometric mean. Brackets hold 95% "
+    "100%. Over several tasks, the typical error is their geometric mean. Parentheses hold 95% "
     "intervals."
+)
+RECIPE = (
+    "A recipe is an estimator with a value for each of its settings. Its network is its critic."
 )
 PAPER = (
     "“The paper” is Viana et al., Neural Estimation of Information-Theoretic Generalization "
@@ -24,10 +28,11 @@ _QUANTITIES = {
     "about that mask.",
 }
 KNOBS = {
-    "clip τ": "SMILE limits the critic's scores to ±τ",
-    "penalty λ": "ReMINE's weight against drift in those scores",
-    "batch fraction": "the batch size over M",
-    "M₀/L split": "CMI's M samples are M₀ supersamples with L masks each",
+    FOUR_KNOBS["clip"]: "SMILE limits the critic's scores to ±τ",
+    FOUR_KNOBS["penalty"]: "ReMINE's weight against drift in those scores",
+    FOUR_KNOBS["batch_fraction"]: "the batch size over M",
+    FOUR_KNOBS["contexts"]: "CMI's M samples are M₀ supersamples with L masks each. "
+    "A recipe's file calls M₀ contexts",
 }
 # The knobs that mean most to a reader after those four, with what each value stands for.
 VALUES: dict[str, dict[Any, str]] = {
@@ -44,7 +49,8 @@ VALUES: dict[str, dict[Any, str]] = {
     },
     "readout": {
         "own": "the variant's own formula turns the critic's scores into an estimate",
-        "midpoint": "the estimate lies midway between InfoNCE and its leave-one-out form",
+        "midpoint": "the variant only trains the critic. The estimate is then read from it midway "
+        "between InfoNCE and leave-one-out InfoNCE",
     },
     "debias": {
         True: "averages the estimates from held-out rows and from training rows",
@@ -75,6 +81,7 @@ def of_cells(cells: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     tables = list(cells)
     quantities = dict.fromkeys(cell.get("quantity") for cell in tables)
     yield from (_QUANTITIES[quantity] for quantity in quantities if quantity in _QUANTITIES)
-    yield "M is the number of samples for one estimate."
+    each = ", each from one run of the learner" if quantities.keys() & _QUANTITIES else ""
+    yield f"M is the number of samples for one estimate{each}."
     if any("quantity" in cell and "noise" in cell for cell in tables):
         yield "σ_ε is the noise that the learner adds to its output."

@@ -116,6 +116,17 @@ class Side:
         """The principal components of `raw`."""
         return principal_components(self.raw)
 
+    @property
+    def leading_components(self) -> Tensor:
+        """(rows, components): those that stand out from the noise of a wide side. Often none."""
+        return self.components.scores[:, : self.components.leading]
+
+    @property
+    def full_rank(self) -> Tensor:
+        """`raw`, or its principal components if some columns are sums of others."""
+        scores = self.components.scores
+        return self.raw if scores.shape == self.raw.shape else scores
+
     @cached_property
     def chart(self) -> Tensor | None:
         """(rows, dimensions): coordinates on the curved manifold that it lies near, if any."""
@@ -129,8 +140,7 @@ class Side:
         """Its chart or its leading components, if its many columns lie near a few dimensions."""
         if len(self.levels) < _FEWEST_EMBEDDED or self.nominal.any():
             return self
-        scores, leading = self.components
-        few = scores[:, :leading] if self.chart is None else self.chart
+        few = self.leading_components if self.chart is None else self.chart
         return Side.of(few.numpy()) if few.numel() else self
 
     @cached_property
