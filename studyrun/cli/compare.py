@@ -12,7 +12,10 @@ from studyrun.errors import UsageError
 
 def compare(
     estimators: Annotated[
-        list[str], typer.Argument(help="Shipped recipes' names, or your own as file.py:function.")
+        list[str],
+        typer.Argument(
+            help="Shipped recipes, or your own as file.py:function. LABEL= before one names it."
+        ),
     ],
     tasks: Annotated[
         str, typer.Option(help="low-dimensional, learners or high-information.")
@@ -35,7 +38,7 @@ def compare(
 ) -> None:
     """Tune several estimators on the same budget, and compare them on the same fresh data.
 
-    Example: studyrun compare mine smile ksg mine.py:my_estimator --set k=1,3,10
+    Example: studyrun compare mine smile ksg Mine=own.py:knn --set k=1,3,10
     """
     from studyrun.tuning.comparison.compare import compare as run_comparison
 
@@ -47,18 +50,23 @@ def compare(
     print_result(result)
 
 
-def _with_spaces(estimators: list[str], knobs: dict[str, Any]) -> list[Any]:
+def _with_spaces(estimators: list[str], knobs: dict[str, Any]) -> dict[str, Any] | list[Any]:
     """Each of the user's own estimators gets the knobs that it declares."""
     from studyrun.estimators.recipe import Recipe
 
-    given: list[Any] = []
-    for name in estimators:
-        declared = Recipe(method=name).knobs if ":" in name else {}
+    given: dict[str, Any] = {}
+    known: set[str] = set()
+    for text in estimators:
+        label, _, name = text.rpartition("=")
+        if name.endswith(".py"):
+            raise UsageError(f"{name}: name the function too, as in {name}:my_estimator")
+        declared = Recipe(method=name).knobs.keys() - {"method"} if ":" in name else set()
         space = {knob: values for knob, values in knobs.items() if knob in declared}
-        given.append({"method": name, **space} if space else name)
-    for knob in knobs.keys() - {knob for each in given if isinstance(each, dict) for knob in each}:
+        given[label or name] = {"method": name, **space} if space else name
+        known |= declared
+    for knob in knobs.keys() - known:
         raise UsageError(
-            f"--set {knob}: none of your own estimators has that knob. To change a shipped "
-            "estimator's space, write the comparison as a study file"
+            f"--set {knob}: it is for your own estimators' knobs, which are "
+            f"{', '.join(sorted(known)) or 'none'}. A shipped estimator's space takes a study file"
         )
-    return given
+    return given if any("=" in text for text in estimators) else list(given.values())

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from studyrun.cli.estimate import columns_option, naming_flags, with_flags
-from studyrun.errors import require
+from studyrun.errors import UsageError
 from studyrun.files import strict_json
 from studyrun.reporting.console import say
 
@@ -37,7 +37,8 @@ def rank(
         Path | None, typer.Option(metavar="FILE.csv", help="Also write the whole table.")
     ] = None,
     heat_map: Annotated[
-        Path | None, typer.Option(metavar="FILE.png", help="Also draw all pairs. Or .pdf or .svg.")
+        Path | None,
+        typer.Option(metavar="FILE.png", help="With no target, draw all pairs. Or .pdf, .svg."),
     ] = None,
     seed: int = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
@@ -53,10 +54,13 @@ def rank(
     from studyrun.outputs import save
     from studyrun.reporting.exports import as_csv
 
+    if greedy and target is None:
+        raise UsageError("--greedy orders the columns for a target. Name one with --target")
+    if heat_map and target is not None:
+        raise UsageError("--heat-map draws all pairs of columns. Run it with no --target")
     if csv:
         check_writable(csv, "--csv", ".csv")
     if heat_map:
-        require(target is None, "--heat-map", "used with no --target", target)
         known = heat_map.suffix.lower().removeprefix(".") in FIGURE_FORMATS
         check_writable(heat_map, "--heat-map", heat_map.suffix if known else ".png")
     with naming_flags():

@@ -41,7 +41,7 @@ def as_latex(table: Table, command: str) -> str:
     lines = [
         f"% Written by `studyrun {command}`. It needs \\usepackage{{booktabs}}.",
         r"\begin{table}\centering\small",
-        f"\\caption{{{table.caption.translate(escapes)}}}",
+        f"\\caption{{{table.caption.translate(escapes)}}}\\label{{tab:{command}}}",
         f"\\begin{{tabular}}{{{sides}}}",
         *(r"\toprule", row(table.columns), r"\midrule", *map(row, table.rows), r"\bottomrule"),
         r"\end{tabular}",

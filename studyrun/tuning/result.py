@@ -59,6 +59,7 @@ class StudyResult(Displayed):
 
             if comparison.scores:
                 blocks += [report.conclusion(comparison), report.score_table(comparison)]
+                blocks += report.tuning_notes(comparison)
             blocks += comparison.missing
         blocks += [grid.progress for grid in self.findings.grids]
         if failures := self.findings.failures:

@@ -176,7 +176,9 @@ def error_with_interval(nmse: Interval) -> str:
     error = as_percent(nmse)
     if math.isnan(error.low):
         return describe_error(nmse.value)
-    return f"{describe_error(nmse.value)} ({format_number(error.low)}–{format_number(error.high)}%)"
+    digits = 3 if format_number(error.low) == format_number(error.high) else 2
+    value, low, high = (format_number(end, digits) for end in (error.value, error.low, error.high))
+    return f"{value}% ({low}–{high}%)"
 
 
 def describe_recipe(

@@ -140,7 +140,7 @@ def test_the_error_is_that_at_the_nearest_n(studyrun, findings):
 def test_advice_names_its_evidence_and_overwrites_no_recipe(studyrun, findings):
     Path("recipe.toml").write_text("width = 3\n")
     said = " ".join(studyrun("advise --n 8 --samples 1000").split())
-    assert "error of 10% (10–10%) of the truth" in said
+    assert "error of 10.0% (10.0–10.0%) of the truth" in said
     assert "'mi 5' of the study '=1+1': 10 fresh draws" in said
     assert "You have N = 8, and this was measured at N = 5." in said
     assert (load_recipe("recipe.toml").width, load_recipe("recipe-2.toml").width) == (3, 11)

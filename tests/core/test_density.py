@@ -133,7 +133,7 @@ def test_counts_are_modelled_and_a_model_that_does_not_fit_says_so():
     assert_finds(DENSITY.estimate(sample), truth, within=0.06)
 
     x, noise = rng().random((2, 3000, 3))
-    crude = DENSITY.replace(mixture_size=1).estimate(Sample(x, (x + 0.1 * noise) % 1))
+    crude = DENSITY.replace(mixture_size=1).estimate(Sample(x, x + 0.5 * noise.round(0)))
     assert (crude.high, crude.low) == (math.inf, crude.certified)
 
 

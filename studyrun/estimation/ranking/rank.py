@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import combinations
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -72,6 +73,7 @@ def rank(
     """
     from studyrun.estimation.ranking.result import Ranking  # it loads pandas
 
+    require(not isinstance(data, str | Path), "data", "an array or a data frame, not a file", data)
     seed, x = SEED.check("seed", seed), with_empty_cells(data, "x")
     [(commonest, count)] = Counter(x.names).most_common(1)
     require(count == 1, "the columns' names", "all different", commonest)
@@ -88,7 +90,7 @@ def rank(
     )
     require(len(x) >= FEWEST_PAIRED_ROWS, "the rows", f"at least {FEWEST_PAIRED_ROWS}", len(x))
     both = x.beside(y) if y else x
-    notes = [*x.notes, *(y.notes if y else ())]
+    notes = list(dict.fromkeys([*x.notes, *(y.notes if y else ())]))
     if not independent_rows:
         rows, row_notes = unrelated_rows(_filled_in(x, y))
         both, notes = both.take(rows), notes + row_notes

@@ -14,7 +14,7 @@ from studyrun.estimation.result import BITS, NATS
 from studyrun.outputs import save
 from studyrun.reporting.blocks import Table
 from studyrun.reporting.display import Displayed, Summary
-from studyrun.reporting.numbers import counted, format_number
+from studyrun.reporting.numbers import counted, format_number, listing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,6 +85,7 @@ class Ranking(Displayed):
             label = f"equivalent correlation, or 0 where q > {_FALSE_DISCOVERIES:g}"
             axes.figure.colorbar(image, ax=axes, label=label, shrink=0.7)
             axes.grid(False)
+            axes.set_facecolor("lightgrey")  # it shows where there is no value
             if len(self.names) <= _MOST_NAMED:
                 axes.set_xticks(range(len(self.names)), self.names, rotation=90)
                 axes.set_yticks(range(len(self.names)), self.names)
@@ -120,6 +121,12 @@ class Ranking(Displayed):
             f"{_FALSE_DISCOVERIES:g}. On average, at most {_FALSE_DISCOVERIES:.0%} of those are "
             "false discoveries. “Correlation” is that of two Gaussians with as much information."
         )
+        if "added" in table:
+            adding = list(self.table["column"][self.table["added_low"] > 0])
+            caption = (
+                f"Shown to add to those above them: {listing(adding) or 'none'}. The order ends at "
+                f"the first column that is not, and “–” marks the rest. Taken alone, {caption}"
+            )
         if len(table) < len(self.table):
             caption = f"The first {len(table)} are shown. {caption}"
         rows = list(map(list, zip(*shown.values(), strict=True)))

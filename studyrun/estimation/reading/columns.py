@@ -86,7 +86,8 @@ def read_for_ranking(
         names, mark = list(table.columns), table.attrs.get("decimal_mark", ".")
         labels = select(names, categorical) if categorical else []
         targets = [] if target is None else select(names, [target])
-        ranked = table[[name for name in select(names, columns) if name not in targets]]
+        chosen = set(select(names, columns)) - set(targets)
+        ranked = table[[name for name in names if name in chosen]]
         require(ranked.shape[1] > 0, "--columns", "at least one besides the target", columns)
         _refuse_counters(ranked, named(names, columns))
         x = encode(ranked, labels, mark, _IF_LABELS)

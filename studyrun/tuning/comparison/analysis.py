@@ -81,7 +81,7 @@ class Comparison:
 
     def is_behind(self, score: Score) -> bool:
         """Whether a score is shown to be worse than the best."""
-        return self.replicates >= FEWEST_REPLICATES and score.ratios[self.best].low > 1
+        return score.ratios[self.best].low > 1
 
 
 def _is_whole(trials: Mapping[str, Sequence[Trial]], after: int) -> bool:
@@ -104,6 +104,8 @@ def _scores(trials: Sequence[Trial]) -> list[Score]:
         (one, other): nmse_ratio(errors[one], errors[other], level)
         for one, other in permutations(range(len(trials)), 2)
     }
+    if errors and errors[0].shape[1] < FEWEST_REPLICATES:  # the intervals would mislead
+        ratios = {pair: Interval(r.value, math.nan, math.nan) for pair, r in ratios.items()}
     return [
         Score(
             estimator=trial.job.group,

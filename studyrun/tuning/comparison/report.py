@@ -1,8 +1,6 @@
 """A comparison's one table and one figure, on its page and as files for a paper."""
 
-import math
-from collections.abc import Callable
-from statistics import fmean
+from collections.abc import Callable, Iterator
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,8 +8,9 @@ from matplotlib.axes import Axes
 from studyrun.reporting import drawing
 from studyrun.reporting.blocks import Block, Picture, Section, Table
 from studyrun.reporting.exports import as_csv, as_latex, as_markdown
-from studyrun.reporting.numbers import counted, format_number, with_interval
+from studyrun.reporting.numbers import counted, format_number, format_value, listing, with_interval
 from studyrun.tasks import Need
+from studyrun.tuning.analysis.accuracy import CellResult
 from studyrun.tuning.analysis.intervals import FEWEST_REPLICATES
 from studyrun.tuning.comparison.analysis import Comparison, Score
 from studyrun.tuning.folder import COMPARISON
@@ -23,6 +22,7 @@ from studyrun.tuning.wording import (
     describe_recipe,
     error_percent,
     error_with_interval,
+    shipped_knobs,
     shipped_part,
 )
 
@@ -37,6 +37,10 @@ def _name(score: Score) -> str:
     return f"{score.estimator} {_KNOWS}" if knows else score.estimator
 
 
+def _task(cell: CellResult) -> str:
+    return f"{describe_cell(cell.cell)} ({format_number(cell.truth)} nats)"
+
+
 def score_table(comparison: Comparison) -> Table:
     """Build the table: a row for each estimator, tuned and untuned."""
     rows = [
@@ -44,7 +48,7 @@ def score_table(comparison: Comparison) -> Table:
             _name(score),
             score.settings,
             error_with_interval(score.nmse),
-            f"{format_number(_bias_percent(score))}%",
+            describe_error(score.accuracy.bias2),
             describe_error(score.accuracy.variance),
             format_number(score.accuracy.seconds_an_estimate),
             "1" if place == comparison.best else with_interval(score.ratios[comparison.best]),
@@ -58,24 +62,19 @@ def score_table(comparison: Comparison) -> Table:
         "Error² = bias² + variance. Seconds are for one estimate. The intervals of the "
         "last column allow for every pair of rows."
     )
+    caption += f" The tasks: {'; '.join(_task(cell) for cell in comparison.scores[0].cells)}."
     if any(row[0].endswith(_KNOWS) for row in rows):
         caption += f" {_KNOWS} is given the true p(y|x) or h(X), which real data do not offer."
     columns = [
         "estimator",
         "settings",
         "error",
-        "bias",
+        "size of bias",
         "√variance",
         "seconds",
         "MSE over the best",
     ]
     return Table(columns, rows, caption, (0, 1), stressed=2)
-
-
-def _bias_percent(score: Score) -> float:
-    """Its size is over all the tasks, and its sign is that of their mean."""
-    sign = fmean(cell.mean.value / cell.truth - 1 for cell in score.cells)
-    return math.copysign(error_percent(score.accuracy.bias2), sign)
 
 
 def score_frame(comparison: Comparison) -> pd.DataFrame:
@@ -90,7 +89,7 @@ def score_frame(comparison: Comparison) -> pd.DataFrame:
                 "error_percent": error.value,
                 "error_low": error.low,
                 "error_high": error.high,
-                "bias_percent": _bias_percent(score),
+                "bias_percent": error_percent(score.accuracy.bias2),
                 "nmse": score.nmse.value,
                 "bias2": score.accuracy.bias2,
                 "variance": score.accuracy.variance,
@@ -122,7 +121,7 @@ def _figure(comparison: Comparison) -> tuple[Callable[[list[Axes]], None], float
 
     def draw(panels: list[Axes]) -> None:
         [axes] = panels
-        axes.set(xscale="log", xlabel="typical error, % of the truth")
+        axes.set(xscale="log", xlabel="typical error, % of the truth (log scale)")
         for index, (settings, shift) in enumerate([(TUNED, -0.14), (UNTUNED, 0.14)]):
             if scores := [score for score in comparison.scores if score.settings == settings]:
                 places = [names.index(_name(score)) + shift for score in scores]
@@ -148,6 +147,21 @@ def conclusion(comparison: Comparison) -> str:
     return f"{lead} Every other estimator is shown to be worse."
 
 
+def tuning_notes(comparison: Comparison) -> Iterator[str]:
+    """Yield what the search chose for each of the user's own estimators, or that it had none."""
+    tuned = {score.estimator for score in comparison.scores if score.settings == TUNED}
+    for score in comparison.scores:
+        if knobs := [knob for knob in score.recipe if knob not in shipped_knobs(score.recipe)]:
+            if score.settings == TUNED:
+                values = [f"{knob} = {format_value(score.recipe[knob])}" for knob in knobs]
+                yield f"{score.estimator} was tuned to {listing(values)}."
+            elif score.estimator not in tuned:
+                yield (
+                    f"{score.estimator} was not tuned, which may be unfair to it. Give it values "
+                    f"to search for {listing(knobs)}."
+                )
+
+
 def comparison_sections(comparison: Comparison) -> list[Section]:
     """Build the page's sections: the figure and the table, with the tasks and recipes folded."""
     if not comparison.scores:
@@ -157,20 +171,28 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
         draw, "Errors as in the table. Bars are 95% intervals.", row_inches=inches
     )
     cells = comparison.scores[0].cells
-    tasks = [f"{describe_cell(cell.cell)}: {format_number(cell.truth)} nats" for cell in cells]
-    by_task = [
-        [_name(s), s.settings, *(describe_error(cell.accuracy.nmse) for cell in s.cells)]
-        for s in comparison.scores
-    ]
+    tasks = list(map(_task, cells))
+
+    def error_and_bias(cell: CellResult) -> str:
+        return f"{describe_error(cell.accuracy.nmse)} [{cell.mean.value / cell.truth - 1:+.0%}]"
+
+    by_task = [[_name(s), s.settings, *map(error_and_bias, s.cells)] for s in comparison.scores]
     recipes = [
         [_name(s), s.settings, describe_recipe(s.recipe, whole=True)] for s in comparison.scores
     ]
     blocks: list[Block] = [
         f"Each estimator with knobs to tune got {counted(comparison.proposals, 'proposal')}, on "
         "other tasks than these. Its best proposal is “tuned”, and its defaults are “untuned”.",
+        *tuning_notes(comparison),
         picture,
         score_table(comparison),
-        Table(["estimator", "settings", *tasks], by_task, "", (0, 1), folded="Error on each task"),
+        Table(
+            ["estimator", "settings", *tasks],
+            by_task,
+            "",
+            (0, 1),
+            folded="Error [and bias] on each task",
+        ),
         Table(["estimator", "settings", "recipe"], recipes, "", (0, 1, 2), folded="The recipes"),
     ]
     return [Section("The estimators compared", blocks)]

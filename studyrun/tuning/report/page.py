@@ -164,7 +164,7 @@ def provenance_section(findings: Findings) -> Section:
             "depend on the order in which trials finish, so another run may reach other finalists."
         )
     if _from_python(findings):
-        blocks.append("The study was given from Python, as a dict with the content of this file.")
+        blocks.append("The study was not read from a file. This file gives the same study.")
     if any(name.startswith(f"{OBJECT}:") for name in header["files"]):
         blocks.append(
             f"Each “{OBJECT}:NAME” stands for the Python object of that name. The record does not "
