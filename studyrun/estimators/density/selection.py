@@ -26,6 +26,7 @@ _MOST_FLOWED = 64  # columns of both sides
 # A mixture of so few columns is cheap, and may need several doublings before it gains.
 _FEW_COLUMNS, _CHEAP_SETBACKS = 8, 2
 _RUNGS_TO_CATCH_UP = 6  # a ladder ends if so many more of its last gain would not make it the best
+_FLOW_TRIAL, _HOPELESS = 0.25, 0.75  # a flow so many nats behind after that share is given up
 _MARGIN = 0.01  # nats a row, by which a later model must beat a simpler one
 
 
@@ -135,6 +136,8 @@ def _try_flows(
         model = next(whole_models(x, y, learned, 1))
         if model.likelihood < best.likelihood:  # it has begun to learn its rows by heart
             break
+        if share >= _FLOW_TRIAL and model.likelihood < choice.best.likelihood - _HOPELESS:
+            return
         best, rise = model, model.value - best.value
         on_progress(0.4 + 0.5 * share)
     if best.x is not sides[0]:

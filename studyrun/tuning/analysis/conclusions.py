@@ -190,8 +190,8 @@ def _knobs_or_protocol(found: Confirmation) -> str:
     change = "Tuning" if same else "The change of method"
     outcome = {"better": "helped", "not distinguishable": "is not shown to help", "worse": "hurt"}
     return (
-        f"{change} {outcome[found.judge(ratio)]}: the search's best gives "
-        f"{describe_error(found.finalist.nmse.value)}. The paper's settings give "
-        f"{describe_error(found.honest_paper.nmse.value)} when they too are cross-fitted, that is, "
-        "scored on rows that played no part in training."
+        f"{change} {outcome[found.judge(ratio)]}. The search's best is cross-fitted: it is scored "
+        "on rows that neither trained nor stopped it. Scored that way too, the paper's settings "
+        f"give {describe_error(found.honest_paper.nmse.value)}, against its "
+        f"{describe_error(found.finalist.nmse.value)}."
     )

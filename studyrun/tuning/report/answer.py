@@ -173,8 +173,8 @@ def _errors(answers: Sequence[Answer]) -> Section:
         _errors_picture(answers),
         "On learners that the search never saw:",
         Table(["on", "error [the paper's settings]"], others),
-        "This is the typical error over all of the above. KSG estimates from nearest neighbours, "
-        "and the Gaussian formula fits one Gaussian to the data.",
+        "The next table gives the typical error over both tables above. KSG estimates from nearest "
+        "neighbours, and the Gaussian formula fits one Gaussian to the data.",
         Table(["quantity", "the rule", "floor", PAPERS_SETTINGS, *plain], overall),
     ]
     return Section("The error to expect", blocks)
@@ -210,7 +210,7 @@ def _safe_ranges(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
         f"Each knob was swept on fresh data, with the others held. {SAFE_MEANS}",
         "A τ under 3 can win by luck, where the clip's bias cancels the critic's bias. Do not "
-        "carry such a τ over to other data.",
+        "carry such a τ over to other data. Where no larger τ is safe, use the rule's variant.",
     ]
     for around in _CENTRES:
         rows = []
@@ -249,8 +249,8 @@ def _variants(answers: Sequence[Answer]) -> Section:
         return f"{describe_error(each.nmse.value)}{mark}{f' ({best})' if best else ''}"
 
     blocks: list[Block] = [
-        "These tables matter if you report a variant's own formula (readout = own). A rule with "
-        "the midpoint read-out does not, so its variant need not lead here.",
+        "These tables score each variant by its own formula. Their ranking does not apply to a "
+        "rule that uses the midpoint read-out.",
         "Each variant has its best τ and λ from the sweeps. A tick means that its MSE is shown to "
         f"be within {SAFE_FACTOR:g}× of the best in its column. One with no tick may just be "
         "measured less well.",
@@ -264,7 +264,7 @@ def _variants(answers: Sequence[Answer]) -> Section:
         variants = dict.fromkeys(variant for entries in found.values() for variant in entries)
         rows = [[variant_title(v), *(e.get(v, "–") for e in found.values())] for v in variants]
         if rows:
-            blocks.append(Table([f"with {name}", *found], rows))
+            blocks.append(Table([f"variant, with {name}", *found], rows))
     return Section("Each variant at its own best", blocks)
 
 

@@ -305,10 +305,9 @@ def failed_claims(claims: Sequence[JudgedClaim]) -> Callout:
     failing = [claim.claim for claim in claims if claim.verdict == "fails"]
     if not failing:
         return Callout("", text)
-    text += (
-        " These fail on the paper's own network. Each variant is compared with MINE, and M_crit is "
-        "the M at which half of the estimates are under half the truth."
-    )
+    text += " On the paper's own network, it is not true that:"
+    if any("M_crit" in claim for claim in failing):
+        failing.append("(M_crit is the M at which half of the estimates are under half the truth.)")
     return Callout("", text, failing, problem=True)
 
 

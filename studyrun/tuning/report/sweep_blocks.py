@@ -25,8 +25,9 @@ from studyrun.tuning.wording import (
 )
 
 SAFE_MEANS = (
-    f"A value is safe if its mean squared error (MSE) is within {SAFE_FACTOR:g}× of the best "
-    "value's, by the whole of its interval. So a value that measures 1.3× may not qualify."
+    "A value is safe if its mean squared error (MSE) is shown to be under "
+    f"{SAFE_FACTOR:g}× the best value's. One that measures 1.3× can fall short of that, if its "
+    "interval is wide."
 )
 COST_MEANS = (
     "“Costs 3×” means three times the best value's MSE. Only the unsafe values nearest to the "

@@ -17,7 +17,8 @@ RECIPE = (
 )
 PAPER = (
     "“The paper” is Viana et al., Neural Estimation of Information-Theoretic Generalization "
-    "Bounds. Its settings are plain MINE on a network of 3 × 100 units."
+    "Bounds. Its settings are plain MINE on a network of 3 × 100 units, with a batch fraction "
+    "of 0.1 and M₀ = 5."
 )
 _QUANTITIES = {
     "mi": "MI is the information that a learner's output has about its N training points.",
