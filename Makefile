@@ -88,9 +88,9 @@ else
 endif
 
 # Side by side, since the studies spend much of their time waiting for Ray.
-TO_EVEN_THEM_OUT := tests/studies/test_python.py
+TO_EVEN_THEM_OUT := $(patsubst %,tests/studies/test_%.py,python compare published)
 test-studies:
-	$(BIN)/pytest tests/studies --ignore $(TO_EVEN_THEM_OUT)
+	$(BIN)/pytest tests/studies $(addprefix --ignore ,$(TO_EVEN_THEM_OUT))
 
 test-the-rest:
 	OMP_NUM_THREADS=1 $(BIN)/pytest --ignore tests/studies --ignore tests/browser -p no:cacheprovider

@@ -41,7 +41,8 @@ def test_each_shipped_estimator_meets_the_interface(method):
     assert found.low < found.value == pytest.approx(0.5, abs=0.15)
     assert found.pointwise.mean() == pytest.approx(found.value)
     assert recipe.estimator.memory(CELL, recipe) >= x.nbytes + y.nbytes
-    assert recipe.estimator.ceiling(recipe, recipe.lay_out(CELL)) <= math.log(400)
+    ceiling = recipe.estimator.ceiling(recipe, recipe.lay_out(CELL))
+    assert (ceiling > math.log(400)) == (method == "density")
 
 
 @settings(max_examples=100, deadline=None, derandomize=True)

@@ -138,7 +138,7 @@ def test_a_moved_study_extends_and_the_ui_link_lands_on_its_report(moved):
     (moved / "results").rename(again)
     port = free_port()
     with started(moved, "ui", "--out", again, "--port", port) as process:
-        link = r"runs/(\w+)/artifacts/report.html"
+        link = r"(?m)^tiny\n.*runs/(\w+)/artifacts/report.html"
         run = until(lambda: re.search(link, (moved / "log.txt").read_text()))[1]
         url = f"http://127.0.0.1:{port}/get-artifact?path=report.html&run_uuid={run}"
         with urllib.request.urlopen(url, timeout=60) as response:
