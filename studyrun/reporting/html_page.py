@@ -23,6 +23,8 @@ from studyrun.reporting.blocks import (
     pieces,
 )
 
+# MLflow shows a page in a sandbox, which refuses to follow a link to one of its own sections.
+_SCROLL = "document.getElementById(decodeURI(hash.slice(1))).scrollIntoView(); return false"
 _DOCUMENT = """<!doctype html>
 <html lang="en">
 <head>
@@ -125,5 +127,5 @@ def _piece(piece: str | Span) -> str:
     if piece.style == "link" and not piece.target.startswith("#"):
         return _element("span", piece.text)  # the page stands alone, so it has no file to lead to
     if piece.style == "link":
-        return _element("a", piece.text, f' href="{quote(piece.target, "/#")}"')
+        return _element("a", piece.text, f' href="{quote(piece.target, "#")}" onclick="{_SCROLL}"')
     return _element(piece.style, piece.text)
