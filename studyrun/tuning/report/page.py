@@ -38,6 +38,7 @@ from studyrun.tuning.search.scheduler import seconds_spent
 from studyrun.tuning.wording import describe_error, error_with_interval
 
 _MOST_CAUSES = 100
+_TERMS_OF_ADVICE = f"{terms.ERROR} {terms.RECIPE} {terms.PAPER}"
 _TERMS_SECTION = Section("Terms", [terms.ERROR, labelled(list(terms.OF_THE_EVIDENCE.items()))])
 
 
@@ -57,7 +58,12 @@ def study_page(findings: Findings) -> Page:
         Section(regime.conclusion.title, sections.regime_blocks(regime, with_cost))
         for regime in findings.regimes
     ]
-    lead += [study["description"], *_first_terms(findings)]
+    lead.append(study["description"])
+    if len(body) == 1:  # with no overview, the terms first appear in the advice
+        body[0].blocks.insert(1, _TERMS_OF_ADVICE)
+    else:
+        cells = (cell for trial in findings.trials for cell in trial.job.cells)
+        lead += [" ".join(terms.of_cells(cells)), *([_TERMS_OF_ADVICE] if body else [])]
     body += comparison_sections(comparison) if comparison else []
     body += kind.sections(findings.grids)
     if failures := findings.failures:
@@ -68,18 +74,6 @@ def study_page(findings: Findings) -> Page:
     if findings.grids:
         body.append(_TERMS_SECTION)
     return Page(study["title"], lead, [*body, provenance_section(findings)])
-
-
-def _first_terms(findings: Findings) -> list[str]:
-    cells = (cell for trial in findings.trials for cell in trial.job.cells)
-    symbols = " ".join(terms.of_cells(cells))
-    if not findings.regimes:
-        return [symbols]
-    # A lone regime's section follows at once, and has its symbols.
-    return [
-        *([symbols] if findings.regimes[1:] else []),
-        f"{terms.ERROR} {terms.RECIPE} {terms.PAPER}",
-    ]
 
 
 def _limits(findings: Findings) -> Iterator[str]:
