@@ -20,11 +20,12 @@ LEVEL = 0.05
 # LEVEL / 50 = 0.1% to the test's false alarms.
 _DISCOUNT = 50
 _SMALLEST_P = 1 / (1 + SHUFFLES)
-# These four are conventions, chosen by trial.
+# These five are conventions, chosen by trial.
 _NOTABLE_RISE = 0.03  # of the value, from half of the rows to all
 _WIDEST_HALF_WIDTH = 0.25  # of the value
 _NARROW = 0.05  # nats: an interval this narrow measures a weak dependence well
 _ROWS_A_COLUMN = 10
+_MANY_COLUMNS = 24
 # If the shortfall goes as rows^(−1/3), all later doublings add about four times the last rise.
 _RISES_TO_COME = 4
 
@@ -82,6 +83,9 @@ class Evidence:
             z, rows = NormalDist().inv_cdf(1 - self.p_value / 2), len(self.found.pointwise)
             least, low = (z**2 - 1) / (2 * rows), max(z - Z_95, 0.01) ** 2 / (2 * rows)
             value = max(value, least)
+            # Among many columns, what the test sees plainly and no model fits can be of any size.
+            if self.columns > _MANY_COLUMNS and self.test_p_value <= _SMALLEST_P:
+                high = math.inf
         # An estimate under the least that is possible is short by at least the difference.
         high += max(0.0, least - self.found.value)
         if self.rising and self.half:

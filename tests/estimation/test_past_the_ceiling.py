@@ -5,6 +5,8 @@ import pytest
 
 import studyrun
 from studyrun import UsageError
+from studyrun.estimation.verdicts import Evidence
+from studyrun.estimators.information import Information
 
 
 def pairs(rows, columns, noise):
@@ -27,6 +29,13 @@ def test_a_conditional_estimate_can_pass_the_ceiling_too():
     z = np.random.default_rng(1).normal(size=(1000, 2))
     found = studyrun.estimate(x, y + z.sum(1, keepdims=True), given=z, recipe="auto-quick")
     assert found.low < truth < found.high < 1.3 * truth
+
+
+@pytest.mark.parametrize(("columns", "is_limited"), [(2, True), (100, False)])
+def test_what_only_the_test_sees_among_many_columns_has_no_upper_limit(columns, is_limited):
+    nothing = Information.of_rows(np.random.default_rng(0).normal(0, 0.1, 5000), "no model")
+    _, _, high = Evidence(nothing, 0.005, columns, conditional=False).estimate
+    assert math.isfinite(high) == is_limited
 
 
 @pytest.mark.parametrize("recipe", ["auto", "density", "mine"])
