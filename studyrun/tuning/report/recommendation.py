@@ -56,7 +56,7 @@ def _recipe_code(recipe: Mapping[str, Any]) -> Code:
 
 def _how_to_run(guideline: Guideline | BoundGuideline) -> Iterator[Block]:
     in_python = bool(objects_in(guideline.recipe))
-    recipe = "recipe" if in_python else repr(RECIPE_FILE)
+    recipe = "recipe" if in_python else f'"{RECIPE_FILE}"'
     if in_python:
         yield "Use all of these settings together:"
         yield _recipe_code(guideline.recipe)
