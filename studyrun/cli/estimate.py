@@ -1,58 +1,47 @@
 """`studyrun estimate`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from studyrun.cli.table_options import (
+    Bits,
+    Categorical,
+    IndependentRows,
+    Sheet,
+    TableFile,
+    columns_option,
+    naming_flags,
+    with_flags,
+)
 from studyrun.cli.terminal import Device, paragraph
-from studyrun.errors import UsageError
 from studyrun.files import strict_json
 from studyrun.reporting.console import progress, say
 
-# The messages of `studyrun.estimate` name its arguments.
-_FLAGS = {
-    "`independent_rows=True`": "--independent-rows",
-    "`groups`": "--groups",
-    "`given`": "--given",
-    "`regime`": "--regime",
-    "`seconds`": "--seconds",
-}
-
-
-def columns_option(name: str, help: str) -> Any:
-    """Declare an option that takes names or patterns of columns."""
-    return typer.Option(name, metavar="COLS", help=help, show_default=False)
-
 
 def estimate(
-    file: Annotated[Path, typer.Argument(help="A text, Parquet, Excel or NumPy file.")],
+    file: TableFile,
     x: Annotated[list[str], columns_option("--x", "Names or patterns, like 'age,gene_*,!gene_7'.")],
     y: Annotated[list[str], columns_option("--y", "The other side's columns.")],
     given: Annotated[list[str] | None, columns_option("--given", "Estimate I(X;Y|these).")] = None,
     groups: Annotated[
         list[str] | None, columns_option("--groups", "Columns that say which rows belong together.")
     ] = None,
-    categorical: Annotated[
-        list[str] | None, columns_option("--categorical", "Columns whose numbers are only labels.")
-    ] = None,
-    sheet: Annotated[str | None, typer.Option(help="Of a workbook with several tables.")] = None,
+    categorical: Categorical = None,
+    sheet: Sheet = None,
     drop_incomplete: Annotated[
         bool, typer.Option("--drop-incomplete", help="Drop rows with empty cells, and count them.")
     ] = False,
-    independent_rows: Annotated[
-        bool, typer.Option("--independent-rows", help="Skip the checks for copies and series.")
-    ] = False,
+    independent_rows: IndependentRows = False,
     recipe: Annotated[
         str, typer.Option(help="A recipe's name, its file, or a study's guidelines.json.")
     ] = "auto",
     regime: Annotated[
         str | None, typer.Option(help="Which guideline of that study. By default the nearest.")
     ] = None,
-    bits: Annotated[bool, typer.Option("--bits", help="In bits, and not nats.")] = False,
+    bits: Bits = False,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE.html", help="Also draw the estimate against the sample size."),
@@ -121,19 +110,3 @@ def estimate(
 
         save(report, render(found, file.name, facts))
         say(f"Wrote {report}")
-
-
-def with_flags(message: str) -> str:
-    """Name the flags in a message, in place of the arguments in Python."""
-    for argument, flag in _FLAGS.items():
-        message = message.replace(argument, flag)
-    return message
-
-
-@contextmanager
-def naming_flags() -> Iterator[None]:
-    """Apply `with_flags` to the message of any mistake within a block."""
-    try:
-        yield
-    except UsageError as error:
-        raise UsageError(with_flags(str(error))) from None

@@ -6,14 +6,23 @@ from typing import Annotated
 
 import typer
 
-from studyrun.cli.estimate import columns_option, naming_flags, with_flags
+from studyrun.cli.table_options import (
+    Bits,
+    Categorical,
+    IndependentRows,
+    Sheet,
+    TableFile,
+    columns_option,
+    naming_flags,
+    with_flags,
+)
 from studyrun.errors import UsageError
 from studyrun.files import strict_json
 from studyrun.reporting.console import say
 
 
 def rank(
-    file: Annotated[Path, typer.Argument(help="A text, Parquet, Excel or NumPy file.")],
+    file: TableFile,
     target: Annotated[
         str | None, typer.Option(metavar="COL", help="Without one, all pairs are ranked.")
     ] = None,
@@ -25,14 +34,10 @@ def rank(
         bool,
         typer.Option("--greedy", help="Put first those that each add most to the ones before."),
     ] = False,
-    categorical: Annotated[
-        list[str] | None, columns_option("--categorical", "Columns whose numbers are only labels.")
-    ] = None,
-    sheet: Annotated[str | None, typer.Option(help="Of a workbook with several tables.")] = None,
-    independent_rows: Annotated[
-        bool, typer.Option("--independent-rows", help="Skip the checks for copies and series.")
-    ] = False,
-    bits: Annotated[bool, typer.Option("--bits", help="In bits, and not nats.")] = False,
+    categorical: Categorical = None,
+    sheet: Sheet = None,
+    independent_rows: IndependentRows = False,
+    bits: Bits = False,
     csv: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Also write the whole table.")
     ] = None,
