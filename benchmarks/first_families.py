@@ -1,10 +1,4 @@
-"""Hard tasks, kept out of auto's design, whose mutual information is known exactly, in nats.
-
-Usage: python benchmarks/held_out_families.py FOLDER [SEED]
-"""
-
-import argparse
-from pathlib import Path
+"""The first set of hard tasks that were written apart from auto's design. Truths are in nats."""
 
 import numpy as np
 from scipy import fft, integrate, special, stats
@@ -140,16 +134,6 @@ FAMILIES = {
 }
 
 
-def main():
-    parser = argparse.ArgumentParser(description="Write NAME.npz (x, y, truth) for each family.")
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("seed", type=int, nargs="?", default=0)
-    args = parser.parse_args()
-    args.folder.mkdir(parents=True, exist_ok=True)
-    for index, (name, family) in enumerate(FAMILIES.items()):
-        x, y, truth = family(np.random.default_rng([args.seed, index]))
-        np.savez(args.folder / f"{name}.npz", x=x, y=y, truth=truth)
-
-
-if __name__ == "__main__":
-    main()
+def generators(seed):
+    """One for each family, in order."""
+    return [np.random.default_rng([seed, index]) for index in range(len(FAMILIES))]

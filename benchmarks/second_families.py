@@ -1,11 +1,6 @@
-"""A second set of hard tasks that auto's design has not met, with their information in nats.
+"""The second set of hard tasks that were written apart from auto's design. Truths are in nats."""
 
-Usage: python benchmarks/unseen_families.py FOLDER [SEED]
-"""
-
-import argparse
 from itertools import permutations
-from pathlib import Path
 
 import numpy as np
 from scipy import linalg, special, stats
@@ -109,17 +104,6 @@ def tremor(rng, length=128, strength=4.0, draws=120_000):
 FAMILIES = {f.__name__: f for f in (limb, queue, shocks, radar, dna, neurons, yields, tremor)}
 
 
-def main():
-    parser = argparse.ArgumentParser(description="Save every family's x, y and truth as NAME.npz.")
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("seed", type=int, nargs="?", default=0)
-    args = parser.parse_args()
-    args.folder.mkdir(parents=True, exist_ok=True)
-    streams = np.random.default_rng(args.seed).spawn(len(FAMILIES))
-    for name, rng in zip(FAMILIES, streams, strict=True):
-        x, y, truth = FAMILIES[name](rng)
-        np.savez(args.folder / f"{name}.npz", x=x, y=y, truth=truth)
-
-
-if __name__ == "__main__":
-    main()
+def generators(seed):
+    """One for each family, in order."""
+    return np.random.default_rng(seed).spawn(len(FAMILIES))
