@@ -39,15 +39,18 @@ def ui(out: Out = DEFAULT_OUT, port: Port = 5000) -> None:
         require_free(port)
 
     from studyrun.reporting.experiment import links
-    from studyrun.tuning.report.index import TITLE
 
     if not tracking.elsewhere:
         _restore(tracking)
     address = tracking.server or f"http://127.0.0.1:{port}"
     lines = []
-    for name, runs, report in sorted(links(tracking), key=lambda found: TITLE not in found.study):
-        lines += [name, f"  report  {address}{report}"] if report else [name]
-        lines += [] if TITLE in name else [f"  trials  {address}{runs}"]
+    # The index, which has no trials, comes first.
+    for name, trials, report in sorted(links(tracking), key=lambda found: bool(found.trials)):
+        lines.append(name)
+        if report:
+            lines.append(f"  report  {address}{report}")
+        if trials:
+            lines.append(f"  trials  {address}{trials}")
     if tracking.server:
         print("\n".join(lines))
         return

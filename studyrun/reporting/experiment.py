@@ -20,6 +20,7 @@ from studyrun.reporting.blocks import REPORT, Text, link, strong
 from studyrun.reporting.markdown import escaped
 from studyrun.reporting.tracking import Tracking
 
+INDEX_ID = "index "  # begins the id of the index of the studies, which has no record of its own
 _RECORD_TAG = "studyrun.record"
 _GROUP_TAG = "studyrun.group"
 _TRIAL_TAG = "studyrun.trial"
@@ -190,10 +191,13 @@ class Experiment:
 
 
 class Links(NamedTuple):
-    """An experiment's name, and the paths in MLflow's UI of its trials and of its report."""
+    """An experiment's name, and the paths in MLflow's UI of its trials and of its report.
+
+    The index of the studies has no `trials`.
+    """
 
     study: str
-    trials: str
+    trials: str | None
     report: str | None
 
 
@@ -216,10 +220,12 @@ def mirrored_records(tracking: Tracking) -> set[str]:
 
 
 def _links(client: MlflowClient, experiment: entities.Experiment) -> Links:
-    has_view = _SAVED_VIEW_TAG.format(_SAVED_VIEW) in experiment.tags
-    trials = _view_path(experiment.experiment_id, _SAVED_VIEW if has_view else None)
     report = _report_path(client, experiment.experiment_id)
-    return Links(experiment.name, f"/{trials}", report and f"/{report}")
+    trials = None
+    if not experiment.tags[_RECORD_TAG].startswith(INDEX_ID):
+        has_view = _SAVED_VIEW_TAG.format(_SAVED_VIEW) in experiment.tags
+        trials = _view_path(experiment.experiment_id, _SAVED_VIEW if has_view else None)
+    return Links(experiment.name, trials and f"/{trials}", report and f"/{report}")
 
 
 def _view_path(experiment: str, view: str | None) -> str:

@@ -10,11 +10,7 @@ from mlflow.exceptions import MlflowException
 
 from studyrun.errors import UsageError
 from studyrun.reporting.blocks import REPORT
-from studyrun.reporting.experiment import (
-    Experiment,
-    TrialRun,
-    mirrored_records,
-)
+from studyrun.reporting.experiment import INDEX_ID, Experiment, TrialRun, mirrored_records
 from studyrun.reporting.html_page import as_html
 from studyrun.reporting.markdown import README
 from studyrun.reporting.tracking import Tracking
@@ -119,8 +115,8 @@ def _published_runs(study: GuidelinesFile) -> Iterator[tuple[str, TrialRun]]:
 def mirror_index(tracking: Tracking, published: Mapping[str, Path]) -> None:
     """Load the index of these published studies into MLflow, unless it is there as it stands."""
     digest = hashlib.md5(b"".join(path.read_bytes() for path in published.values())).hexdigest()
-    if digest not in mirrored_records(tracking):
+    if INDEX_ID + digest not in mirrored_records(tracking):
         page = index_page({name: read_guidelines(path) for name, path in published.items()})
-        experiment = Experiment(tracking, TITLE, digest)
+        experiment = Experiment(tracking, TITLE, INDEX_ID + digest)
         experiment.conclude(TITLE, [], {REPORT: as_html(page)})
         experiment.present(["The answer of the published studies."])
