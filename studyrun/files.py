@@ -25,7 +25,7 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def strict_json(value: Any) -> str:
+def strict_json(value: Any, indent: int = 2) -> str:
     """`value` as indented JSON. JSON has no infinity and no NaN, so they become null."""
     finite = json.loads(json.dumps(value), parse_constant=lambda constant: None)
-    return json.dumps(finite, indent=2, ensure_ascii=False)
+    return json.dumps(finite, indent=indent, ensure_ascii=False)

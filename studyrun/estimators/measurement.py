@@ -33,7 +33,7 @@ class Measurement:
         estimates: One for each replicate, in nats. None is clipped or dropped.
         epochs: For each replicate, the mean over its fits. It is 0 where nothing is trained.
         fit_seconds: For all the replicates, without drawing their data.
-        traces: For a stream, each replicate's read-out at each batch.
+        traces: For a stream, each replicate's read-out at each batch, to three digits.
         intervals: Each replicate's own 95% interval, where the estimator gives one.
         ceiling: The most that this recipe could show from these rows, in nats.
     """

@@ -175,10 +175,15 @@ def _measurement(cell: Cell, recipe: Recipe, fitted: list[Fitted], seconds: floa
         estimates=estimates,
         epochs=epochs,
         fit_seconds=seconds,
-        traces=[fit.trace for fit in fitted if fit.trace],
+        traces=[_rounded(fit.trace) for fit in fitted if fit.trace],
         ceiling=recipe.estimator.ceiling(recipe, layout),
         intervals=_intervals(estimates, fitted),
     )
+
+
+def _rounded(trace: Sequence[float]) -> list[float]:
+    """One batch's read-out is noisy in its third digit. More would only swell the record."""
+    return [float(f"{value:.3g}") for value in trace]
 
 
 def _intervals(estimates: Sequence[float], fitted: Sequence[Fitted]) -> list[list[float]]:

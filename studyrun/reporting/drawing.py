@@ -32,6 +32,7 @@ _METADATA: dict[str, dict[str, str | None]] = {
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9.5,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],  # an SVG repeats this list at every label
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -17,12 +17,16 @@ CELLS = [{"samples": 1000, "n": n} for n in (10, 20)]
 LOOKS = [16, 32, 64, 128, 256]
 
 
-def swept(mses, rng, replicates=256, scale=0.05, looks=LOOKS):
-    """Value i of λ has the MSE `mses[i]`. Paired errors have a correlation of 0.9."""
+def swept(mses, rng, replicates=256, scale=0.05, looks=LOOKS, failures=()):
+    """Value i of λ has the MSE `mses[i]`. Paired errors have a correlation of 0.9.
+
+    Each (value, replicate) in `failures` is 200% off.
+    """
     values = [float(2**index) for index in range(len(mses))]
     shared, trials = rng.normal(size=(2, replicates)), []
     for value, mse in zip(values, mses, strict=True):
         errors = scale * mse**0.5 * (0.9**0.5 * shared + 0.1**0.5 * rng.normal(size=shared.shape))
+        errors[0, [replicate for failing, replicate in failures if failing == value]] = 2
         for cell, of_cell in zip(CELLS, errors, strict=True):
             found = [measurement(cell, 1.0, 1 + of_cell)]
             trials.append(trial("", found, "sweep", variant="remine", penalty=value))
@@ -47,6 +51,18 @@ def test_no_effect_is_shown_and_never_assumed():
     assert finding(progress.found).endswith("undecided after 16 replicates")
     assert set(progress.wanted.values()) == {32}
     assert not swept([1, 100], rng, replicates=4, looks=[4]).found.decided
+
+
+def test_a_safe_value_is_safe_no_longer_once_it_has_drawn_a_rare_failure():
+    def second(looks):
+        rng = np.random.default_rng(2)  # the third value keeps this sweep going past 64
+        found = swept([1, 1, 1.2], rng, looks=looks, failures=[(2, 100)]).found
+        return found.values[1], finding(found)
+
+    assert second([16, 32, 64])[0].status == "safe"
+    value, words = second([16, 32, 64, 128])
+    assert (value.status, value.outliers) == ("open", 1)
+    assert "a rare estimate with 2 was far off" in words
 
 
 def test_values_that_all_fail_are_not_called_safe():

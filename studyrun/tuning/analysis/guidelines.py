@@ -269,9 +269,9 @@ class GuidelinesFile:
                 "is not a study's guidelines.json. `studyrun report` writes it afresh"
             ) from None
 
-    def to_json(self) -> str:
+    def to_json(self, indent: int = 2) -> str:
         """Serialise the file as strict JSON, with null for NaN and infinities."""
-        return strict_json(asdict(self)) + "\n"
+        return strict_json(asdict(self), indent) + "\n"
 
     @property
     def recommendations(self) -> list[Guideline | BoundGuideline]:

@@ -51,8 +51,12 @@ def finding(sweep: KnobSweep) -> str:
             ]
         )
     )
-    if undecided := [value_label(sweep, v.value) for v in sweep.values if v.status == "open"]:
-        parts.append(f"{listing(undecided)} undecided after {best.replicates:,} replicates")
+    undecided = [each for each in sweep.values if each.status == "open"]
+    if undecided:
+        names = listing([value_label(sweep, each.value) for each in undecided])
+        parts.append(f"{names} undecided after {best.replicates:,} replicates")
+    if erratic := [value_label(sweep, each.value) for each in undecided if each.outliers]:
+        parts.append(f"a rare estimate with {listing(erratic)} was far off")
     if drifting := [value_label(sweep, each.value) for each in safe if can_drift(each.recipe)]:
         parts.append(f"{listing(drifting)} can drift on other data")
     if best.nmse.value >= _POOR_NMSE:

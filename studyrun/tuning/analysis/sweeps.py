@@ -24,6 +24,7 @@ from studyrun.tuning.analysis.stored import StoredInterval
 from studyrun.tuning.trial import SWEEP_STAGES, Stage, Trial
 
 SAFE_FACTOR = 1.5  # times the best value's MSE
+OUTLIER_FACTOR = 10  # times a cell's median error, which is 6.7 standard deviations of a Gaussian
 
 Status = Literal["safe", "worse", "open"]
 
@@ -62,6 +63,7 @@ class SweptValue:
         replicates: Of each cell.
         nmse: Its error, with a 95% interval.
         times_best: Its MSE over the lowest, with the wider interval that decided its status.
+        outliers: How many of its estimates have over `OUTLIER_FACTOR` times the median error.
     """
 
     value: Any
@@ -70,6 +72,7 @@ class SweptValue:
     replicates: int
     nmse: StoredInterval
     times_best: StoredInterval
+    outliers: int = 0
 
 
 @dataclass(frozen=True)
@@ -189,6 +192,7 @@ def decide(plan: PlannedSweep, results: SweepResults) -> Progress:
                 replicates,
                 nmses[index],
                 ratios.get((index, best), Interval(1.0, 1.0, 1.0)),
+                _outliers(so_far[index]),
             )
         if all(each.status != "open" for each in found.values()):
             break
@@ -202,11 +206,20 @@ def decide(plan: PlannedSweep, results: SweepResults) -> Progress:
 
 
 def _status(against_others: Sequence[Interval], was_safe: bool) -> Status:
-    if was_safe or all(ratio.high < SAFE_FACTOR for ratio in against_others):
+    if all(ratio.high < SAFE_FACTOR for ratio in against_others):
+        return "safe"
+    # An earlier look's verdict stands, unless later replicates drew a failure that it had missed.
+    if was_safe and all(ratio.value < SAFE_FACTOR for ratio in against_others):
         return "safe"
     # One that is only a little behind runs on, since it may yet be shown to be safe.
     behind = any(ratio.low > 1 and ratio.value > SAFE_FACTOR**0.5 for ratio in against_others)
     return "worse" if behind else "open"
+
+
+def _outliers(errors: Array) -> int:
+    """`errors` has shape (cells, replicates)."""
+    sizes = np.abs(errors)
+    return int((sizes > OUTLIER_FACTOR * np.median(sizes, axis=1, keepdims=True)).sum())
 
 
 def knob_sweeps(plans: Iterable[Mapping[str, Any]], trials: Iterable[Trial]) -> list[KnobSweep]:

@@ -69,7 +69,8 @@ def publish(record: Record, folder: Path) -> Path:
     prepare_folder(folder, [README, GUIDELINES, ARCHIVE], "--to")
     findings = Findings.of(record)
     outputs = markdown_files(study_page(findings), "publish", FIGURE)
-    outputs[GUIDELINES] = guidelines_file(findings).to_json().encode()
+    # Indented, a published file would be nearly twice the size.
+    outputs[GUIDELINES] = guidelines_file(findings).to_json(indent=0).encode()
     outputs[ARCHIVE] = packed(record.folder)
     require_replaceable([folder / name for name in outputs], "--to")
     for name, content in outputs.items():
