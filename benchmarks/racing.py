@@ -2,14 +2,13 @@
 
 python benchmarks/racing.py [--fits FILE]
 
-Random proposals are fitted once, on twice a search's replicates. Each replay shuffles proposals
-and replicates, searches on one half with and without racing, and judges both winners on the other.
+Random proposals from the study `quick` are fitted once. Each replay shuffles proposals and
+replicates, searches on one half with and without racing, and judges both winners on the other.
 """
 
 import argparse
 import math
 import pickle
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -17,7 +16,6 @@ from statistics import fmean
 import numpy as np
 import optuna
 import torch
-from spaces import write_studies
 from tables import heading, row
 
 from studyrun.estimators.measurement import objective
@@ -26,23 +24,19 @@ from studyrun.tuning.plan.study_file import load_study
 from studyrun.tuning.search.racing import has_lost, rounds
 
 PROPOSALS, REPLICATES, REPLAYS = 20, 16, 300
-SEED = 100  # none that studies.py times
+SEED = 101  # none that a study uses, nor that on which racing's threshold was chosen
 
 
 def fit_proposals():
-    """By space and regime, each proposal's cells."""
+    """By the name of each regime of `quick`, each proposal's cells."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    with tempfile.TemporaryDirectory() as folder:
-        paths = write_studies(Path(folder), SEED)
-        studies = {space: load_study(str(path)) for space, path in paths.items()}
     found = {}
-    for space, study in studies.items():
-        for regime in study.regimes:
-            sampler = optuna.create_study(sampler=optuna.samplers.RandomSampler(SEED))
-            recipes = [regime.space.suggest(sampler.ask()) for _ in range(PROPOSALS)]
-            found[space, regime.name] = [
-                measure_cells(regime.seen, recipe, 2 * REPLICATES, SEED) for recipe in recipes
-            ]
+    for regime in load_study("quick").regimes:
+        sampler = optuna.create_study(sampler=optuna.samplers.RandomSampler(SEED))
+        recipes = [regime.space.suggest(sampler.ask()) for _ in range(PROPOSALS)]
+        found[regime.name] = [
+            measure_cells(regime.seen, recipe, 2 * REPLICATES, SEED) for recipe in recipes
+        ]
     return found
 
 
@@ -81,10 +75,10 @@ if __name__ == "__main__":
     fitted = pickle.loads(keep.read_bytes()) if keep and keep.exists() else fit_proposals()
     if keep:
         keep.write_bytes(pickle.dumps(fitted))
-    columns = "space", "regime", "work", "same winner", "its nMSE", "its 90th percentile"
+    columns = "regime", "work", "same winner", "its nMSE", "its 90th percentile"
     heading(f"Racing against a full search, over {REPLAYS} replays", *columns)
     for name, proposals in fitted.items():
         rng = np.random.default_rng(0)
         shares, same, losses = zip(*(replay(proposals, rng) for _ in range(REPLAYS)), strict=True)
         ratios = (f"{math.exp(own):.2f}×" for own in (fmean(losses), np.quantile(losses, 0.9)))
-        row(*name, f"{fmean(shares):.0%}", f"{fmean(same):.0%}", *ratios)
+        row(name.upper(), f"{fmean(shares):.0%}", f"{fmean(same):.0%}", *ratios)
