@@ -55,7 +55,9 @@ _JOBS = {
 }
 for job, commands in _JOBS.items():
     for command in commands:
-        app.command(rich_help_panel=job)(command)
+        # Without its own short help, the manual's list would cut each summary off.
+        summary = (command.__doc__ or "").partition("\n")[0]
+        app.command(rich_help_panel=job, short_help=summary)(command)
 
 
 def main() -> None:
