@@ -85,7 +85,7 @@ def findings(studyrun, monkeypatch):
     [
         ("--n 8 --samples 1000", 11, 0.1, None),
         ("--n 30 --samples 1000 --dimension 1", 12, 0.2, None),
-        ("--n 50 --samples 10000", 12, 0.05, None),
+        ("--n 50 --samples 16000", 12, 0.05, None),
         ("--n 500 --samples 1000", 12, 0.2, "N = 500 lies outside what was studied, N = 5 to 50"),
         ("--n 5 --samples 1000 --dimension 3", 11, 0.1, "dimension = 3 lies outside"),
         ("--quantity CMI --n 5 --budget 50", 13, 0.3, "M = 50 lies outside"),
@@ -101,6 +101,13 @@ def test_advice_is_the_nearest_guideline(studyrun, findings, question, width, er
     assert [cell["rmse"] for cell in found["evidence"]] == pytest.approx([error])
     assert found["outside"] == bool(outside)
     assert not outside or outside in found["warnings"][0]
+
+
+@pytest.mark.parametrize("samples", [2000, 4000, 10_000])
+def test_the_error_is_interpolated_between_the_budgets_that_were_run(findings, samples):
+    found = advise(samples, n=50)
+    assert found.relative_error.value == pytest.approx(0.2 * (1000 / samples) ** 0.5)
+    assert "interpolated" in found.warnings[1]
 
 
 def test_advice_gives_the_budget_for_an_error(studyrun, findings):

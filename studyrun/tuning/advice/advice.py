@@ -129,7 +129,7 @@ def advise(
     """Say which recipe to use and what error to expect, from the nearest guideline.
 
     A rule is worked out for your N and M, and its error is interpolated between those at which it
-    was measured. Any other guideline's error is that of the nearest N and M.
+    was measured. Any other guideline's error is that of the nearest N, and is interpolated in M.
 
     Args:
         samples: M, the rows that you have or can draw.

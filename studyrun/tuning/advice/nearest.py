@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -103,6 +103,9 @@ def nearest(studies: Sequence[GuidelinesFile], situation: Situation) -> Nearest:
             outside.append(f"{asked} lies outside what was studied, {name} = {_range(studied)}.")
         elif here and not here[0] <= size <= here[-1]:
             between.append(f"You have {asked}, and this was measured at {name} = {_range(here)}.")
+    if (factor := _budget_factor(closest, situation)) != 1:
+        best = replace(best, nmse=Interval(*(factor * end for end in astuple(best.nmse))))
+        between.append("The error to expect is interpolated between the M that were measured.")
     if best.guideline.error_grid and not situation.n:
         between.append(f"You gave no N, and this was measured at N = {_range(best.sizes['n'])}.")
     return Nearest(best, outside, between)
@@ -212,6 +215,22 @@ def _narrowed(precedent: Precedent, situation: Situation) -> Precedent:
     nmse = geometric_mean([result.accuracy.nmse for result in cells])
     # The findings hold an interval only for all the cells together.
     return replace(found, cells=cells, nmse=Interval(nmse, math.nan, math.nan))
+
+
+def _budget_factor(precedent: Precedent, situation: Situation) -> float:
+    """The nMSE at the user's M over that at the nearest M that was run, from a log-log line.
+
+    It is 1 unless the user's M lies between two that were run.
+    """
+    if not precedent.guideline.budget:
+        return 1.0
+    nmses = {level.sizes["samples"][0]: level.nmse.value for level in precedent.at_each_budget}
+    around = _around(situation.samples, sorted(nmses))
+    if len(around) == 1 or not all(nmses[samples] > 0 for samples in around):
+        return 1.0
+    near, far = sorted(around, key=lambda samples: _apart(situation.samples, [samples]))
+    share = math.log(situation.samples / near) / math.log(far / near)
+    return float((nmses[far] / nmses[near]) ** share)
 
 
 def _apart(size: int, others: Sequence[int]) -> float:
