@@ -298,7 +298,7 @@ def _against_mine(
 _ABOVE = f"over MINE's, from {_WELL_ABOVE}× M_crit on"
 for _quantity in "mi", "ismi":
     Claim(
-        VARIANTS, f"DEMI is better on {_quantity.upper()}", f"its nMSE {_ABOVE}", RatioIn(high=1)
+        VARIANTS, f"DEMI beats MINE on {_quantity.upper()}", f"its nMSE {_ABOVE}", RatioIn(high=1)
     )(partial(_against_mine, "DEMI", [_quantity], nmse))
 Claim(VARIANTS, "DEMI is dearer", f"its epochs {_ABOVE}", RatioIn(1))(
     partial(_against_mine, "DEMI", ["mi", "ismi"], lambda cell: mean(cell.epochs))

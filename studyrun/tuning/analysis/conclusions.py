@@ -107,7 +107,10 @@ def caveats(found: Confirmation) -> Iterator[str]:
     if part and Need.EXCHANGEABLE in part.needs:
         yield f"Your learner must ignore the order of its points, as critic = {critic} does."
     if "debias" in knobs and chosen.recipe["debias"]:
-        yield "It can err either way: with debias = true, the estimate is no lower bound."
+        yield (
+            "With debias = true, the training rows are scored too. So the estimate can err either "
+            "way, and is no lower bound."
+        )
     if can_drift(chosen.recipe):
         yield (
             "With λτ under ½ its estimate can drift upwards whatever the data, so do not carry "
@@ -190,8 +193,8 @@ def _knobs_or_protocol(found: Confirmation) -> str:
     change = "Tuning" if same else "The change of method"
     outcome = {"better": "helped", "not distinguishable": "is not shown to help", "worse": "hurt"}
     return (
-        f"{change} {outcome[found.judge(ratio)]}. The search's best is cross-fitted: it is scored "
-        "on rows that neither trained nor stopped it. Scored that way too, the paper's settings "
-        f"give {describe_error(found.honest_paper.nmse.value)}, against its "
-        f"{describe_error(found.finalist.nmse.value)}."
+        f"{change} {outcome[found.judge(ratio)]}. The search's best gives "
+        f"{describe_error(found.finalist.nmse.value)}. The paper's settings give "
+        f"{describe_error(found.honest_paper.nmse.value)} when they are cross-fitted, as searched "
+        "recipes are. Cross-fitting trains a critic on some rows, and scores it on the others."
     )

@@ -18,6 +18,7 @@ from studyrun.tuning.wording import (
 
 _FAILED_NMSE = 0.8  # an error of 90%, where always answering 0 has 100%
 _POOR_NMSE = 0.25  # an error of 50%
+LUCKY_CLIP = 3  # under this τ, the clip's bias can cancel the critic's on one task
 
 
 def value_label(sweep: KnobSweep, value: Any) -> str:
@@ -59,6 +60,8 @@ def finding(sweep: KnobSweep) -> str:
         parts.append(f"a rare estimate with {listing(erratic)} was far off")
     if drifting := [value_label(sweep, each.value) for each in safe if can_drift(each.recipe)]:
         parts.append(f"{listing(drifting)} can drift on other data")
+    if sweep.knob == "clip" and safe and safe[-1].value < LUCKY_CLIP:
+        parts.append("do not carry so low a τ over to other data")
     if best.nmse.value >= _POOR_NMSE:
         parts.append(f"even the best is {describe_error(best.nmse.value)} off")
     return "; ".join(filter(None, parts))

@@ -139,12 +139,12 @@ def conclusion(comparison: Comparison) -> str:
     """Say which estimator is the most accurate, and which are not shown to be behind it."""
     best = comparison.scores[comparison.best]
     error = error_with_interval(best.nmse)
-    lead = f"The least error, {error}, is that of {_name(best)}, {_SETTINGS[best.settings]}."
+    lead = f"The most accurate is {_name(best)}, {_SETTINGS[best.settings]}. Its error is {error}."
     if comparison.replicates < FEWEST_REPLICATES:
         return f"{lead} With under {FEWEST_REPLICATES} replicates, no difference is shown."
     close = [_name(score) for score in comparison.scores if not comparison.is_behind(score)]
     if others := [name for name in dict.fromkeys(close) if name != _name(best)]:
-        return f"{lead} These are not shown to be worse: {'; '.join(others)}."
+        return f"{lead} It is not shown to beat {listing(others)}."
     return f"{lead} Every other estimator is shown to be worse."
 
 

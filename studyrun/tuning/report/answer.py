@@ -28,7 +28,7 @@ from studyrun.tuning.analysis.confirmation import Confirmed
 from studyrun.tuning.analysis.error_grid import ErrorGrid
 from studyrun.tuning.analysis.four_knobs import FOUR_KNOBS, four_knobs
 from studyrun.tuning.analysis.guidelines import Guideline
-from studyrun.tuning.analysis.safe_ranges import finding, headline_sweeps
+from studyrun.tuning.analysis.safe_ranges import LUCKY_CLIP, finding, headline_sweeps
 from studyrun.tuning.analysis.sweeps import SAFE_FACTOR, KnobSweep, SweptValue
 from studyrun.tuning.plan.cells import values_by_key
 from studyrun.tuning.plan.sweep import WINNER
@@ -48,6 +48,7 @@ from studyrun.tuning.wording import (
 )
 
 _CENTRES = {WINNER: "the rule", HONEST_PAPER: "the paper's network"}
+_NETWORKS = _CENTRES | {WINNER: "the rule's network"}
 _IF_THE_PAPERS = "If you keep the paper's network: the same sweeps on that network"
 _SWEPT_IN = {"clip": ", if you use SMILE", "penalty": ", if you use ReMINE"}
 _IN_THE_FOUR = {"clip", "clip_margin", "penalty", "batch_fraction", "batch_size", "contexts"}
@@ -208,9 +209,10 @@ def _errors_picture(answers: Sequence[Answer]) -> Picture:
 
 def _safe_ranges(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
-        f"Each knob was swept on fresh data, with the others held. {SAFE_MEANS}",
-        "A τ under 3 can win by luck, where the clip's bias cancels the critic's bias. Do not "
-        "carry such a τ over to other data. Where no larger τ is safe, use the rule's variant.",
+        "Each knob was swept on fresh data, with the rule's other settings held. With other "
+        f"settings, its range can differ. {SAFE_MEANS}",
+        f"A τ under {LUCKY_CLIP} can win by luck, where the clip's bias cancels the critic's bias. "
+        f"If no τ of {LUCKY_CLIP} or more is safe, use the recommended variant and not SMILE.",
     ]
     for around in _CENTRES:
         rows = []
@@ -249,13 +251,14 @@ def _variants(answers: Sequence[Answer]) -> Section:
         return f"{describe_error(each.nmse.value)}{mark}{f' ({best})' if best else ''}"
 
     blocks: list[Block] = [
-        "These tables score each variant by its own formula. Their ranking does not apply to a "
-        "rule that uses the midpoint read-out.",
+        "Use these tables if you keep a variant's own formula (readout = own). A rule with "
+        "readout = midpoint uses its variant only for training, so this ranking does not apply to "
+        "it. Its variant is the one that won the search, and others may do as well.",
         "Each variant has its best τ and λ from the sweeps. A tick means that its MSE is shown to "
         f"be within {SAFE_FACTOR:g}× of the best in its column. One with no tick may just be "
         "measured less well.",
     ]
-    for around, name in _CENTRES.items():
+    for around, network in _NETWORKS.items():
         found = {
             f"{answer.quantity} at {_sizes([sweep])}": {v.value: entry(v) for v in sweep.values}
             for answer in answers
@@ -264,7 +267,7 @@ def _variants(answers: Sequence[Answer]) -> Section:
         variants = dict.fromkeys(variant for entries in found.values() for variant in entries)
         rows = [[variant_title(v), *(e.get(v, "–") for e in found.values())] for v in variants]
         if rows:
-            blocks.append(Table([f"variant, with {name}", *found], rows))
+            blocks.append(Table([f"variant, with {network}", *found], rows))
     return Section("Each variant at its own best", blocks)
 
 
@@ -285,13 +288,14 @@ def _interactions(answers: Sequence[Answer]) -> Section:
     budgets = sorted({m for a in answers for s in a.guideline.sweeps if s.by for m in s.samples})
     blocks: list[Block] = [
         t"With SMILE+ReMINE, keep λτ above ½. Under that, its estimate "
-        t"{link('can drift upwards', '../docs/estimators.md#variants')} whatever the data. A "
-        t"value that did not drift here is still marked if it can.",
-        "The best M₀ depends on the critic. With critic = sets, draw a new supersample for every "
-        "sample. The joint critic needs many masks for each of a few supersamples.",
+        t"{link('can drift upwards', '../docs/estimators.md#variants')} whatever the data.",
+        "The best M₀ depends on the critic. With critic = sets, use many supersamples: a new one "
+        "for every sample is the simplest way. The joint critic needs many masks for each of a few "
+        "supersamples.",
     ]
     if rows:
         blocks.append(f"These sweeps are at M = {listing(list(map(format_value, budgets)))}.")
         columns = ["quantity", "around", "with", "knob", "finding", "best error"]
-        blocks.append(Table(columns, rows, COST_MEANS, (0, 1, 2, 3, 4), folded="The sweeps"))
+        caption = f"{COST_MEANS} “Can drift” marks λτ under ½, even where nothing drifted here."
+        blocks.append(Table(columns, rows, caption, (0, 1, 2, 3, 4), folded="The sweeps"))
     return Section("Knobs that interact", blocks)

@@ -36,6 +36,11 @@ from studyrun.tuning.wording import (
 
 _FOR_LEARNERS, _FOR_ANY_DATA = "guidelines", "auto"
 _TRIAL_RUN = "quick"
+_PURPOSES = {
+    _FOR_LEARNERS: ", which found the settings above",
+    _FOR_ANY_DATA: ", which tests the default for your own data",
+    _TRIAL_RUN: ", a small demonstration",
+}
 TITLE = "Which estimator to use, and with which settings"
 _BOUNDS = link(t"{code('studyrun bounds')}", "../docs/learners.md")
 
@@ -147,8 +152,8 @@ def _failures() -> Section:
         t"{strong('Near log M nats.')} M samples cannot prove much more information than that. "
         t"Any larger estimate rests on a model. A deterministic learner's MI is infinite, so any "
         t"finite estimate of it is wrong.",
-        t"{strong('With too few samples for a small truth.')} For a truth of I nats, under about "
-        t"M = 2/I, even the floor is no better than answering 0.",
+        t"{strong('With too few samples for a small truth.')} If the truth is I nats, any "
+        t"estimator needs about 2/I samples to beat answering 0.",
         t"{strong('In a generalization bound.')} An estimate that falls short makes the bound look "
         t"tighter, and it then certifies nothing. {_BOUNDS} says which bounds can be quoted.",
         t"{strong('When it is small, and has not been checked against a known truth.')} An "
@@ -177,8 +182,8 @@ def _any_study(name: str, study: GuidelinesFile) -> Section:
 
 def _claims(name: str, claims: Sequence[JudgedClaim]) -> Section:
     more = (
-        t"{link('Its page', f'{name}/{README}')} has each claim's measurement. With other "
-        t"critics, such as those above, a verdict may differ."
+        t"{link('Its page', f'{name}/{README}')} has each claim's measurement. A verdict "
+        t"can differ in the tables above, where the estimates are cross-fitted."
     )
     return Section("The paper's claims", [failed_claims(claims), more])
 
@@ -200,8 +205,8 @@ def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
             fewest = f"{min(counts):,} to " if min(counts) < max(counts) else ""
             proposals = fewest + counted(max(counts), "recipe")
             parts.append(
-                f"{counted(len(found), 'result')} from {proposals} each, "
-                f"confirmed on {found[0].replicates} fresh data sets a task"
+                f"{proposals} tried for each result, and the best confirmed on "
+                f"{found[0].replicates} fresh data sets a task"
             )
         if study.comparison:
             parts.append(
@@ -225,7 +230,9 @@ def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
             t" {code('make findings')} loads the shipped studies into MLflow, and "
             t"{code('make dashboards')} finishes any and writes these pages again."
         )
+    purposes = _PURPOSES if shipped else {}
     items = [
-        t"{link(name, f'{name}/{README}')}: {budget(study)}" for name, study in studies.items()
+        t"{link(name, f'{name}/{README}')}{purposes.get(name, '')}: {budget(study)}"
+        for name, study in studies.items()
     ]
     return Section("The studies", [words, Bullets(items)])

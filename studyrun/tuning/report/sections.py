@@ -305,10 +305,10 @@ def failed_claims(claims: Sequence[JudgedClaim]) -> Callout:
     failing = [claim.claim for claim in claims if claim.verdict == "fails"]
     if not failing:
         return Callout("", text)
-    text += " On the paper's own network, it is not true that:"
     if any("M_crit" in claim for claim in failing):
-        failing.append("(M_crit is the M at which half of the estimates are under half the truth.)")
-    return Callout("", text, failing, problem=True)
+        text += " M_crit is the M at which half of the estimates are under half the truth."
+    text += " These fail with the paper's own network and protocol:"
+    return Callout("", text, [f"✗ “{claim}”" for claim in failing], problem=True)
 
 
 def claim_blocks(claims: Sequence[JudgedClaim]) -> list[Block]:

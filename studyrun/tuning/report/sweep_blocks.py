@@ -26,8 +26,8 @@ from studyrun.tuning.wording import (
 
 SAFE_MEANS = (
     "A value is safe if its mean squared error (MSE) is shown to be under "
-    f"{SAFE_FACTOR:g}× the best value's. One that measures 1.3× can fall short of that, if its "
-    "interval is wide."
+    f"{SAFE_FACTOR:g}× the best value's. A value that measures 1.3× is not called safe if its "
+    f"interval passes {SAFE_FACTOR:g}×."
 )
 COST_MEANS = (
     "“Costs 3×” means three times the best value's MSE. Only the unsafe values nearest to the "

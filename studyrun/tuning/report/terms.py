@@ -62,7 +62,7 @@ OF_THE_EVIDENCE = {
     PAPERS_SETTINGS: "The recipe named paper. It reports its best value on the rows that it "
     "stops on, which pushes the estimate up.",
     HONEST_PAPERS_SETTINGS: "The recipe named paper-honest: the same knobs, but reporting "
-    "on rows that neither trained nor stopped it, as searched recipes do.",
+    "on rows that neither trained nor stopped it.",
     "KSG": "The nearest-neighbour estimator of Kraskov et al.",
     "the Gaussian formula": "The recipe named cca: the information if the data were Gaussian.",
     "cell": "A task with its settings, and an M. Over several, errors are geometric means.",
