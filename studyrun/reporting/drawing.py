@@ -1,6 +1,7 @@
 """Matplotlib helpers that give every figure in a report the same style."""
 
 import io
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -71,7 +72,19 @@ def figure(
         >>> picture = figure(lambda panels: panels[0].plot([1, 2], [4, 2]), "The error falls.")
     """
     files = figure_files(draw, ["svg"], panels, columns, row_inches, **sharing)
-    return Picture(files["svg"], caption)
+    return Picture(_compact(files["svg"]), caption)
+
+
+def _compact(svg: bytes) -> bytes:
+    """Cut coordinates to hundredths of a point, and drop the indents. Neither can be seen."""
+
+    def cut(attribute: re.Match[bytes]) -> bytes:
+        return re.sub(rb"(\.\d\d)\d+", rb"\1", attribute[0])
+
+    def within(tag: re.Match[bytes]) -> bytes:  # so that no label is changed
+        return re.sub(rb' [dxy]="[^"]*"', cut, tag[0])
+
+    return re.sub(rb"<[^>]*>", within, re.sub(rb"\n +<", b"\n<", svg))
 
 
 def figure_files(

@@ -275,7 +275,7 @@ def knob_blocks(proposals: Sequence[Proposal], knobs: Sequence[KnobEffect]) -> l
         tried = extent(values_tried(proposals, knob.name)) if proposals else "–"
         return [name, tried, extent(knob.good), *effect]
 
-    if not knobs:
+    if not knobs or len(proposals) < 2:
         return []
     blocks: list[Block] = [
         Heading("Each knob, as far as the search shows"),

@@ -1,5 +1,6 @@
 """Sweeps on a page: the figure of their curves, and the tables of their findings."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -34,6 +35,7 @@ COST_MEANS = (
     "range are named. A sweep can miss a rare failure."
 )
 _COLUMNS = 4
+_TITLE_CHARACTERS = 24  # that fit above a panel
 _LEVEL_CHARACTERS = 20  # of tick labels that fit under a panel without a slant
 
 
@@ -135,7 +137,8 @@ def sweeps_picture(panels: Mapping[str, Sequence[KnobSweep]]) -> Picture:
     def draw(all_axes: list[Axes]) -> None:
         for axes, (title, sweeps) in zip(all_axes, panels.items(), strict=True):
             axes.set_visible(bool(sweeps))
-            axes.set(title=title, yscale="log")
+            lines = (textwrap.fill(line, _TITLE_CHARACTERS) for line in title.splitlines())
+            axes.set(title="\n".join(lines), yscale="log")
             _curves(axes, sweeps, budgets)
         for axes in all_axes[::_COLUMNS]:
             axes.set_ylabel("error, % of the truth")
@@ -143,7 +146,7 @@ def sweeps_picture(panels: Mapping[str, Sequence[KnobSweep]]) -> Picture:
         all_axes[0].plot([], [], "o", color=GREY, mfc="white", label="not shown to be safe")
 
     caption = "Root-mean-square error against each knob's value, with 95% intervals."
-    return figure(draw, caption, len(panels), min(_COLUMNS, len(panels)), row_inches=2.2)
+    return figure(draw, caption, len(panels), min(_COLUMNS, len(panels)), row_inches=2.4)
 
 
 def _curves(axes: Axes, sweeps: Sequence[KnobSweep], budgets: Sequence[tuple[int, ...]]) -> None:
