@@ -65,6 +65,19 @@ def test_a_safe_value_is_safe_no_longer_once_it_has_drawn_a_rare_failure():
     assert "a rare estimate with 2 was far off" in words
 
 
+def test_a_clip_that_is_safe_only_when_low_is_not_to_be_carried_over():
+    def words(mses):
+        sweep = swept(mses, np.random.default_rng(7)).found
+        values = [
+            replace(each, recipe=Recipe(variant="smile", clip=each.value).to_dict())
+            for each in sweep.values
+        ]
+        return finding(replace(sweep, knob="clip", values=values))
+
+    assert "do not carry" in words([1, 1, 9])
+    assert "do not carry" not in words([9, 1, 1])
+
+
 def test_values_that_all_fail_are_not_called_safe():
     found = swept([1, 1, 1], np.random.default_rng(2), scale=1.2).found
     assert finding(found).startswith("every value fails")

@@ -333,9 +333,12 @@ def _over_sizes(label: str, measure: CellStatistic, most: float, whole: PaperGri
 Claim(NOISY, f"{M0_FIVE} tracks CMI up to N = 15", "mean bias² / truth² there", Region(high=0.01))(
     partial(_over_sizes, M0_FIVE, debiased_bias2, 15)
 )
-Claim(NOISY, f"{M0_ONE} is biased", "mean bias² / truth² over N", Region(0.01))(
-    partial(_over_sizes, M0_ONE, debiased_bias2, math.inf)
-)
+Claim(
+    NOISY,
+    f"{M0_ONE} is biased",
+    "mean bias² / truth² over N. The luck of the one supersample counts as variance",
+    Region(0.01),
+)(partial(_over_sizes, M0_ONE, debiased_bias2, math.inf))
 Claim(NOISY, f"{M0_ALL} underfits", "mean estimate / truth over N", Region(high=0.5))(
     partial(_over_sizes, M0_ALL, relative_mean, math.inf)
 )

@@ -34,7 +34,7 @@ def paper_sections(grids: Sequence[GridFindings]) -> list[Section]:
     return [
         Section("The paper's claims", claim_blocks(claims.judged(grids))),
         section("Figure 1: the ceiling", lambda g: [figures.ceiling_picture(g)], claims.CEILING),
-        section("Figure 2: bias² and variance against M", _errors, claims.ERRORS),
+        section("Figure 2: bias and variance against M", _errors, claims.ERRORS),
         section("Figure 3: the variants", _variants, claims.VARIANTS),
         section(
             "Figure 4: CMI and the split of its budget",

@@ -195,6 +195,7 @@ def _knobs_or_protocol(found: Confirmation) -> str:
     return (
         f"{change} {outcome[found.judge(ratio)]}. The search's best gives "
         f"{describe_error(found.finalist.nmse.value)}. The paper's settings give "
+        f"{describe_error(found.paper.nmse.value)} as published, and "
         f"{describe_error(found.honest_paper.nmse.value)} when they are cross-fitted, as searched "
         "recipes are. Cross-fitting trains a critic on some rows, and scores it on the others."
     )

@@ -13,6 +13,7 @@ from studyrun.tuning.wording import (
     describe_error,
     describe_value,
     recipe_title,
+    shipped_knobs,
     variant_title,
 )
 
@@ -60,8 +61,9 @@ def finding(sweep: KnobSweep) -> str:
         parts.append(f"a rare estimate with {listing(erratic)} was far off")
     if drifting := [value_label(sweep, each.value) for each in safe if can_drift(each.recipe)]:
         parts.append(f"{listing(drifting)} can drift on other data")
-    if sweep.knob == "clip" and safe and safe[-1].value < LUCKY_CLIP:
-        parts.append("do not carry so low a τ over to other data")
+    is_smiles_clip = sweep.knob == "clip" and "clip" in shipped_knobs(best.recipe)
+    if is_smiles_clip and safe and safe[-1].value < LUCKY_CLIP:
+        parts.append("that may be luck, so do not carry this τ over to other data")
     if best.nmse.value >= _POOR_NMSE:
         parts.append(f"even the best is {describe_error(best.nmse.value)} off")
     return "; ".join(filter(None, parts))

@@ -144,7 +144,7 @@ def conclusion(comparison: Comparison) -> str:
         return f"{lead} With under {FEWEST_REPLICATES} replicates, no difference is shown."
     close = [_name(score) for score in comparison.scores if not comparison.is_behind(score)]
     if others := [name for name in dict.fromkeys(close) if name != _name(best)]:
-        return f"{lead} It is not shown to beat {listing(others)}."
+        return f"{lead} Its lead over {listing(others)} may be chance."
     return f"{lead} Every other estimator is shown to be worse."
 
 

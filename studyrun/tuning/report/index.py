@@ -141,7 +141,7 @@ def _any_data(auto: Guideline) -> Section:
         needed = [[f"{wanted.error:.0%}", str(wanted.needed)] for wanted in budget.wanted]
         caption = (
             "“At most” marks the smallest M that was run. “Perhaps” lies past the largest, and "
-            "carries on the fall that was last seen."
+            "is extrapolated."
         )
         blocks.append(Table(["for a typical error of", "auto needs M"], needed, caption))
     return Section("Your own data", blocks)

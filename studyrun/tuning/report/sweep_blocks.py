@@ -28,11 +28,12 @@ from studyrun.tuning.wording import (
 SAFE_MEANS = (
     "A value is safe if its mean squared error (MSE) is shown to be under "
     f"{SAFE_FACTOR:g}× the best value's. A value that measures 1.3× is not called safe if its "
-    f"interval passes {SAFE_FACTOR:g}×."
+    f"interval passes {SAFE_FACTOR:g}×. “Costs 4×” means four times the best MSE, and so twice the "
+    "error."
 )
 COST_MEANS = (
-    "“Costs 3×” means three times the best value's MSE. Only the unsafe values nearest to the "
-    "range are named. A sweep can miss a rare failure."
+    "Costs are in MSE. Only the unsafe values nearest to the range are named. A sweep can miss a "
+    "rare failure."
 )
 _COLUMNS = 4
 _TITLE_CHARACTERS = 24  # that fit above a panel
