@@ -275,7 +275,7 @@ def knob_blocks(proposals: Sequence[Proposal], knobs: Sequence[KnobEffect]) -> l
         tried = extent(values_tried(proposals, knob.name)) if proposals else "–"
         return [name, tried, extent(knob.good), *effect]
 
-    if not knobs or len(proposals) < 2:
+    if not knobs:
         return []
     blocks: list[Block] = [
         Heading("Each knob, as far as the search shows"),
@@ -283,7 +283,8 @@ def knob_blocks(proposals: Sequence[Proposal], knobs: Sequence[KnobEffect]) -> l
         "the lowest are partly luck. To find a knob's safe range, add a [[sweep]] to the study "
         "file and run it again.",
     ]
-    if any(proposal.as_good_as_best for proposal in proposals):  # an older file does not say
+    is_marked = any(proposal.as_good_as_best for proposal in proposals)  # not in an older file
+    if is_marked and len(proposals) > 1:
         blocks.append(figures.knob_picture(proposals, knobs))
     caption = (
         "The share of the variance in the proposals' ranks that this knob alone explains. "
