@@ -141,6 +141,7 @@ def test_a_regimes_run_opens_at_its_section_and_links_to_its_own_trials(page, li
     trials = page.get_by_role("link", name="Its trials, the best first").evaluate("a => a.href")
     page.get_by_role("tab", name="Model metrics").click()
     expect(page.get_by_text("sweeps of clip").first).to_be_attached()
+    expect(page.locator(".scatterlayer .trace").first).to_be_attached()
     shoot("mlflow sweeps")
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("report.html", exact=True).first.click()
