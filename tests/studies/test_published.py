@@ -44,6 +44,7 @@ def test_the_index_is_what_the_published_studies_give(tmp_path):
         ({"paper": "paper"}, ["The paper's claims"]),
         ({"estimators": "estimators"}, ["Estimators compared"]),
         # Studies of a user's own, which only share a shipped one's name.
+        ({"auto": "auto", "guidelines": "auto"}, ["Your own data", "The study guidelines"]),
         ({"auto": "quick", "guidelines": "auto"}, ["The study auto", "The study guidelines"]),
     ],
 )
@@ -56,6 +57,7 @@ def test_the_index_has_sections_for_whatever_is_published(tmp_path, published, s
     page = write_index(tmp_path).read_text()
     assert re.findall("^## (.*)", page, re.MULTILINE) == [*sections, "The studies"]
     assert set(re.findall(r"\((\w+)/README.md\)", page)) == published.keys()
+    assert ("found the settings above" in page) == ("The settings" in sections)
 
 
 @pytest.mark.parametrize("name", findings_in(DASHBOARDS))

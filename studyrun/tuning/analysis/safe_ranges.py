@@ -63,7 +63,7 @@ def finding(sweep: KnobSweep) -> str:
         parts.append(f"{listing(drifting)} can drift on other data")
     is_smiles_clip = sweep.knob == "clip" and "clip" in shipped_knobs(best.recipe)
     if is_smiles_clip and safe and safe[-1].value < LUCKY_CLIP:
-        parts.append("that may be luck, so do not carry this τ over to other data")
+        parts.append(f"a τ under {LUCKY_CLIP} may win by luck, so do not carry it to other data")
     if best.nmse.value >= _POOR_NMSE:
         parts.append(f"even the best is {describe_error(best.nmse.value)} off")
     return "; ".join(filter(None, parts))

@@ -4,7 +4,7 @@ The shipped studies `guidelines` and `auto` each have sections that are written 
 study gets a table of its guidelines.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 from studyrun.errors import UsageError
@@ -80,7 +80,7 @@ def index_page(studies: Mapping[str, GuidelinesFile]) -> Page:
             sections.append(_claims(name, study.claims))
         if study.comparison and study.comparison.scores:
             sections.append(_comparison(name, study.comparison))
-    return Page(TITLE, lead, [*sections, _studies(studies, bool(featured))])
+    return Page(TITLE, lead, [*sections, _studies(studies, featured)])
 
 
 def _answers(study: GuidelinesFile | None) -> list[Answer]:
@@ -152,8 +152,8 @@ def _failures() -> Section:
         t"{strong('Near log M nats.')} M samples cannot prove much more information than that. "
         t"Any larger estimate rests on a model. A deterministic learner's MI is infinite, so any "
         t"finite estimate of it is wrong.",
-        t"{strong('With too few samples for a small truth.')} If the truth is I nats, any "
-        t"estimator needs about 2/I samples to beat answering 0.",
+        t"{strong('With too few samples for a small truth.')} If the truth is I nats, a "
+        t"general-purpose estimator needs about 2/I samples to beat answering 0.",
         t"{strong('In a generalization bound.')} An estimate that falls short makes the bound look "
         t"tighter, and it then certifies nothing. {_BOUNDS} says which bounds can be quoted.",
         t"{strong('When it is small, and has not been checked against a known truth.')} An "
@@ -197,7 +197,9 @@ def _comparison(name: str, comparison: Comparison) -> Section:
     return Section("Estimators compared", [about, conclusion(comparison)])
 
 
-def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
+def _studies(studies: Mapping[str, GuidelinesFile], featured: Set[str]) -> Section:
+    """`featured` names the shipped studies that have sections of their own."""
+
     def budget(study: GuidelinesFile) -> str:
         parts = []
         if found := [guideline.confirmation for guideline in study.guidelines]:
@@ -220,17 +222,20 @@ def _studies(studies: Mapping[str, GuidelinesFile], shipped: bool) -> Section:
             filter(None, [listing(parts), f"seed {study.seed}", f"studyrun {versions}"])
         )
 
-    words = t"{link('Reading a report', '../docs/method.md')} has the method. " if shipped else t""
+    words = t"{link('Reading a report', '../docs/method.md')} has the method. " if featured else t""
     words += (
         t"Each page ends with its command, seed, budget and hardware. Its seconds were measured "
         t"beside other work, so they are rough. A search need not reach the same winner twice."
     )
-    if shipped:
+    if featured:
         words += (
             t" {code('make findings')} loads the shipped studies into MLflow, and "
             t"{code('make dashboards')} finishes any and writes these pages again."
         )
-    purposes = _PURPOSES if shipped else {}
+    # A user's study that only shares a shipped one's name does not share its purpose.
+    purposes = {name: _PURPOSES[name] for name in featured}
+    if _FOR_LEARNERS in featured:
+        purposes[_TRIAL_RUN] = _PURPOSES[_TRIAL_RUN]
     items = [
         t"{link(name, f'{name}/{README}')}{purposes.get(name, '')}: {budget(study)}"
         for name, study in studies.items()
