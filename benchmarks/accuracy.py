@@ -40,12 +40,11 @@ def gaussian_mean(name, recipe, replicates, sizes=SIZES, **cell):
         *(each.get(n, "") for n in SIZES),
         with_interval(nmse_interval(relative_errors(cells)) / accuracy.floor_nmse),
         f"{accuracy.coverage:.0%}" if accuracy.coverage >= 0 else "",
-        format_number(accuracy.seconds_an_estimate),
     )
 
 
 def times_floor(title):
-    columns = "", "K", *(f"N = {n}" for n in SIZES), "all (95%)", "coverage", "seconds"
+    columns = "", "K", *(f"N = {n}" for n in SIZES), "all (95%)", "coverage"
     heading(f"{title}: MSE over the floor, at σ_ε = 0.1", *columns)
 
 

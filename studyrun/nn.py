@@ -11,8 +11,14 @@ from studyrun.errors import UsageError
 from studyrun.estimators.parts import Batch
 from studyrun.estimators.recipe import Recipe, load_recipe
 from studyrun.estimators.training.estimator import Neural
-from studyrun.estimators.training.knobs import parts_of, variant_of, wanted_negatives
-from studyrun.estimators.training.readouts import READOUTS, row_terms
+from studyrun.estimators.training.knobs import (
+    parts_of,
+    readout_of,
+    reported_negatives,
+    variant_of,
+    wanted_negatives,
+)
+from studyrun.estimators.training.readouts import row_terms
 from studyrun.estimators.training.scoring import cyclic_partners, score
 from studyrun.estimators.variants import Scores
 from studyrun.settings import whole
@@ -72,11 +78,9 @@ class MutualInformation(nn.Module):
         self.recipe = _usable(recipe, self._task)
         self._variant = variant_of(self.recipe)
         self._parts = [part(self.recipe) for part in parts_of(self.recipe)]
-        self._readout = READOUTS.get(self.recipe.readout, self._variant.readout)
+        self._readout = readout_of(self.recipe)
         self._negatives = wanted_negatives(self.recipe)
-        self._report_negatives = self._negatives and max(
-            self._negatives, self.recipe.report_negatives
-        )
+        self._report_negatives = reported_negatives(self.recipe, self._negatives)
 
         self.x_encoder, self.y_encoder = x_encoder or nn.Identity(), y_encoder or nn.Identity()
         self.x_scale, self.y_scale = self._scales()

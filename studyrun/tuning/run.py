@@ -58,10 +58,13 @@ def run(
         >>> print(result.guidelines[0].recipe)  # doctest: +SKIP
     """
     plan = study if isinstance(study, Study) else load_study(study)
-    # Before any folder is made, so that a bad option leaves none behind.
-    plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
+
+    def as_asked(plan: Study) -> Study:
+        return plan.with_budget(trials=trials, minutes=minutes).thinned(replicates)
+
+    as_asked(plan)  # before any folder is made, so that a bad option leaves none behind
     with results_folder(out, plan.name, plan.views) as folder, plan.code.importable():
-        plan = _as_in(folder, plan).with_budget(trials=trials, minutes=minutes).thinned(replicates)
+        plan = as_asked(_as_in(folder, plan))
         record = Record.of(plan, folder)
         if retry_failed:
             retry_failures(record)

@@ -10,7 +10,7 @@ from studyrun.estimators.knobs import Knob, knobs_of
 from studyrun.estimators.recipe import AUTO, ESTIMATORS, HONEST_PAPER, METHOD, PAPER, RECIPES
 from studyrun.estimators.variants import VARIANTS
 from studyrun.registry import OBJECT
-from studyrun.reporting.numbers import Interval, format_number, format_value, listing
+from studyrun.reporting.numbers import Interval, counted, format_number, format_value, listing
 from studyrun.tasks import LEARNER_TASK
 from studyrun.tuning.trial import Trial
 
@@ -23,7 +23,7 @@ _LABEL_TITLES = {
     HONEST_PAPER: HONEST_PAPERS_SETTINGS,
     **{method: ESTIMATORS[method].title for method in ("ksg", "cca")},
 }
-_STEP_TITLES = {"contexts": "M₀/L split", "bound": "variant", "optimiser": "batch and training"}
+_STEP_TITLES = {"contexts": "M₀/L split", "bound": "variant", "optimiser": "batch, training"}
 _SETTING_SYMBOLS = {"n": "N", "samples": "M", "noise": "σ_ε", "sigma": "σ"}
 _KNOB_SYMBOLS = {"clip": "τ", "penalty": "λ", "alpha": "α", "contexts": "M₀"}
 _QUANTITIES = {"mi": "MI", "ismi": "ISMI", "cmi": "CMI"}
@@ -86,7 +86,8 @@ def part_name(recorded: str) -> str:
 def label_title(label: str) -> str:
     """Return what reports call a recorded recipe or step, such as "KSG" for `ksg`."""
     if label.startswith("+ "):
-        return re.sub(r"\w+", lambda word: _STEP_TITLES.get(word[0], word[0]), label)
+        steps = re.sub(r"\w+", lambda word: _STEP_TITLES.get(word[0], word[0]), label[2:])
+        return f"+ {listing(re.split(', | and ', steps))}"
     return _LABEL_TITLES.get(label, label)
 
 
@@ -215,7 +216,7 @@ def describe_recipe(
     texts, minor = list(shown.values()), (shown.keys() & shipped) - _HEADLINE_KNOBS - _DESIGN_KNOBS
     if minor and len(shown) > _MOST_KNOBS and not whole:
         texts = [text for knob, text in shown.items() if knob not in minor]
-        texts.append("further settings")
+        texts.append(counted(len(minor), "more setting"))
     return f"{recipe_title(recipe)} with {listing(texts)}" if texts else recipe_title(recipe)
 
 

@@ -10,7 +10,7 @@ from studyrun.estimators.recipe import Recipe
 from studyrun.tuning.analysis.accuracy import CellResult
 from studyrun.tuning.analysis.error_grid import ErrorGrid
 from studyrun.tuning.analysis.four_knobs import four_knobs, worked_out
-from studyrun.tuning.analysis.safe_ranges import finding, kept_safe
+from studyrun.tuning.analysis.safe_ranges import finding, kept_safe, rare_failures
 from studyrun.tuning.analysis.sweeps import PlannedSweep, SweepResults, decide
 
 CELLS = [{"samples": 1000, "n": n} for n in (10, 20)]
@@ -63,6 +63,16 @@ def test_a_safe_value_is_safe_no_longer_once_it_has_drawn_a_rare_failure():
     value, words = second([16, 32, 64, 128])
     assert (value.status, value.outliers) == ("open", 1)
     assert "a rare estimate with 2 was far off" in words
+
+
+def test_only_the_winners_own_far_estimates_count_as_its_rare_failures():
+    def failures(value):
+        rng = np.random.default_rng(2)
+        sweep = swept([1, 1], rng, looks=[64], failures=[(value, 3)]).found
+        return list(rare_failures([sweep], sweep.centre.recipe))
+
+    assert failures(1) == ["1 of 128 estimates"]
+    assert failures(2) == []
 
 
 def test_a_clip_that_is_safe_only_when_low_is_not_to_be_carried_over():

@@ -6,13 +6,14 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import sparse, stats
 
 from studyrun.errors import UsageError
 from studyrun.estimators.auto import folds as folds_module
 from studyrun.estimators.auto import mixtures
 from studyrun.estimators.auto.elliptical import _Student
 from studyrun.estimators.auto.folds import Candidate, Folds, contrasts
+from studyrun.estimators.auto.penalised import Term, predictions
 from studyrun.estimators.auto.screening import screened
 from studyrun.estimators.auto.selection import ModelSelection
 from studyrun.estimators.estimator import Sample
@@ -228,3 +229,22 @@ def test_awkward_independent_sides_are_covered(kind):
 
     found = [auto(*draw(rng(seed)), knobs=QUICK) for seed in range(10)]
     assert sum(own.low <= 0 <= own.high for own in found) >= 8
+
+
+@pytest.mark.parametrize("sizes", [(3,), (3, 200), (3, 200, 20), (3, 40, 20, 20), (3, 20, 200)])
+def test_penalised_fits_equal_the_normal_equations_solved_whole(sizes):
+    rng = np.random.default_rng(0)
+    designs = [np.eye(size)[rng.integers(size, size=600)] for size in sizes]
+    *settled, last = (
+        Term(sparse.csr_array(design), sparse.csr_array(np.eye(len(design.T))))
+        for design in designs
+    )
+    weights, targets = (0.01, 1, 100), rng.normal(size=(600, 2))
+    trials = [last._replace(penalty=last.penalty * weight) for weight in weights]
+    learn, at, whole = np.arange(500), np.arange(500, 600), np.hstack(designs)
+    found = predictions(settled, trials, targets, learn, at)
+    for weight, means in zip(weights, found, strict=True):
+        penalty = np.diag(np.r_[np.ones(sum(sizes[:-1])), np.full(sizes[-1], weight)])
+        gram = whole[learn].T @ whole[learn] + penalty
+        expected = whole[at] @ np.linalg.solve(gram, whole[learn].T @ targets[learn])
+        np.testing.assert_allclose(means, expected, atol=1e-4)

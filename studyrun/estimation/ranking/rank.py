@@ -1,11 +1,10 @@
 """`studyrun.rank` and `studyrun.mutual_info`: which of many columns matter."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,11 +13,16 @@ from studyrun.estimation.inputs import with_empty_cells
 from studyrun.estimation.question import Question
 from studyrun.estimation.ranking.column import Column
 from studyrun.estimation.ranking.information import pair_information
-from studyrun.estimation.ranking.significance import p_value, q_values
+from studyrun.estimation.ranking.pairs import (
+    FEWEST_PAIRED_ROWS,
+    Pair,
+    measure_pairs,
+    on_shared_rows,
+)
+from studyrun.estimation.result import BITS, NATS
 from studyrun.estimation.rows.checks import unrelated_rows
 from studyrun.estimation.variables import Variable, check_apart
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
-from studyrun.estimators.information import Information
 from studyrun.reporting.console import progress
 from studyrun.seeds import generator
 from studyrun.settings import SEED, whole
@@ -27,20 +31,8 @@ from studyrun.tasks.base import Array
 if TYPE_CHECKING:
     from studyrun.estimation.ranking.result import Ranking
 
-FEWEST_PAIRED_ROWS = 20
 MOST_PAIRS = 200_000
-_LEVEL = 0.05
 _USUAL_GREEDY = 10  # columns
-
-
-class _Pair(NamedTuple):
-    """In nats. All but `rows` are NaN where too few rows have both columns."""
-
-    information: float
-    low: float
-    high: float
-    p_value: float
-    rows: int
 
 
 def rank(
@@ -71,7 +63,9 @@ def rank(
     Example:
         >>> studyrun.rank(patients, "progression").table.query("q_value < 0.05")  # doctest: +SKIP
     """
-    from studyrun.estimation.ranking.result import Ranking  # it loads pandas
+    # Both load pandas, which `mutual_info` does without.
+    from studyrun.estimation.ranking.result import Ranking
+    from studyrun.estimation.ranking.table import ranked_table
 
     require(not isinstance(data, str | Path), "data", "an array or a data frame, not a file", data)
     seed, x = SEED.check("seed", seed), with_empty_cells(data, "x")
@@ -97,15 +91,13 @@ def rank(
 
     columns = _columns(both)
     with progress("ranking") as on_progress:
-        pairs = _pairs(columns, places, seed, on_progress)
-    table = {
-        "column": [both.names[one] for one, _ in places],
-        **({} if y else {"other": [both.names[other] for _, other in places]}),
-        **dict(zip(_Pair._fields, map(np.array, zip(*pairs, strict=True)), strict=True)),
-    }
-    table["q_value"] = q_values(np.array([pair.p_value for pair in pairs]))
+        pairs = measure_pairs(columns, places, seed, on_progress)
+    names = {"column": [both.names[one] for one, _ in places]}
+    if y is None:
+        names["other"] = [both.names[other] for _, other in places]
     added = _added(columns, pairs, most, seed) if most else {}
-    return Ranking.of(table, added, both.names, len(both), notes, bits)
+    unit = BITS if bits else NATS
+    return Ranking(ranked_table(names, pairs, added, len(both), unit), both.names, unit.name, notes)
 
 
 def mutual_info(X: Any, y: Any) -> Array:  # noqa: N803 - scikit-learn's name
@@ -123,7 +115,7 @@ def mutual_info(X: Any, y: Any) -> Array:  # noqa: N803 - scikit-learn's name
     """
     x, target = _apart(with_empty_cells(X, "x", identifiers=True), y, identifiers=True)
     *columns, outcome = _columns(x.beside(target))
-    found = (_on_shared_rows(column, outcome) for column in columns)
+    found = (on_shared_rows(column, outcome) for column in columns)
     values = [pair_information(*pair, generator(0, "ties")).value if pair else 0 for pair in found]
     return np.array(values, float).clip(min=0)
 
@@ -162,39 +154,8 @@ def _columns(variable: Variable) -> list[Column]:
     return list(map(Column.of, values, variable.nominal, strict=True))
 
 
-def _on_shared_rows(x: Column, y: Column) -> tuple[Column, Column] | None:
-    rows = np.flatnonzero(~np.isnan(x.values + y.values))
-    return (x.at(rows), y.at(rows)) if len(rows) >= FEWEST_PAIRED_ROWS else None
-
-
-def _pairs(
-    columns: Sequence[Column],
-    places: Sequence[tuple[int, int]],
-    seed: int,
-    on_progress: Callable[[float], None],
-) -> list[_Pair]:
-    pairs = []
-    for one, other in places:
-        x, y = columns[one], columns[other]
-        if shared := _on_shared_rows(x, y):
-            found = pair_information(*shared, generator(0, "ties"))
-            chance = p_value(*shared, len(places), generator(seed, "shuffles", one, other))
-            pairs.append(_agreeing(found, chance))
-        else:
-            rows = len(np.intersect1d(x.filled, y.filled))
-            pairs.append(_Pair(math.nan, math.nan, math.nan, math.nan, rows))
-        on_progress(len(pairs) / len(places))
-    return pairs
-
-
-def _agreeing(found: Information, chance: float) -> _Pair:
-    """Nothing is under 0, and an interval holds 0 unless the test says otherwise."""
-    low = max(0.0, found.low) if chance <= _LEVEL else 0.0
-    return _Pair(max(0.0, found.value), low, found.high, chance, len(found.pointwise))
-
-
 def _added(
-    columns: Sequence[Column], pairs: Sequence[_Pair], most: int, seed: int
+    columns: Sequence[Column], pairs: Sequence[Pair], most: int, seed: int
 ) -> dict[int, tuple[float, float, float]]:
     """By each chosen column's place, in order: what it adds in nats, with its interval."""
     from studyrun.estimation.ranking.greedy import greedy_order  # it loads torch

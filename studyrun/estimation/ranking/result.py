@@ -1,7 +1,7 @@
 """What `studyrun.rank` returns."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from studyrun.errors import UsageError, require
-from studyrun.estimation.result import BITS, NATS
+from studyrun.estimation.ranking.table import ADDED, AMOUNTS
 from studyrun.outputs import save
 from studyrun.reporting.blocks import Table
 from studyrun.reporting.display import Displayed, Summary
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FIGURE_FORMATS = ("png", "pdf", "svg")
-_AMOUNTS = ["information", "low", "high"]
-_ADDED = ["added", "added_low", "added_high"]
 _MOST_SHOWN = 40  # rows of the table
 _MOST_NAMED = 60  # columns of a heat map
 _FALSE_DISCOVERIES = 0.05
@@ -42,28 +40,6 @@ class Ranking(Displayed):
     names: tuple[str, ...]
     unit: str
     warnings: list[str]
-
-    @classmethod
-    def of(
-        cls,
-        columns: Mapping[str, Any],
-        added: Mapping[int, tuple[float, float, float]],
-        names: tuple[str, ...],
-        rows: int,
-        warnings: list[str],
-        bits: bool,
-    ) -> Ranking:
-        """Sort a table that is in nats, with the rows in `added` first, and complete it."""
-        table, unit = pd.DataFrame(columns), BITS if bits else NATS
-        table["correlation"] = np.sqrt(-np.expm1(-2 * table["information"]))
-        table["empty"] = rows - table["rows"]
-        table = table.sort_values(["information", "p_value"], ascending=[False, True])
-        if added:
-            table = table.join(pd.DataFrame.from_dict(dict(added), "index", columns=_ADDED))
-            table = table.loc[[*added, *(place for place in table.index if place not in added)]]
-            table[_ADDED] /= unit.nats
-        table[_AMOUNTS] /= unit.nats
-        return cls(table.reset_index(drop=True), names, unit.name, warnings)
 
     @property
     def matrix(self) -> pd.DataFrame:
@@ -108,9 +84,9 @@ class Ranking(Displayed):
             side: list(table[side]) for side in ("column", "other") if side in table
         }
         words = len(shown)
-        shown[f"{self.unit} (95% interval)"] = _with_intervals(table[_AMOUNTS])
+        shown[f"{self.unit} (95% interval)"] = _with_intervals(table[AMOUNTS])
         if "added" in table:
-            shown["adds to those above"] = _with_intervals(table[_ADDED])
+            shown["adds to those above"] = _with_intervals(table[ADDED])
         shown["correlation"] = ["–" if math.isnan(r) else f"{r:.2f}" for r in table["correlation"]]
         shown["q"] = ["< 0.001" if q < 1e-3 else format_number(q) for q in table["q_value"]]
         if self.table["empty"].any():

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from studyrun.estimators.auto.curves import curves, surface
 from studyrun.estimators.auto.elliptical import gaussian, students
-from studyrun.estimators.auto.folds import Folds, blend
+from studyrun.estimators.auto.folds import Candidate, Folds, blend
 from studyrun.estimators.auto.local import shown_by_neighbours
 from studyrun.estimators.auto.mixtures import mixtures
 from studyrun.estimators.auto.neighbours import neighbours
@@ -37,19 +37,27 @@ _FEW_COLUMNS = 4  # of both sides. In so few, mixtures and curves follow what a 
 _SETTLED = 0.02  # of the bound: a mixture whose last doubling gained less needs no more components
 _CLEAR_EVIDENCE = 20  # the log of an e-value against independence
 _BRIEF_EPOCHS = 4
-_SCREENED, _EMBEDDED = ", screened", ", embedded"
 
 
-class _Columns(NamedTuple):
+@dataclass(frozen=True)
+class _Columns:
     """All of the columns, or those that screening kept, or each side's embedding."""
 
     x: Side
     y: Side
-    note: str = ""
+    kind: Literal["all", "screened", "embedded"] = "all"
+    reached: dict[str, float] = field(default_factory=dict)  # the best bound so far in each view
 
     @property
     def width(self) -> int:
         return len(self.x.levels + self.y.levels)
+
+    def marked(self, candidate: Candidate) -> Candidate:
+        """A candidate that was fitted on these columns, with a name that says so."""
+        if self.kind == "all":
+            return candidate
+        name = f"{candidate.name}, {self.kind}"
+        return replace(candidate, name=name, is_screened=self.kind == "screened")
 
 
 class Candidates:
@@ -76,8 +84,7 @@ class Candidates:
         # With too few negatives for the information, every good candidate would tie at the ceiling.
         size = min(max(_FEWEST_VALUES, round(_VALUES_A_LEVEL * math.exp(pilot))), _MOST_VALUES)
         self.selection = ModelSelection(folds, knobs.margin, size)
-        # For each choice of columns, by its note: the best bound so far in each view.
-        self._reached = {"": {VIEWS[0]: self.selection.add(first)}}
+        self._all.reached[VIEWS[0]] = self.selection.add(first)
         self._add_simple(self._all)
         self._add_sizes()
         self._fewer = self._fewer_columns()
@@ -89,8 +96,8 @@ class Candidates:
     def telling_columns(self) -> tuple[Side, Side]:
         """Return both sides, less the columns that screening left out if that has lost nothing."""
         leader = self.selection.candidates[self.selection.leaders()[0]]
-        x, y, _ = self._fewer if self._fewer and leader.name.endswith(_SCREENED) else self._all
-        return x, y
+        columns = self._fewer if self._fewer and leader.is_screened else self._all
+        return columns.x, columns.y
 
     def add_flexible(
         self, points: Array | None, enough: Callable[[], bool] = lambda: False
@@ -126,30 +133,33 @@ class Candidates:
         return self.selection.choice() < self._simple
 
     def _fewer_columns(self) -> _Columns | None:
-        x, y, _ = self._all
+        x, y = self._all.x, self._all.y
         if out_of_time():
             return None
         if few := screened(x, y, self._folds.fitted):
-            return _Columns(*few, _SCREENED)
+            return _Columns(*few, "screened")
         u, v = (x, y) if self._is_masked else (x.embedded, y.embedded)
-        return None if u is x and v is y else _Columns(u, v, _EMBEDDED)
+        return None if u is x and v is y else _Columns(u, v, "embedded")
+
+    def _add(self, columns: _Columns, candidate: Candidate | None) -> float:
+        """Returns its held-out bound."""
+        return self.selection.add(candidate and columns.marked(candidate))
 
     def _add_simple(self, columns: _Columns) -> None:
-        (x, y, note), folds, selection = columns, self._folds, self.selection
-        reached = self._reached.setdefault(note, {})
+        x, y, reached, folds = columns.x, columns.y, columns.reached, self._folds
         for view in VIEWS:
             if view not in reached and not out_of_time():
-                reached[view] = selection.add(gaussian(x, y, view, folds), note)
+                reached[view] = self._add(columns, gaussian(x, y, view, folds))
         if out_of_time():
             return
-        selection.add(table(x, y, folds), note)
+        self._add(columns, table(x, y, folds))
         if columns.width <= _MOST_STUDENT_COLUMNS:
-            ladder = students(x, y, folds)
-            selection.add_while_improving(ladder, reached[VIEWS[0]], setbacks=1, note=note)
+            ladder = map(columns.marked, students(x, y, folds))
+            self.selection.add_while_improving(ladder, reached[VIEWS[0]], setbacks=1)
 
     def _add_sizes(self) -> None:
         """Sides that share only their loudness, in some directions, have no correlation."""
-        x, y, _ = self._all
+        x, y = self._all.x, self._all.y
         is_suited = _FEW_COLUMNS < self._all.width <= _MOST_STUDENT_COLUMNS and not self._is_masked
         if is_suited and not out_of_time() and x.sizes.levels and y.sizes.levels:
             of_sizes = gaussian(x.sizes, y.sizes, VIEWS[0], self._folds)
@@ -157,20 +167,21 @@ class Candidates:
 
     def _add_mixtures(self, columns: _Columns) -> float:
         """Returns the most that a ladder's last doubling gained, as a share of the best bound."""
-        (x, y, note), selection, gain = columns, self.selection, 0.0
-        reached = self._reached[note]
+        x, y, reached = columns.x, columns.y, columns.reached
+        selection, gain = self.selection, 0.0
         for view in VIEWS if x.continuous.any() or y.continuous.any() else VIEWS[:1]:
             if out_of_time():
                 break
             rng, before = generator(self._seed, "mixtures"), len(selection.bounds)
             ladder = mixtures(x, y, view, self._folds, self._knobs.components, rng)
-            reached[view] = selection.add_while_improving(ladder, reached[view], 2, note)
+            ladder = map(columns.marked, ladder)
+            reached[view] = selection.add_while_improving(ladder, reached[view], setbacks=2)
             if len(rungs := selection.bounds[before:]) > 1:
                 gain = max(gain, float((rungs[-1] - rungs[-2]).mean()))
         return gain / max(selection.best_bound, 1e-3)
 
     def _add_curves(self) -> None:
-        (x, y, _), folds, selection = self._all, self._folds, self.selection
+        x, y, folds, selection = self._all.x, self._all.y, self._folds, self.selection
         for candidate in chain(curves(x, y, folds), neighbours(x, y, folds)):
             selection.add(candidate)
             if out_of_time():
@@ -192,15 +203,14 @@ class Candidates:
         selection, knobs = self.selection, self._knobs
         if out_of_time():
             return
-        if max(len(side.levels) for side in self._all[:2]) > MOST_COMPONENTS:
+        if max(len(self._all.x.levels), len(self._all.y.levels)) > MOST_COMPONENTS:
             choices = choices[-1:]  # a network of so many columns learns its rows by heart
-        if choices[-1].note == _EMBEDDED:
-            x, y, note = choices[-1]
-            selection.add(jittered_network(x, y, self._folds, knobs, self._seed), note)
+        if (fewer := choices[-1]).kind == "embedded":
+            self._add(fewer, jittered_network(fewer.x, fewer.y, self._folds, knobs, self._seed))
         if self._simple_leads and selection.log_evidence > _CLEAR_EVIDENCE:
             # A network starts from the Gaussian, so a few epochs show whether it can beat it.
             brief = knobs.replace(max_epochs=min(knobs.max_epochs, _BRIEF_EPOCHS))
-            before = max(self._reached[choices[0].note].values())
+            before = max(choices[0].reached.values())
             if self._add_network(choices[0], 0, "silu", brief, " at first") <= before:
                 return
         scores = [self._add_network(columns, 0, "silu", knobs) for columns in choices]
@@ -219,7 +229,6 @@ class Candidates:
         """On the view that has done best, if `place` is 0, or on the other. Returns its bound."""
         if out_of_time():
             return -math.inf
-        (x, y, note), reached = columns, self._reached[columns.note]
-        view = sorted(reached, key=lambda view: -reached[view])[place]
-        fitted = network(x, y, view, activation, self._folds, knobs, self._seed)
-        return self.selection.add(fitted, remark + note)
+        view = sorted(columns.reached, key=lambda view: -columns.reached[view])[place]
+        fitted = network(columns.x, columns.y, view, activation, self._folds, knobs, self._seed)
+        return self._add(columns, replace(fitted, name=fitted.name + remark))

@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy import linalg, sparse
-from scipy.sparse.linalg import splu
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from studyrun.estimators.auto.folds import VALUES_A_BLOCK, Candidate, Folds
 from studyrun.estimators.auto.local import Codes, telling_columns
+from studyrun.estimators.auto.penalised import Term, predictions
 from studyrun.estimators.preprocessing import normal_scores
 from studyrun.estimators.sides import VIEWS, Side
 from studyrun.tasks.base import Array
@@ -42,11 +42,6 @@ _LARGEST_SQUARE = 9  # in variances, so that one outlier cannot set a stretch's 
 _MOST_SURFACE_ROWS = 2000
 _SURFACE_WIDTHS = (1.5, 3, 6)  # in typical distances between nearest neighbours
 _SURFACE_RIDGE = 0.1
-
-
-class _Term(NamedTuple):
-    design: sparse.csr_array  # (rows, coefficients)
-    penalty: sparse.csr_array  # (coefficients, coefficients)
 
 
 class _Curve(NamedTuple):
@@ -143,7 +138,7 @@ def _spreading_columns(source: Side, residuals: Array) -> list[int]:
 
 
 def _with_spread(
-    fit: _Curve, choices: list[list[list[_Term]]], targets: Array, rows: Codes, validation: int
+    fit: _Curve, choices: list[list[list[Term]]], targets: Array, rows: Codes, validation: int
 ) -> _Curve:
     """Fits the noise's log variance by Fisher scoring, as a gamma regression of its squares."""
     errors = targets - fit.means
@@ -164,7 +159,7 @@ def _straight(source: Side, view: str, bent: list[int]) -> Array:
     return np.c_[np.ones(len(source.ranks)), source.view(view)[:, columns].numpy()]
 
 
-def _choices(source: Side, columns: list[int], folds: Folds) -> list[list[list[_Term]]]:
+def _choices(source: Side, columns: list[int], folds: Folds) -> list[list[list[Term]]]:
     """The terms of each column. Only the first, and clearest, gets the finest spline."""
     knots = min(_MOST_KNOTS, folds.fitted // _ROWS_A_KNOT)
     return [
@@ -173,7 +168,7 @@ def _choices(source: Side, columns: list[int], folds: Folds) -> list[list[list[_
     ]
 
 
-def _terms(source: Side, column: int, count: int) -> list[list[_Term]]:
+def _terms(source: Side, column: int, count: int) -> list[list[Term]]:
     """The ways in which a column may enter: for each design, its terms from loose to stiff."""
     from scipy.interpolate import BSpline  # slow to import, and seldom needed
 
@@ -184,7 +179,7 @@ def _terms(source: Side, column: int, count: int) -> list[list[_Term]]:
         design: sparse.csr_array = sparse.csr_array(  # type: ignore[assignment]
             (np.ones(len(codes)), (np.arange(len(codes)), codes))
         )
-        ways.append([_Term(design, identity * weight) for weight in _LABEL_PENALTIES])
+        ways.append([Term(design, identity * weight) for weight in _LABEL_PENALTIES])
     if not source.nominal[column]:
         knots = np.arange(-3, count + 4) / count
         design = BSpline.design_matrix((ranks + 1) / (2 * len(ranks)), knots, 3)
@@ -192,12 +187,12 @@ def _terms(source: Side, column: int, count: int) -> list[list[_Term]]:
             [1.0, -2.0, 1.0], offsets=[0, 1, 2], shape=(count + 1, count + 3)
         )
         roughness = (bends.T @ bends).tocsr()
-        ways.append([_Term(design, roughness * weight) for weight in _SPLINE_PENALTIES])
+        ways.append([Term(design, roughness * weight) for weight in _SPLINE_PENALTIES])
     return ways
 
 
 def _fit(
-    straight: Array, choices: list[list[list[_Term]]], targets: Array, rows: Codes, validation: int
+    straight: Array, choices: list[list[list[Term]]], targets: Array, rows: Codes, validation: int
 ) -> _Curve:
     """The curve at every row, and the noise's covariance, from the training `rows`.
 
@@ -205,42 +200,21 @@ def _fit(
     """
     learn, check = rows[:-validation], rows[-validation:]
     no_penalty = sparse.csr_array(np.zeros((straight.shape[1], straight.shape[1])))
-    chosen = [_Term(sparse.csr_array(straight), no_penalty)]
+    chosen = [Term(sparse.csr_array(straight), no_penalty)]
     scatters = []
     for ways in choices:
         tried = []
         for terms in ways:
-            design = _design([*chosen, terms[0]])
-            regression, checked = _Regression(design[learn], targets[learn]), design[check]
-            for term in terms:
-                errors = targets[check] - checked @ regression.solve([*chosen, term])
+            predicted = predictions(chosen, terms, targets, learn, check)
+            for term, means in zip(terms, predicted, strict=True):
+                errors = targets[check] - means
                 tried.append((np.log(errors.var(0) + _RIDGE).sum(), term, errors))
         _, best, new_errors = min(tried, key=lambda trial: trial[0])
         chosen.append(best)
         scatters = [_scatter(new_errors)]
-    design = _design(chosen)
-    curve = design @ _Regression(design[rows], targets[rows]).solve(chosen)
+    [curve] = predictions(chosen[:-1], chosen[-1:], targets, rows, np.arange(len(targets)))
     # The rows that were fitted understate the noise, and a fit to fewer rows overstates it.
     return _Curve(curve, np.mean([*scatters, _scatter((targets - curve)[rows])], 0))
-
-
-def _design(terms: list[_Term]) -> sparse.csr_array:
-    design: sparse.csr_array = sparse.hstack([term.design for term in terms], format="csr")
-    return design
-
-
-class _Regression:
-    """Least squares on one design, under any penalty."""
-
-    def __init__(self, design: sparse.csr_array, targets: Array) -> None:
-        self._gram = design.T @ design + _RIDGE * sparse.eye_array(design.shape[1])
-        self._moments = design.T @ targets
-
-    def solve(self, terms: list[_Term]) -> Array:
-        penalty = sparse.block_diag([term.penalty for term in terms])
-        # Positive definite, so no pivoting is needed, and the factors stay sparse.
-        factors = splu((self._gram + penalty).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
-        return np.asarray(factors.solve(self._moments))
 
 
 def _candidate(

@@ -94,6 +94,7 @@ class Candidate:
     cost: int = 1  # of scoring a pair, in inner products
     gaussian_of: str | None = None  # the view, if the Gaussian formula may stand in for it
     mask_critics: Sequence[MaskCritic] = ()  # one a fold, if quicker than `critics` on each mask
+    is_screened: bool = False  # whether it reads only the columns that screening kept
 
     @property
     def family(self) -> str:
@@ -102,7 +103,7 @@ class Candidate:
 
 
 def blend(members: Sequence[Candidate]) -> Candidate:
-    """The mean of their scores, in which errors that they do not share partly cancel."""
+    """The mean of their scores, in which unshared errors partly cancel. The best comes first."""
 
     def scores(fold: int, x: Tensor, y: Tensor) -> Tensor:
         xs = torch.split(x, [member.x.shape[1] for member in members], -1)
@@ -120,6 +121,7 @@ def blend(members: Sequence[Candidate]) -> Candidate:
         [partial(scores, fold) for fold in range(len(members[0].critics))],
         np.concatenate([member.x_origins for member in members]),
         sum(member.cost for member in members),
+        is_screened=members[0].is_screened,
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import compress
 
 import torch
@@ -26,8 +26,8 @@ class ModelSelection:
     bounds: list[Tensor] = field(default_factory=list)  # each (folds, rows): InfoNCE, held out
     least: float = 0.0  # nats that nearest neighbours show, whether or not a candidate does
 
-    def add(self, candidate: Candidate | None, note: str = "") -> float:
-        """Scores a candidate, with `note` after its name. Returns its held-out bound, in nats."""
+    def add(self, candidate: Candidate | None) -> float:
+        """Score a candidate, and return its held-out bound in nats."""
         if candidate is None:
             return -math.inf
         x, y, folds = candidate.x, candidate.y, self.folds
@@ -39,12 +39,12 @@ class ModelSelection:
         ]
         if not (stacked := torch.stack(bounds)).isfinite().all():
             return -math.inf
-        self.candidates.append(replace(candidate, name=candidate.name + note))
+        self.candidates.append(candidate)
         self.bounds.append(stacked)
         return float(stacked.mean())
 
     def add_while_improving(
-        self, ladder: Iterable[Candidate], start: float, setbacks: int, note: str = ""
+        self, ladder: Iterable[Candidate], start: float, setbacks: int
     ) -> float:
         """Adds ever more flexible candidates, and returns the best bound.
 
@@ -52,11 +52,10 @@ class ModelSelection:
             ladder: the candidates. Each is fitted only when its turn comes.
             start: the bound to beat.
             setbacks: stop once so many in a row fall behind the best.
-            note: put after each name.
         """
         best, behind = start, 0
         for candidate in ladder:
-            score = self.add(candidate, note)
+            score = self.add(candidate)
             best, behind = max(best, score), 0 if score > best - _SLACK else behind + 1
             if behind == setbacks or out_of_time():
                 break

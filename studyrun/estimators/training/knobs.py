@@ -16,6 +16,7 @@ from studyrun.estimators.training.networks import ACTIVATIONS
 from studyrun.estimators.training.protocols import HONEST_PROTOCOLS, PROTOCOLS, STOP_SHARE
 from studyrun.estimators.training.readouts import READOUTS
 from studyrun.estimators.variants import VARIANTS, Variant
+from studyrun.estimators.variants.base import Formula
 from studyrun.settings import POSITIVE, number, whole
 
 if TYPE_CHECKING:
@@ -95,6 +96,16 @@ def wanted_negatives(recipe: Recipe) -> int:
     """Return the negatives a row that a recipe trains with, before its batch limits them."""
     usual = variant_of(recipe).negatives
     return int(usual and (recipe.negatives or usual))
+
+
+def reported_negatives(recipe: Recipe, negatives: int) -> int:
+    """Return the negatives a row for the read-out, given those that the critic trained with."""
+    return int(negatives and max(negatives, recipe.report_negatives))
+
+
+def readout_of(recipe: Recipe) -> Formula:
+    """Return the formula that turns a recipe's scores into its estimate."""
+    return READOUTS.get(recipe.readout, variant_of(recipe).readout)
 
 
 def stop_share(recipe: Recipe) -> float:

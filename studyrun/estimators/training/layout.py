@@ -10,7 +10,13 @@ import numpy as np
 
 from studyrun.errors import UsageError, require
 from studyrun.estimators.estimator import Layout
-from studyrun.estimators.training.knobs import parts_of, stop_share, variant_of, wanted_negatives
+from studyrun.estimators.training.knobs import (
+    parts_of,
+    reported_negatives,
+    stop_share,
+    variant_of,
+    wanted_negatives,
+)
 from studyrun.estimators.training.protocols import HONEST_PROTOCOLS, PROTOCOLS
 from studyrun.estimators.training.readouts import OWN_WEIGHTS
 from studyrun.tasks.cell import Cell
@@ -52,13 +58,11 @@ def lay_out(cell: Cell, recipe: Recipe) -> Layout:
             f"{cell.samples:,} samples, got {recipe[knob]!r}: a batch of {batch:,}"
         )
 
-    wanted = wanted_negatives(recipe)
-    negatives = min(wanted, batch - 1)
+    negatives = min(wanted_negatives(recipe), batch - 1)
     activations = batch * (1 + negatives) * recipe.width * recipe.depth * recipe.ensemble
     size = "batch × (1 + negatives) × width × depth × ensemble"
     require(activations <= MAX_STEP_ACTIVATIONS, size, f"≤ {MAX_STEP_ACTIVATIONS:,}", activations)
-    report_negatives = wanted and max(negatives, recipe.report_negatives)
-    return Layout(rows, contexts, fits, batch, negatives, report_negatives)
+    return Layout(rows, contexts, fits, batch, negatives, reported_negatives(recipe, negatives))
 
 
 def check_weights(cell: Cell, recipe: Recipe) -> None:

@@ -15,10 +15,10 @@ from studyrun.estimators.torch_state import torch_defaults
 from studyrun.estimators.training.batches import StackedRows
 from studyrun.estimators.training.epochs import stream, train_for_fixed_epochs, train_until_stale
 from studyrun.estimators.training.graphs import capturable
-from studyrun.estimators.training.knobs import parts_of, stop_share
+from studyrun.estimators.training.knobs import parts_of, readout_of, stop_share
 from studyrun.estimators.training.per_fit import stacked_recipe
 from studyrun.estimators.training.protocols import PROTOCOLS, RowNumbers, Split
-from studyrun.estimators.training.readouts import READOUTS, row_terms
+from studyrun.estimators.training.readouts import row_terms
 from studyrun.estimators.training.stack import Stack
 from studyrun.estimators.training.stopping import Best
 from studyrun.estimators.variants import Scores
@@ -160,7 +160,7 @@ def _streamed(rows: _FitData, layout: Layout) -> list[Fitted]:
 def _read_out(rows: _FitData, layout: Layout) -> list[Fitted]:
     fits, task, recipe = rows.fits, rows.task, stacked_recipe(rows.recipes, rows.device)
     stack, best = _trained(rows, layout)
-    readout = READOUTS.get(recipe.readout, stack.variant.readout)
+    readout = readout_of(recipe)
     scored, pointwise = [], torch.zeros(len(fits), 0)
     if fits[0].report is not None or not task.has_truth:
         scored.append(_as_one(stack, rows.of([f.report or f.stop for f in fits], "report"), layout))

@@ -17,6 +17,7 @@ from studyrun.tasks import TASKS
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.advice.published import read_guidelines
 from studyrun.tuning.analysis.accuracy import CellResult, geometric_mean
+from studyrun.tuning.analysis.error_grid import log_weights
 from studyrun.tuning.analysis.guidelines import Guideline, GuidelinesFile
 from studyrun.tuning.wording import describe_settings, setting_name
 
@@ -226,11 +227,11 @@ def _budget_factor(precedent: Precedent, situation: Situation) -> float:
         return 1.0
     nmses = {level.sizes["samples"][0]: level.nmse.value for level in precedent.at_each_budget}
     around = _around(situation.samples, sorted(nmses))
-    if len(around) == 1 or not all(nmses[samples] > 0 for samples in around):
+    if not all(nmses[samples] > 0 for samples in around):
         return 1.0
-    near, far = sorted(around, key=lambda samples: _apart(situation.samples, [samples]))
-    share = math.log(situation.samples / near) / math.log(far / near)
-    return float((nmses[far] / nmses[near]) ** share)
+    near = min(around, key=lambda samples: _apart(situation.samples, [samples]))
+    log_ratios = [math.log(nmses[samples] / nmses[near]) for samples in around]
+    return math.exp(log_weights(situation.samples, around) @ log_ratios)
 
 
 def _apart(size: int, others: Sequence[int]) -> float:

@@ -194,8 +194,8 @@ def _knobs_or_protocol(found: Confirmation) -> str:
     outcome = {"better": "helped", "not distinguishable": "is not shown to help", "worse": "hurt"}
     return (
         f"{change} {outcome[found.judge(ratio)]}. The search's best gives "
-        f"{describe_error(found.finalist.nmse.value)}. The paper's settings give "
-        f"{describe_error(found.paper.nmse.value)} as published, and "
-        f"{describe_error(found.honest_paper.nmse.value)} when they are cross-fitted, as searched "
-        "recipes are. Cross-fitting trains a critic on some rows, and scores it on the others."
+        f"{describe_error(found.finalist.nmse.value)}. Here the paper's settings give "
+        f"{describe_error(found.paper.nmse.value)} with the paper's own protocol, and "
+        f"{describe_error(found.honest_paper.nmse.value)} with the cross-fitting that the search "
+        "uses. Cross-fitting trains a critic on some rows, and scores it on the others."
     )

@@ -58,14 +58,14 @@ class ErrorGrid:
         """
         rows = [[self.cells[size, m].nmse for m in self.budgets] for size in self.sizes]
         logs = np.log([[astuple(interval) for interval in row if interval] for row in rows])
-        by_n = _weights(n, self.sizes) @ logs.transpose(2, 0, 1)
-        return Interval(*(by_n @ _weights(samples, self.budgets))).exp()
+        by_n = log_weights(n, self.sizes) @ logs.transpose(2, 0, 1)
+        return Interval(*(by_n @ log_weights(samples, self.budgets))).exp()
 
 
 def _family(result: CellResult) -> dict[str, Any]:
     return {key: value for key, value in result.cell.items() if key not in _SIZES}
 
 
-def _weights(size: int, sizes: Sequence[int]) -> np.ndarray:
-    """Those of linear interpolation in log size."""
+def log_weights(size: int, sizes: Sequence[int]) -> np.ndarray:
+    """Return the weight of each of some sorted `sizes`, to interpolate linearly in log size."""
     return np.array([np.interp(math.log(size), np.log(sizes), unit) for unit in np.eye(len(sizes))])

@@ -1,7 +1,7 @@
 """What sweeps found, in words, and whether a recipe keeps to it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from studyrun.reporting.numbers import format_number, format_value, listing
@@ -11,6 +11,7 @@ from studyrun.tuning.plan.sweep import WINNER
 from studyrun.tuning.wording import (
     can_drift,
     describe_error,
+    describe_settings,
     describe_value,
     recipe_title,
     shipped_knobs,
@@ -93,6 +94,16 @@ def safe_ranges(sweeps: Sequence[KnobSweep], knob: str, recipe: Mapping[str, Any
         variant = "" if _is_of(sweep, recipe) else f" with {recipe_title(sweep.best.recipe)}"
         sentences.append(f"At {budgets}{variant}: {finding(sweep)}.")
     return " ".join(sentences)
+
+
+def rare_failures(sweeps: Sequence[KnobSweep], recipe: Mapping[str, Any]) -> Iterator[str]:
+    """Yield a phrase for each sweep in which the winner `recipe` itself had estimates far off."""
+    for sweep in sweeps:
+        own = sweep.centre
+        if sweep.around == WINNER and _is_of(sweep, recipe) and own and own.outliers:
+            sizes = {key: size for key, size in sweep.cells[0].items() if key in ("n", "samples")}
+            where = f" at {describe_settings(sizes)}" if len(sweep.cells) == 1 else ""
+            yield f"{own.outliers:,} of {own.replicates * len(sweep.cells):,} estimates{where}"
 
 
 def kept_safe(

@@ -28,8 +28,8 @@ from studyrun.tuning.analysis.confirmation import Confirmed
 from studyrun.tuning.analysis.error_grid import ErrorGrid
 from studyrun.tuning.analysis.four_knobs import FOUR_KNOBS, four_knobs
 from studyrun.tuning.analysis.guidelines import Guideline
-from studyrun.tuning.analysis.safe_ranges import LUCKY_CLIP, finding, headline_sweeps
-from studyrun.tuning.analysis.sweeps import SAFE_FACTOR, KnobSweep, SweptValue
+from studyrun.tuning.analysis.safe_ranges import LUCKY_CLIP, finding, headline_sweeps, rare_failures
+from studyrun.tuning.analysis.sweeps import OUTLIER_FACTOR, SAFE_FACTOR, KnobSweep, SweptValue
 from studyrun.tuning.plan.cells import values_by_key
 from studyrun.tuning.plan.sweep import WINNER
 from studyrun.tuning.report import terms
@@ -178,6 +178,12 @@ def _errors(answers: Sequence[Answer]) -> Section:
         "neighbours, and the Gaussian formula fits one Gaussian to the data.",
         Table(["quantity", "the rule", "floor", PAPERS_SETTINGS, *plain], overall),
     ]
+    blocks += [
+        f"The rule for {answer.quantity} can fail, though rarely. In one longer test, {failures} "
+        f"had over {OUTLIER_FACTOR} times the median error."
+        for answer in answers
+        for failures in rare_failures(answer.guideline.sweeps, answer.guideline.recipe)
+    ]
     return Section("The error to expect", blocks)
 
 
@@ -201,8 +207,8 @@ def _errors_picture(answers: Sequence[Answer]) -> Picture:
         panels[0].set_ylabel("error, % of the truth")
 
     caption = (
-        "The floor is the least error of a general-purpose estimator at large M. A measured error "
-        "can dip under it by chance."
+        "The floor is the least error that a general-purpose estimator can reach with M samples, "
+        "by a large-sample formula. A measured error can dip under it by chance."
     )
     return figure(draw, caption, len(answers), row_inches=2.6, sharex=True, sharey=True)
 

@@ -135,7 +135,7 @@ def _any_data(auto: Guideline) -> Section:
         t"On {len(auto.unseen['case'])} {distributions} that {code('auto')} was not tuned on, at "
         t"M = {auto.settings['samples']:,}:",
         Table(["estimator", "typical error", "on the worst one"], rows),
-        t"These have a few columns and a few nats. On {harder}, its errors are much larger.",
+        t"These have a few columns and a few nats. On {harder}, its errors are tens of percent.",
     ]
     if budget := auto.budget:
         needed = [[f"{wanted.error:.0%}", str(wanted.needed)] for wanted in budget.wanted]
@@ -182,8 +182,9 @@ def _any_study(name: str, study: GuidelinesFile) -> Section:
 
 def _claims(name: str, claims: Sequence[JudgedClaim]) -> Section:
     more = (
-        t"{link('Its page', f'{name}/{README}')} has each claim's measurement. A verdict "
-        t"can differ in the tables above, where the estimates are cross-fitted."
+        t"{link('Its page', f'{name}/{README}')} has each claim's measurement. The paper's "
+        t"protocol scores a critic on the rows that chose when to stop its training. The tables of "
+        t"variants score it on other rows, so they can disagree with these verdicts."
     )
     return Section("The paper's claims", [failed_claims(claims), more])
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from studyrun.registry import OBJECT
 from studyrun.reporting.blocks import (
     Block,
+    Bullets,
     Callout,
     Code,
     Page,
@@ -38,7 +39,7 @@ from studyrun.tuning.search.scheduler import seconds_spent
 from studyrun.tuning.wording import describe_error, error_with_interval
 
 _MOST_CAUSES = 100
-_TERMS_OF_ADVICE = f"{terms.ERROR} {terms.RECIPE} {terms.PAPER}"
+_TERMS_OF_ADVICE = terms.ERROR, terms.RECIPE, terms.PAPER
 _TERMS_SECTION = Section("Terms", [terms.ERROR, labelled(list(terms.OF_THE_EVIDENCE.items()))])
 
 
@@ -51,6 +52,7 @@ def study_page(findings: Findings) -> Page:
     if comparison := findings.comparison:
         lead += [Callout("", conclusion_of(comparison))] if comparison.scores else []
         lead += [Callout("", why, problem=True) for why in comparison.missing]
+    lead.append(study["description"])
     if len(findings.regimes) > 1:
         lead.append(_overview(findings.regimes))
     with_cost = "cost" in findings.header["meaning"].get("objectives", [])
@@ -58,12 +60,11 @@ def study_page(findings: Findings) -> Page:
         Section(regime.conclusion.title, sections.regime_blocks(regime, with_cost))
         for regime in findings.regimes
     ]
-    lead.append(study["description"])
     if len(body) == 1:  # with no overview, the terms first appear in the advice
-        body[0].blocks.insert(1, _TERMS_OF_ADVICE)
+        body[0].blocks.insert(1, " ".join(_TERMS_OF_ADVICE))
     else:
         cells = (cell for trial in findings.trials for cell in trial.job.cells)
-        lead += [" ".join(terms.of_cells(cells)), *([_TERMS_OF_ADVICE] if body else [])]
+        lead += [Bullets([*terms.of_cells(cells), *(_TERMS_OF_ADVICE if body else ())])]
     body += comparison_sections(comparison) if comparison else []
     body += kind.sections(findings.grids)
     if failures := findings.failures:

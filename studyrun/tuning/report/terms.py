@@ -46,7 +46,7 @@ VALUES: dict[str, dict[Any, str]] = {
     },
     "critic": {
         "joint": "one network that reads both sides together",
-        "sets": "a network that reads the training points as a set, in any order alike",
+        "sets": "a network that reads the training points as a set, so their order does not matter",
     },
     "readout": {
         "own": "the variant's own formula turns the critic's scores into an estimate",
@@ -70,7 +70,8 @@ OF_THE_EVIDENCE = {
     "proposal": "One recipe that the search tried. The best few are its finalists.",
     "nMSE": "The mean squared error (MSE) over the squared truth, and so the error squared. "
     "Bias² and variance are on the same scale, and add up to it.",
-    "floor": "The least error, as M grows, of any estimator that works across distributions.",
+    "floor": "The least error that a general-purpose estimator can reach with M samples, by a "
+    "large-sample formula.",
     "underfit": "An estimate under half the truth.",
     "diverged": f"An estimate that is not finite, or is over {DIVERGED_NATS:g} nats from the truth "
     "(or over the truth itself, if that is larger). It is kept, and counts as that far off.",
