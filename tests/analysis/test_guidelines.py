@@ -151,7 +151,7 @@ def test_no_recipe_is_recommended_where_the_report_asks_for_more_samples(spreads
         ]
     )
     assert found.advice.startswith("Get more samples")
-    overview = study_page(Findings(HEADER, [], [found] * 2, [])).lead[0]
+    _, overview, *_ = study_page(Findings(HEADER, [], [found] * 2, [])).lead
     assert overview.rows[0][3].startswith("more samples")
 
 
@@ -179,7 +179,7 @@ def test_many_regimes_open_with_a_table_and_keep_their_caveats():
 
     regimes = [confirmed(0.03, 0.1, 0.1), confirmed(2, 4, 4), *[regime([])] * 5]
     page = study_page(Findings(HEADER, [], regimes, []))
-    good, hopeless, unfinished, *_ = page.lead[0].rows
+    good, hopeless, unfinished, *_ = page.lead[1].rows
     assert float(good[1].partition("%")[0]) == pytest.approx(3, rel=0.2)
     assert hopeless[3].startswith("more samples")
     assert unfinished[3].startswith("No guideline")

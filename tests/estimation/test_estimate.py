@@ -190,6 +190,7 @@ def test_conditioning_reveals_a_parity():
     assert studyrun.estimate(x, x ^ z, given=z).value == pytest.approx(math.log(2), abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_condition_that_determines_a_side_gives_no_confident_value():
     found = studyrun.estimate(X, Y, given=Y**3)
     assert (found.low <= 0, found.high) == (True, math.inf)

@@ -59,6 +59,7 @@ def bounds(folder, *arguments, status=0, **variables):
     return done
 
 
+@pytest.mark.slow
 def test_a_crash_on_ray_is_named_and_the_run_resumes(folder):
     arguments = "own/model.py:make", "--n", "6", "--fits", "30", "--set", "level=1,2", "--json"
     crashed = bounds(folder, *arguments, status=2)

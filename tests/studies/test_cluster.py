@@ -187,6 +187,7 @@ def test_a_stopped_job_is_no_success_and_submitting_again_resumes(cluster, add_n
     )
 
 
+@pytest.mark.slow
 def test_the_jobs_refusals_come_back_with_their_status(cluster, tmp_path):
     study = write_study(tmp_path, TINY + "[resources]\ngpus = 1\n", "greedy")
     assert "no node has that" in studyrun(tmp_path, "submit", study, status=2).stdout

@@ -85,6 +85,7 @@ def test_the_ranking_and_the_density_examples_run(tmp_path, monkeypatch, capsys)
     assert names["found"].certified < names["found"].low < 16.3 < names["found"].high
 
 
+@pytest.mark.slow
 def test_the_comparison_example_runs(tmp_path):
     (tmp_path / "example.py").write_text(examples("compare.md", "python")[0])
     printed = subprocess.check_output([sys.executable, "example.py"], cwd=tmp_path, text=True)

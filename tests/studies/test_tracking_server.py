@@ -1,11 +1,13 @@
 from collections import Counter
 
+import pytest
 from harness import free_port, grid, mirrored, outcomes, started, until, write_study
 
 from studyrun.cli.terminal import listening
 from studyrun.reporting.tracking import Tracking
 
 
+@pytest.mark.slow
 def test_a_study_outlives_its_tracking_server_and_catches_up(tmp_path):
     port, record, log = free_port(), tmp_path / "results" / "tiny", tmp_path / "log.txt"
     uri, server = f"http://127.0.0.1:{port}", Tracking(tmp_path / "server", None)

@@ -316,9 +316,12 @@ def _moves_critical(label: str, whole: PaperGrid) -> Statistic:
 
 
 for _label in "SMILE", "ReMINE", "SMILE+ReMINE", "DEMI":
-    Claim(VARIANTS, f"{_label} does not move M_crit", "its M_crit over MINE's", RatioIn(0.67, 1.5))(
-        partial(_moves_critical, _label)
-    )
+    Claim(
+        VARIANTS,
+        f"{_label} needs as many samples as MINE",
+        "its M_crit over MINE's",
+        RatioIn(0.67, 1.5),
+    )(partial(_moves_critical, _label))
 
 
 def _cmi(grid: PaperGrid, label: str, n: int) -> CellFits:

@@ -165,10 +165,10 @@ def _simpler(found: Confirmation) -> Iterator[str]:
     for baseline in found.plain:
         name, ratio = estimator_title(baseline.result.recipe), baseline.ratio_to_finalist
         seconds = baseline.result.accuracy.seconds_an_estimate
-        outcome = {"better": "does better", "not distinguishable": "may do as well"}
+        outcome = {"better": "beats", "not distinguishable": "may match"}
         if words := outcome.get(found.judge(ratio)):
             yield (
-                f"Something simpler {words}: {name} gives "
+                f"Something simpler {words} the search's best: {name} gives "
                 f"{error_with_interval(baseline.result.nmse)}, at {format_number(seconds)} s an "
                 "estimate."
             )
@@ -193,9 +193,9 @@ def _knobs_or_protocol(found: Confirmation) -> str:
     change = "Tuning" if same else "The change of method"
     outcome = {"better": "helped", "not distinguishable": "is not shown to help", "worse": "hurt"}
     return (
-        f"{change} {outcome[found.judge(ratio)]}. The search's best gives "
-        f"{describe_error(found.finalist.nmse.value)}. Here the paper's settings give "
-        f"{describe_error(found.paper.nmse.value)} with the paper's own protocol, and "
-        f"{describe_error(found.honest_paper.nmse.value)} with the cross-fitting that the search "
-        "uses. Cross-fitting trains a critic on some rows, and scores it on the others."
+        f"{change} {outcome[found.judge(ratio)]}. The paper's settings give "
+        f"{describe_error(found.paper.nmse.value)} with the paper's protocol, which reports a "
+        "critic's best epoch. Scored on fresh samples instead (cross-fitted), they give "
+        f"{describe_error(found.honest_paper.nmse.value)}, and the search's best gives "
+        f"{describe_error(found.finalist.nmse.value)}."
     )

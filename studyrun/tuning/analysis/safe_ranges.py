@@ -38,22 +38,19 @@ def finding(sweep: KnobSweep) -> str:
     if best.nmse.value >= _FAILED_NMSE and best.status == "safe":
         return f"every value fails, with an error of {describe_error(best.nmse.value)} or more"
     labels = [value_label(sweep, each.value) for each in safe]
-    if len(safe) == len(sweep.values):
+    is_smiles_clip = sweep.knob == "clip" and "clip" in shipped_knobs(best.recipe)
+    if is_smiles_clip and safe and safe[-1].value < LUCKY_CLIP:
+        span = " to ".join(dict.fromkeys([labels[0], labels[-1]]))
+        parts = [f"only {span} did well, which may be luck, so do not carry it to other data"]
+    elif len(safe) == len(sweep.values):
         span = f"from {labels[0]} to {labels[-1]}" if sweep.ordered else f"among {listing(labels)}"
         parts = [f"no effect over {SAFE_FACTOR:g}× {span}"]
     elif sweep.ordered and len(safe) > 1:
         parts = [f"safe from {labels[0]} to {labels[-1]}"]
     else:
         parts = [f"{listing(labels)} {'is' if len(safe) == 1 else 'are'} safe"] if safe else []
-    parts.append(
-        listing(
-            [
-                f"{value_label(sweep, each.value)} costs {format_number(each.times_best.value)}×"
-                for each in _just_outside(sweep)
-                if each.status == "worse"
-            ]
-        )
-    )
+    worse = [each for each in _just_outside(sweep) if each.status == "worse"]
+    parts.append(listing([f"{value_label(sweep, each.value)} {_cost(each)}" for each in worse]))
     undecided = [each for each in sweep.values if each.status == "open"]
     if undecided:
         names = listing([value_label(sweep, each.value) for each in undecided])
@@ -62,12 +59,17 @@ def finding(sweep: KnobSweep) -> str:
         parts.append(f"a rare estimate with {listing(erratic)} was far off")
     if drifting := [value_label(sweep, each.value) for each in safe if can_drift(each.recipe)]:
         parts.append(f"{listing(drifting)} can drift on other data")
-    is_smiles_clip = sweep.knob == "clip" and "clip" in shipped_knobs(best.recipe)
-    if is_smiles_clip and safe and safe[-1].value < LUCKY_CLIP:
-        parts.append(f"a τ under {LUCKY_CLIP} may win by luck, so do not carry it to other data")
     if best.nmse.value >= _POOR_NMSE:
         parts.append(f"even the best is {describe_error(best.nmse.value)} off")
     return "; ".join(filter(None, parts))
+
+
+def _cost(worse: SweptValue) -> str:
+    """One that measures under the limit of safety is unsafe by the top of its interval."""
+    cost, most = (format_number(end) for end in (worse.times_best.value, worse.times_best.high))
+    if round(worse.times_best.value, 1) <= SAFE_FACTOR < worse.times_best.high:
+        return f"may cost up to {most}×"
+    return f"costs {cost}×"
 
 
 def _just_outside(sweep: KnobSweep) -> list[SweptValue]:

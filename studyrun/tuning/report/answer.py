@@ -215,10 +215,11 @@ def _errors_picture(answers: Sequence[Answer]) -> Picture:
 
 def _safe_ranges(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
-        "Each knob was swept on fresh data, with the rule's other settings held. With other "
-        f"settings, its range can differ. {SAFE_MEANS}",
+        "Each knob was varied on fresh data, with the rule's other settings held. For τ, the rule "
+        "was switched to SMILE with readout = own. For λ, it was switched to ReMINE. With other "
+        f"settings, a range can differ. {SAFE_MEANS}",
         f"A τ under {LUCKY_CLIP} can win by luck, where the clip's bias cancels the critic's bias. "
-        f"If no τ of {LUCKY_CLIP} or more is safe, use the recommended variant and not SMILE.",
+        f"Avoid SMILE where the table below has no safe τ of {LUCKY_CLIP} or more.",
     ]
     for around in _CENTRES:
         rows = []
@@ -257,12 +258,12 @@ def _variants(answers: Sequence[Answer]) -> Section:
         return f"{describe_error(each.nmse.value)}{mark}{f' ({best})' if best else ''}"
 
     blocks: list[Block] = [
-        "Use these tables if you keep a variant's own formula (readout = own). A rule with "
-        "readout = midpoint uses its variant only for training, so this ranking does not apply to "
-        "it. Its variant is the one that won the search, and others may do as well.",
-        "Each variant has its best τ and λ from the sweeps. A tick means that its MSE is shown to "
-        f"be within {SAFE_FACTOR:g}× of the best in its column. One with no tick may just be "
-        "measured less well.",
+        "These tables give each variant's error with its own formula (readout = own), at its best "
+        "τ and λ. A tick means that its MSE is shown to be within "
+        f"{SAFE_FACTOR:g}× of the best in its column. One with no tick may just be measured less "
+        "well.",
+        "A recommended variant can lack a tick, because its rule uses readout = midpoint instead. "
+        "With that read-out, other variants may be equally good.",
     ]
     for around, network in _NETWORKS.items():
         found = {

@@ -111,8 +111,9 @@ def _advice(answers: Sequence[Answer], auto: Guideline | None) -> Iterator[Text]
             t"{link("each knob's safe range", '#safe-ranges')}."
         )
         yield (
-            t"{strong(t"To bound your own learner's generalization gap, use {_BOUNDS}.")} For a "
-            t"large model it works from the losses, since the weights are too many for an estimate."
+            t"{strong(t"To bound your own learner's generalization gap, use {_BOUNDS}.")} A large "
+            t"model has too many weights for an estimate, so it uses the model's loss on each "
+            t"example instead."
         )
     if auto:
         yield (
@@ -183,8 +184,8 @@ def _any_study(name: str, study: GuidelinesFile) -> Section:
 def _claims(name: str, claims: Sequence[JudgedClaim]) -> Section:
     more = (
         t"{link('Its page', f'{name}/{README}')} has each claim's measurement. The paper's "
-        t"protocol scores a critic on the rows that chose when to stop its training. The tables of "
-        t"variants score it on other rows, so they can disagree with these verdicts."
+        t"protocol estimates on the samples that it uses for early stopping. The tables under "
+        t"“Each variant at its own best” do not, so they can disagree with these verdicts."
     )
     return Section("The paper's claims", [failed_claims(claims), more])
 
@@ -207,14 +208,15 @@ def _studies(studies: Mapping[str, GuidelinesFile], featured: Set[str]) -> Secti
             counts = [confirmation.proposals for confirmation in found]
             fewest = f"{min(counts):,} to " if min(counts) < max(counts) else ""
             proposals = fewest + counted(max(counts), "recipe")
+            chosen = f"searches of {proposals}, whose winners were"
             parts.append(
-                f"{proposals} tried for each result, and the best confirmed on "
-                f"{found[0].replicates} fresh data sets a task"
+                f"{chosen if max(counts) > 1 else 'one fixed recipe,'} confirmed on "
+                f"{found[0].replicates} fresh data sets for each task"
             )
         if study.comparison:
             parts.append(
-                f"{counted(study.comparison.proposals, 'recipe')} an estimator, confirmed on "
-                f"{study.comparison.replicates} fresh data sets a task"
+                f"{counted(study.comparison.proposals, 'recipe')} for each estimator, confirmed "
+                f"on {study.comparison.replicates} fresh data sets for each task"
             )
         if rows := sum(map(len, study.grids.values())):
             parts.append(f"{rows} measurements of fixed recipes")

@@ -306,10 +306,10 @@ def failed_claims(claims: Sequence[JudgedClaim]) -> Callout:
     failing = [claim.claim for claim in claims if claim.verdict == "fails"]
     if not failing:
         return Callout("", text)
-    if any("M_crit" in claim for claim in failing):
-        text += " M_crit is the M at which half of the estimates are under half the truth."
-    text += " These fail with the paper's own network and protocol:"
-    return Callout("", text, [f"✗ “{claim}”" for claim in failing], problem=True)
+    text += " These claims fail, with the paper's own network and protocol:"
+    critical = ", where M_crit is the M at which half of the estimates are under half the truth"
+    notes = [f"✗ “{claim}”{critical if 'M_crit' in claim else ''}" for claim in failing]
+    return Callout("", text, notes, problem=True)
 
 
 def claim_blocks(claims: Sequence[JudgedClaim]) -> list[Block]:

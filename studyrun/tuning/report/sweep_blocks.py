@@ -27,9 +27,8 @@ from studyrun.tuning.wording import (
 
 SAFE_MEANS = (
     "A value is safe if its mean squared error (MSE) is shown to be under "
-    f"{SAFE_FACTOR:g}× the best value's. A value that measures 1.3× is not called safe if its "
-    f"interval passes {SAFE_FACTOR:g}×. “Costs 4×” means four times the best MSE, and so twice the "
-    "error."
+    f"{SAFE_FACTOR:g}× the best value's. “Costs 4×” means four times the best MSE, and so twice "
+    "the error."
 )
 COST_MEANS = (
     "Costs are in MSE. Only the unsafe values nearest to the range are named. A sweep can miss a "

@@ -33,7 +33,7 @@ KNOBS = {
     FOUR_KNOBS["penalty"]: "ReMINE's weight against drift in those scores",
     FOUR_KNOBS["batch_fraction"]: "the batch size over M",
     FOUR_KNOBS["contexts"]: "CMI's M samples are M₀ supersamples with L masks each. "
-    "A recipe's file calls M₀ contexts",
+    "In a recipe file, M₀ is the setting “contexts”",
 }
 # The knobs that mean most to a reader after those four, with what each value stands for.
 VALUES: dict[str, dict[Any, str]] = {
@@ -84,6 +84,6 @@ def of_cells(cells: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     quantities = dict.fromkeys(cell.get("quantity") for cell in tables)
     yield from (_QUANTITIES[quantity] for quantity in quantities if quantity in _QUANTITIES)
     each = ", each from one run of the learner" if quantities.keys() & _QUANTITIES else ""
-    yield f"M is the number of samples for one estimate{each}."
+    yield f"M is the number of samples (rows of data) for one estimate{each}."
     if any("quantity" in cell and "noise" in cell for cell in tables):
         yield "σ_ε is the noise that the learner adds to its output."
