@@ -21,7 +21,7 @@ from tables import heading, row
 from studyrun.estimators.measurement import objective
 from studyrun.estimators.replicates import measure_cells
 from studyrun.tuning.plan.study_file import load_study
-from studyrun.tuning.search.racing import has_lost, rounds
+from studyrun.tuning.racing import has_lost, rounds
 
 PROPOSALS, REPLICATES, REPLAYS = 20, 16, 300
 SEED = 101  # none that a study uses, nor that on which racing's threshold was chosen

@@ -74,13 +74,15 @@ def run_as_job(
     if detach:
         say("Submit it again to follow it and to fetch its report.")
         return 0
+    # With that flag, a job that had ended meanwhile would start anew and discard its fits.
+    again = "the same command" + (" without --refit" if "--refit" in submission.arguments else "")
     try:
         status = jobs.follow(job)
     except KeyboardInterrupt:
-        say("Detached. The job goes on, and the same command follows it again.")
+        say(f"Detached. The job goes on, and {again} follows it again.")
         return 128 + signal.SIGINT
     except OSError, RuntimeError:
-        say(f"Lost touch with {address}. The job goes on, and the same command follows it again.")
+        say(f"Lost touch with {address}. The job goes on, and {again} follows it again.")
         return 1
 
     if status in fetch_after:

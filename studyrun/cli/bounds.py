@@ -97,9 +97,24 @@ def bounds(
     from studyrun.remote import run_as_job
 
     sizes = [size for text in n for size in values(text)] if n else None
-    fitting = learner, sizes, fits, masks, seed, assignments(settings), table, target, loss
-    running = in_process, gpus, refit, reuse
-    request = BoundsRequest(*fitting, indices, *running, wait=wait, recipe=recipe)
+    request = BoundsRequest(
+        learner,
+        sizes,
+        fits,
+        masks=masks,
+        seed=seed,
+        settings=assignments(settings),
+        table=table,
+        target=target,
+        loss=loss,
+        indices=indices,
+        recipe=recipe,
+        in_process=in_process,
+        gpus=gpus,
+        wait=wait,
+        refit=refit,
+        reuse=reuse,
+    )
 
     if os.environ.get("RAY_ADDRESS", "").startswith(("http://", "https://")) and not in_process:
         address = address or os.environ["RAY_ADDRESS"]
@@ -115,7 +130,8 @@ def bounds(
         with printing_to_stderr():
             results, mirrored = run_request(request, out, say)
     except KeyboardInterrupt:
-        say("Interrupted. Finished fits are kept, and the same command goes on.")
+        again = "the same command without --refit" if refit else "the same command"
+        say(f"Interrupted. Finished fits are kept, and {again} goes on.")
         raise typer.Exit(128 + signal.SIGINT) from None
     if as_json:
         print(strict_json(results.to_dict()))

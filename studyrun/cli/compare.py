@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from studyrun.cli.report import print_result
-from studyrun.cli.run import Replicates, ending_on_interrupt
+from studyrun.cli.run import Replicates, RetryFailed, ending_on_interrupt
 from studyrun.cli.terminal import DEFAULT_OUT, Out, assignments
 from studyrun.errors import UsageError
 
@@ -34,6 +34,7 @@ def compare(
     replicates: Replicates = None,
     name: Annotated[str | None, typer.Option(help="Of the study and its folder.")] = None,
     seed: int = 0,
+    retry_failed: RetryFailed = False,
     out: Out = DEFAULT_OUT,
 ) -> None:
     """Tune several estimators on the same budget, and compare them on the same fresh data.
@@ -45,7 +46,14 @@ def compare(
     given = _with_spaces(estimators, assignments(space))
     with ending_on_interrupt():
         result = run_comparison(
-            given, tasks, out, trials, name=name, replicates=replicates, seed=seed
+            given,
+            tasks,
+            out,
+            trials,
+            name=name,
+            replicates=replicates,
+            seed=seed,
+            retry_failed=retry_failed,
         )
     print_result(result)
 
@@ -60,6 +68,8 @@ def _with_spaces(estimators: list[str], knobs: dict[str, Any]) -> dict[str, Any]
         label, _, name = text.rpartition("=")
         if name.endswith(".py"):
             raise UsageError(f"{name}: name the function too, as in {name}:my_estimator")
+        if (label or name) in given:
+            raise UsageError(f"{label or name} is given twice. Give each estimator its own name")
         declared = Recipe(method=name).knobs.keys() - {"method"} if ":" in name else set()
         space = {knob: values for knob, values in knobs.items() if knob in declared}
         given[label or name] = {"method": name, **space} if space else name

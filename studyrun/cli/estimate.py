@@ -1,6 +1,6 @@
 """`studyrun estimate`."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -13,10 +13,8 @@ from studyrun.cli.table_options import (
     Sheet,
     TableFile,
     columns_option,
-    naming_flags,
-    with_flags,
 )
-from studyrun.cli.terminal import Device, paragraph
+from studyrun.cli.terminal import Device, printing_to_stderr
 from studyrun.files import strict_json
 from studyrun.reporting.console import progress, say
 
@@ -60,11 +58,13 @@ def estimate(
     from studyrun.cli.saving import check_writable
     from studyrun.estimation.reading.columns import read_variables
     from studyrun.outputs import save
+    from studyrun.reporting.blocks import labelled
+    from studyrun.reporting.display import as_text
 
     if report:
         check_writable(report, "--report", ".html")
     patterns = {"x": x, "y": y, "given": given} if given else {"x": x, "y": y}
-    with progress("estimating") as on_progress, naming_flags():
+    with progress("estimating") as on_progress, printing_to_stderr():
         variables = read_variables(
             file,
             *patterns.values(),
@@ -92,19 +92,15 @@ def estimate(
             seconds=seconds,
             on_progress=on_progress,
         )
-    found = replace(found, warnings=[with_flags(warning) for warning in found.warnings])
     columns = {side: variable.names for side, variable in sides.items()}
     facts = found.facts(columns) | {"recipe": f"{recipe} ({found.method}), with seed {seed}"}
     if as_json:
-        facts = {key: value for key, value in asdict(found).items() if key != "pointwise"}
-        print(strict_json({**facts, "columns": columns, "seed": seed}))
+        fields = {key: value for key, value in asdict(found).items() if key != "pointwise"}
+        print(strict_json({**fields, "columns": columns, "seed": seed}))
     else:
         quantity = "I(X;Y|Z)" if given else "I(X;Y)"
-        lines = {quantity: found.amount, "verdict": found.verdict, **facts}
-        for name, text in lines.items():
-            paragraph(text, f"{name:<10}")
-        for warning in found.warnings:
-            paragraph(warning, f"{'warning':<10}")
+        lines = [(quantity, found.amount), ("verdict", found.verdict), *facts.items()]
+        print(as_text([labelled([*lines, *(("warning", text) for text in found.warnings)])]))
     if report:
         from studyrun.estimation.report import render
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from studyrun.cli.terminal import Device, assignments
+from studyrun.cli.terminal import Device, assignments, printing_to_stderr
 from studyrun.files import strict_json
 from studyrun.reporting.console import progress
 
@@ -53,7 +53,7 @@ def measure(
         "seed": seed,
         "device": device,
     }
-    with progress("fitting") as update:
+    with progress("fitting") as update, printing_to_stderr():
         found = measuring.measure(
             **{"task": task, "recipe": recipe, **options, **given}, on_progress=update
         )

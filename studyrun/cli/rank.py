@@ -1,6 +1,5 @@
 """`studyrun rank`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,8 +12,6 @@ from studyrun.cli.table_options import (
     Sheet,
     TableFile,
     columns_option,
-    naming_flags,
-    with_flags,
 )
 from studyrun.errors import UsageError
 from studyrun.files import strict_json
@@ -68,12 +65,8 @@ def rank(
     if heat_map:
         known = heat_map.suffix.lower().removeprefix(".") in FIGURE_FORMATS
         check_writable(heat_map, "--heat-map", heat_map.suffix if known else ".png")
-    with naming_flags():
-        x, y = read_for_ranking(file, columns or "*", target, categorical or (), sheet)
-        found = rank_columns(
-            x, y, seed, greedy=greedy, bits=bits, independent_rows=independent_rows
-        )
-    found = replace(found, warnings=list(map(with_flags, found.warnings)))
+    x, y = read_for_ranking(file, columns or "*", target, categorical or (), sheet)
+    found = rank_columns(x, y, seed, greedy=greedy, bits=bits, independent_rows=independent_rows)
     if as_json:
         rows = found.table.to_dict("records")
         print(strict_json({"unit": found.unit, "ranking": rows, "warnings": found.warnings}))

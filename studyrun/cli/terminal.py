@@ -4,10 +4,8 @@ import ast
 import contextlib
 import os
 import shlex
-import shutil
 import socket
 import sys
-import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -106,13 +104,6 @@ def ui_command(out: Path) -> str:
     if "MAKELEVEL" in os.environ:
         return f"make ui{out_flag(out).replace('--out ', 'OUT=')}"
     return f"studyrun ui{out_flag(out)}"
-
-
-def paragraph(text: str, indent: str = "  ") -> None:
-    """Print text wrapped to the terminal. `indent` begins the first line, and the rest align."""
-    width = min(100, shutil.get_terminal_size().columns)
-    hanging = " " * len(indent)
-    print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=hanging))
 
 
 def listening(port: int) -> bool:

@@ -1,11 +1,12 @@
 """`studyrun unpack`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from studyrun.cli.terminal import DEFAULT_OUT, Out, out_flag
-from studyrun.errors import UsageError
+from studyrun.errors import UsageError, unknown
 
 
 def unpack(
@@ -20,9 +21,11 @@ def unpack(
     """
     from studyrun.runtime.folders import results_folder
     from studyrun.tuning import archive
-    from studyrun.tuning.advice.published import guidelines_path
+    from studyrun.tuning.advice.published import guidelines_path, shipped_findings
     from studyrun.tuning.folder import DATABASE
 
+    if not Path(study).exists() and study not in shipped_findings():
+        raise unknown("published study", study, shipped_findings())
     published = guidelines_path(study).absolute().parent
     archive.require_archive(published)
     with results_folder(out, published.name, []) as folder:

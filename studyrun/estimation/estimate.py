@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from studyrun.errors import UsageError
+from studyrun.errors import UsageError, called_from
 from studyrun.estimation.fits import Fits
 from studyrun.estimation.inputs import as_groups, as_variable
 from studyrun.estimation.question import Question
@@ -27,6 +27,7 @@ from studyrun.tuning.advice.nearest import recipe_for
 _DEFAULT_SECONDS = {"auto": 180.0, "density": 180.0}  # by method
 
 
+@called_from("Python")
 def estimate(
     x: Any,
     y: Any,

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
+from studyrun.errors import argument
 from studyrun.estimation.question import difference
 from studyrun.estimation.result import SHUFFLES, Unit, Verdict
 from studyrun.estimation.variables import Rows
@@ -111,7 +112,7 @@ class Evidence:
             yield (
                 Verdict.OUT_OF_TIME,
                 f"Stopped at the time limit of {self.stopped_after:g} s: this is the best estimate "
-                "so far, and has no upper limit. Raise `seconds` to finish it.",
+                f"so far, and has no upper limit. Raise {argument('seconds')} to finish it.",
             )
         if self.dependent and self.found.is_unbounded:
             yield (

@@ -14,8 +14,6 @@ from studyrun.estimators.preprocessing import row_codes
 from studyrun.estimators.recipe import AUTO, RECIPES, load_recipe
 from studyrun.generalization import critics, shortfall
 from studyrun.generalization.supersamples import (
-    MOST_COLUMNS,
-    MOST_SAMPLE_COLUMNS,
     Mask,
     selected_and_ghost,
 )
@@ -159,12 +157,8 @@ def _one_fit_a_supersample(pairs: Array, rng: np.random.Generator) -> NDArray[np
 
 def _require_learnable(selected: Array, weights: int) -> None:
     rows, points, columns = selected.shape
-    if max(weights, columns) > MOST_COLUMNS or points * columns > MOST_SAMPLE_COLUMNS:
-        raise UsageError(
-            f"the model is {weights:,} numbers, a point is {columns:,} and a training set is "
-            f"{points * columns:,}. A critic is tried only up to {MOST_COLUMNS}, {MOST_COLUMNS} "
-            f"and {MOST_SAMPLE_COLUMNS}. studyrun.bounds gives bounds from the losses at any size"
-        )
+    if reason := critics.too_large(weights, columns, points * columns):
+        raise UsageError(f"{reason}. studyrun.bounds gives bounds from the losses at any size")
     if reason := critics.too_few(rows, weights + points * columns):
         raise UsageError(f"too few fits: {reason}. Run more, each on a fresh supersample")
 

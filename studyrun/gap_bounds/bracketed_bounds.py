@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from scipy import special
 
-from studyrun.gap_bounds.counted_bounds import CountedBound
+from studyrun.gap_bounds.quoting import BoundWithLimit
 from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound, rounded_up
 from studyrun.gap_bounds.weight_bounds import (
     BoundFamily,
@@ -47,7 +47,7 @@ _LATEST: list[tuple[Learner, Design, _Refitted]] = []
 
 def bracketed_bounds(
     learner: Learner, fits: Fits, say: Callable[[str], None]
-) -> list[CountedBound]:
+) -> list[BoundWithLimit]:
     """Return the CMI, ISMI and MI bounds, or none if the learner's noise is not known.
 
     Each is computed from its bracket's upper end. A family's first form may be quoted.
@@ -64,12 +64,12 @@ def bracketed_bounds(
     wanted = [family for family in families if not untried[family]]
     refitted, index = _refitted(learner, fits.design, wanted, say)
     most = {"CMI": Interval(*[n * math.log(2)] * 3)}
-    found: list[CountedBound] = []
+    found: list[BoundWithLimit] = []
     for family in reversed(families):  # MI first, since it caps ISMI
         if untried[family] or refitted.obstacle:
             kind, note = BoundKind.NOT_ESTIMABLE, refitted.obstacle
             bound = untried[family] or GapBound(family.name, family.name, kind, note=note)
-            found.insert(0, CountedBound(bound))
+            found.insert(0, BoundWithLimit(bound))
             continue
         ends = refitted.brackets[family][index]
         nats = interval(ends, most.get(family.name))
@@ -113,7 +113,7 @@ def _family(
     ends: Bracket,
     nats: Interval,
     refitted: _Refitted,
-) -> Iterator[CountedBound]:
+) -> Iterator[BoundWithLimit]:
     lower, upper = (format_number(max(0.0, end.value), 3) for end in (ends.lower, ends.upper))
     method = f"bracket, {lower} to {upper}, on {ends.blocks:,} blocks of {ends.size:,} fits"
     if refitted.is_random and family.whole_sample:  # the lower end counts the seed, so is none
@@ -137,7 +137,7 @@ def _family(
         # Every further candidate would raise the limits of all the others.
         limit = partial(_upper_limit, bound.value, bound.high, freedom)
         quotable = bound.name == family.name
-        yield CountedBound(
+        yield BoundWithLimit(
             replace(bound, kind=BoundKind.UPPER, note=note), limit if quotable else None
         )
 

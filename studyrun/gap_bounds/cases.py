@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
@@ -100,6 +100,7 @@ class BoundsRequest(Settings):
     learner: Any
     n: int | Iterable[int] | None = None
     fits: int | None = None
+    _: KW_ONLY
     masks: int = 1
     seed: int = 0
     settings: Mapping[str, Any] = field(default_factory=dict)

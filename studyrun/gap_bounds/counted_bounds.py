@@ -7,14 +7,15 @@
 """
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 
 import numpy as np
 
 from studyrun.errors import argument
+from studyrun.gap_bounds.quoting import BoundWithLimit
 from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound
 from studyrun.generalization import contingency
 from studyrun.generalization.contingency import ContingencyTable, Strata
@@ -29,19 +30,7 @@ FEWEST_MASKS = 10
 _PERMUTATIONS = 5  # of the masks, over which a floor is averaged
 
 
-@dataclass(frozen=True)
-class CountedBound:
-    """A bound whose information was estimated from counts, with its confidence limit.
-
-    `limit(risk)` is the bound's one-sided upper limit at confidence 1 − risk. It is None for a
-    bound that may not be quoted.
-    """
-
-    bound: GapBound
-    limit: Callable[[float], float] | None = None
-
-
-def counted_bounds(learner: Learner, fits: Fits) -> Iterator[CountedBound]:
+def counted_bounds(learner: Learner, fits: Fits) -> Iterator[BoundWithLimit]:
     """Yield the loss-difference, e-CMI and f-CMI bounds, in each form that the loss allows."""
     plain, paired = supersample_forms(learner, kl=False), supersample_forms(learner, kl=True)
     table = contingency.loss_difference(fits, Strata.POOLED)
@@ -58,7 +47,7 @@ def counted_bounds(learner: Learner, fits: Fits) -> Iterator[CountedBound]:
 
     if not fits.predictions.size:
         reason = "The learner does not give its predictions."
-        yield CountedBound(GapBound("f-CMI", "f-CMI", BoundKind.NOT_ESTIMABLE, note=reason))
+        yield BoundWithLimit(GapBound("f-CMI", "f-CMI", BoundKind.NOT_ESTIMABLE, note=reason))
         return
     if not contingency.predicts_classes(fits):
         note = f"{note} Predictions are told apart by tercile.".strip()
@@ -83,7 +72,7 @@ def _family(
     fits: Fits,
     forms: list[Form],
     note: str = "",
-) -> Iterator[CountedBound]:
+) -> Iterator[BoundWithLimit]:
     terms, left_out = table.read(fits.mask), table.left_out(fits.mask)
     permuted = [table.read(fits.permuted_mask(1 + turn)) for turn in range(_PERMUTATIONS)]
     nats, floor = terms.mean_information, fmean(t.mean_information for t in permuted)
@@ -109,7 +98,7 @@ def _family(
             information=information,
             note=note,
         )
-        yield CountedBound(bound, partial(_upper_limit, value, others) if form.quotable else None)
+        yield BoundWithLimit(bound, partial(_upper_limit, value, others) if form.quotable else None)
 
 
 def _upper_limit(value: float, left_out: list[float], risk: float) -> float:

@@ -1,13 +1,12 @@
 """The one number to quote: a one-sided 95% upper confidence limit on the expected gap."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
 
-from studyrun.gap_bounds.counted_bounds import CountedBound
 from studyrun.gap_bounds.result import GapBound
 from studyrun.generalization.learner import Learner
 from studyrun.reporting.intervals import LEVEL
@@ -19,6 +18,17 @@ _RISK = 1 - LEVEL
 FEWEST_EVENTS = 20
 # Shares of the most that a bet could stake. Any fixed set is valid, and these span the range.
 _STAKES = np.array([0.1, 0.3, 0.6, 0.9, 0.99])
+
+
+class BoundWithLimit(NamedTuple):
+    """A bound whose information was estimated from above, by counts or by a bracket.
+
+    `limit(risk)` is the bound's one-sided upper limit at confidence 1 − risk. It is None for a
+    bound that may not be quoted.
+    """
+
+    bound: GapBound
+    limit: Callable[[float], float] | None = None
 
 
 class Quote(NamedTuple):
@@ -33,7 +43,7 @@ def quote(
     learner: Learner,
     gaps: Array,
     events: int,
-    estimated: Sequence[CountedBound],
+    estimated: Sequence[BoundWithLimit],
     analytic: Sequence[GapBound],
 ) -> Quote:
     """Choose the 95% upper confidence limit on the expected gap that the user should report.

@@ -196,18 +196,15 @@ class BoundsResult:
         )
 
     def __str__(self) -> str:
-        table = self._table()
-        rows = [table.columns, *table.rows]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  ".join(["", *map(str.ljust, row, widths, strict=True)]) for row in rows)
-        return as_text(self._around("\n".join(map(str.rstrip, lines))))
+        return as_text(self._summary())
 
     def _repr_html_(self) -> str:
-        return html_fragment(self._around(self._table()))
+        return html_fragment(self._summary())
 
-    def _around(self, table: Table | str) -> Summary:
+    def _summary(self) -> Summary:
         lead = Callout(self.title, f"{self.conclusion} {self.reason}", self.caveats)
-        return [lead, table, Callout("Notes", self.description, list(map(": ".join, self.notes)))]
+        notes = Callout("Notes", self.description, list(map(": ".join, self.notes)))
+        return [lead, self._table(), notes]
 
     def _table(self) -> Table:
         rows = [["measured gap", with_interval(self.gap, _DIGITS), "", ""]]

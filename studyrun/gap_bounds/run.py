@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from studyrun.errors import located, require
+from studyrun.errors import argument, located, require
 from studyrun.files import strict_json
 from studyrun.gap_bounds.assessment import assess
 from studyrun.gap_bounds.cases import BoundsRequest
@@ -96,9 +96,25 @@ def bounds(
     """
     n, settings = list(n) if isinstance(n, Iterable) else n, settings or {}
     with python_call():
-        fitting = learner, n, fits, masks, seed, settings, table, target, loss
-        running = in_process, gpus, refit, reuse, name, wait
-        request = BoundsRequest(*fitting, indices, *running, recipe=recipe)
+        request = BoundsRequest(
+            learner,
+            n,
+            fits,
+            masks=masks,
+            seed=seed,
+            settings=settings,
+            table=table,
+            target=target,
+            loss=loss,
+            indices=indices,
+            recipe=recipe,
+            given_name=name,
+            in_process=in_process,
+            gpus=gpus,
+            wait=wait,
+            refit=refit,
+            reuse=reuse,
+        )
         results, _ = run_request(request, out, (lambda text: None) if quiet else console.say)
     swept = isinstance(n, Iterable) or any(isinstance(given, list) for given in settings.values())
     return results if swept or len(results) > 1 else results[0]
@@ -159,6 +175,8 @@ def submission(request: BoundsRequest, flags: Sequence[str]) -> Submission:
     for case in cases:
         files |= within(file.parent if file else Path.cwd(), case.fingerprint.sources.files)
     if request.table:
+        rule = "one file and not a folder, to run on a cluster"
+        require(not request.table.is_dir(), argument("table"), rule, str(request.table))
         files[request.table.name] = request.table
         flags = [*flags, f"--table={request.table.name}"]
     asked: tuple[object, ...] = request.indices, [(case.key, case.budget) for case in cases]

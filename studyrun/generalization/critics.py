@@ -108,6 +108,21 @@ def too_few(supersamples: int, columns: int) -> str | None:
     return None
 
 
+def too_large(weights: int, point_columns: int, sample_columns: int) -> str | None:
+    """Return why no critic is tried on a model, a point and a training set of so many numbers."""
+    if max(weights, point_columns) > MOST_COLUMNS:
+        return (
+            f"the model is {weights:,} numbers and a point is {point_columns:,}, and a critic is "
+            f"tried only up to {MOST_COLUMNS} of each"
+        )
+    if sample_columns > MOST_SAMPLE_COLUMNS:
+        return (
+            f"a training set is {sample_columns:,} numbers, and a critic is tried only up to "
+            f"{MOST_SAMPLE_COLUMNS}"
+        )
+    return None
+
+
 def obstacle(fits: Fits, whole_sample: bool) -> str | None:
     """Return why the information in the weights cannot be estimated, or None if it can.
 
@@ -118,19 +133,11 @@ def obstacle(fits: Fits, whole_sample: bool) -> str | None:
         return "the learner does not give its weights"
     if not features:
         return "the points are not all finite numbers"
-    if max(weights, features) > MOST_COLUMNS:
-        return (
-            f"the model is {weights:,} numbers and a point is {features:,}, and a critic is tried "
-            f"only up to {MOST_COLUMNS} of each"
-        )
+    columns = features * (fits.design.n if whole_sample else 1)
+    if reason := too_large(weights, features, columns):
+        return reason
     if not (fits.weights.size and fits.pairs.size):
         return "the weights or the points differ in shape from fit to fit"
-    columns = features * (fits.design.n if whole_sample else 1)
-    if columns > MOST_SAMPLE_COLUMNS:
-        return (
-            f"a training set is {columns:,} numbers, and a critic is tried only up to "
-            f"{MOST_SAMPLE_COLUMNS}"
-        )
     return too_few(fits.supersamples, weights + columns)
 
 

@@ -1,7 +1,7 @@
 """A trial as plain data: the job that was asked for, and its outcome."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from typing import Any, Literal
 from studyrun.estimators.measurement import Measurement, objective
 from studyrun.estimators.recipe import HONEST_PAPER, PAPER, PLAIN_METHODS
 from studyrun.tasks import TABLE_TASK
-from studyrun.tuning.search.racing import CLEAR_FACTOR, incumbent_objective, log_ratio
+from studyrun.tuning.racing import CLEAR_FACTOR, incumbent_objective, log_ratio
 
 Stage = Literal["search", "confirmation", "path", "budget", "sweep", "variant sweep", "grid"]
 
@@ -153,3 +153,11 @@ def finalists_in_order(confirmation: Sequence[Trial], searched: int) -> list[Tri
     """
     finalists = [t for t in confirmation if t.succeeded and t.job.label not in COMPARISONS]
     return sorted(finalists, key=lambda trial: objective(trial.measurements[:searched]))
+
+
+def seconds_spent(trials: Iterable[Trial]) -> float:
+    """Return the wall time of the study's launches, each counted up to its last recorded trial."""
+    ends: dict[float, float] = {}
+    for outcome in (trial.outcome for trial in trials if trial.outcome):
+        ends[outcome.launched] = max(ends.get(outcome.launched, 0), outcome.recorded)
+    return sum(end - start for start, end in ends.items())

@@ -2,19 +2,18 @@
 
 import math
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from studyrun.estimators.formulas import Formula
-from studyrun.estimators.knobs import Knob, knobs_of
 from studyrun.estimators.recipe import AUTO, ESTIMATORS, HONEST_PAPER, METHOD, PAPER, RECIPES
 from studyrun.estimators.variants import VARIANTS
 from studyrun.registry import OBJECT
 from studyrun.reporting.numbers import Interval, counted, format_number, format_value, listing
 from studyrun.tasks import LEARNER_TASK
+from studyrun.tuning.recorded_recipes import shipped_knobs
 from studyrun.tuning.trial import Trial
 
-DRIFTS_UNDER = 0.5  # λτ. Under it, the loss is least at about 1/(2λ) − τ whatever the data
 PAPERS_SETTINGS = "the paper's settings"
 HONEST_PAPERS_SETTINGS = "the paper's settings, cross-fitted"
 # What a reader is shown in place of a label in a record.
@@ -31,41 +30,6 @@ _VARIANT_KNOBS = {knob.name for variant in VARIANTS.values() for knob in variant
 _HEADLINE_KNOBS = {*_VARIANT_KNOBS, "batch_fraction", "batch_size", "contexts"}  # always given
 _DESIGN_KNOBS = {"critic", "readout", "debias", "margin"}  # given whenever they were changed
 _MOST_KNOBS = 8
-
-
-def shipped_knobs(recipe: Mapping[str, Any]) -> dict[str, Knob]:
-    """Return the knobs that a recipe's built-in estimator, variant and critic declare, by name.
-
-    Any other key of the recipe is a user's own knob, even if a built-in one has the same name.
-    """
-
-    def declared(knobs: Iterable[Knob]) -> Iterator[Knob]:
-        for knob in knobs:
-            yield knob
-            if knob.parts and (part := knob.parts.get(recipe.get(knob.name, knob.default))):
-                yield from declared(knobs_of(part))
-
-    return {knob.name: knob for knob in declared([METHOD])}
-
-
-def shipped_part(recipe: Mapping[str, Any], name: str) -> Any:
-    """Return a recipe's built-in variant or critic. `name` is "variant" or "critic".
-
-    It is None if the recipe uses a user's own, or names none.
-    """
-    knob = shipped_knobs(recipe).get(name)
-    return knob.parts.get(recipe.get(name, "")) if knob and knob.parts else None
-
-
-def has_clip_and_penalty(recipe: Mapping[str, Any]) -> bool:
-    """Whether a recipe has a built-in variant with numbers for both τ and λ (SMILE+ReMINE)."""
-    numbers = all(isinstance(recipe.get(knob), int | float) for knob in ("clip", "penalty"))
-    return numbers and bool(shipped_part(recipe, "variant"))
-
-
-def can_drift(recipe: Mapping[str, Any]) -> bool:
-    """Whether a SMILE+ReMINE recipe has λτ < ½, so that its estimate can rise whatever the data."""
-    return has_clip_and_penalty(recipe) and recipe["clip"] * recipe["penalty"] < DRIFTS_UNDER
 
 
 def objects_in(recipe: Mapping[str, Any]) -> dict[str, str]:
@@ -216,6 +180,8 @@ def describe_recipe(
     texts, minor = list(shown.values()), (shown.keys() & shipped) - _HEADLINE_KNOBS - _DESIGN_KNOBS
     if minor and len(shown) > _MOST_KNOBS and not whole:
         texts = [text for knob, text in shown.items() if knob not in minor]
+        if "readout" in (recipe.keys() & shipped) - shown.keys():  # or it would seem one of them
+            texts.append(f"readout = {recipe['readout']}")
         texts.append(counted(len(minor), "more setting"))
     return f"{recipe_title(recipe)} with {listing(texts)}" if texts else recipe_title(recipe)
 

@@ -18,6 +18,7 @@ from studyrun.estimators.recipe import Recipe, load_recipe
 from studyrun.tasks import TABLE_TASK
 from studyrun.tuning.advice import published
 from studyrun.tuning.advice.advice import advise
+from studyrun.tuning.advice.nearest import Situation, nearest
 from studyrun.tuning.analysis.study import Findings, RegimeFindings
 from studyrun.tuning.report.views import guidelines_file
 from studyrun.tuning.result import StudyResult
@@ -194,3 +195,20 @@ def test_a_guideline_that_keeps_the_baseline_also_gives_the_best_searched_recipe
 @pytest.mark.parametrize(("question", "needs"), [({}, False), ({"quantity": "cmi", "n": 20}, True)])
 def test_shipped_advice_knows_whether_its_recipe_runs_on_a_table(question, needs):
     assert advise(10_000, **question).needs_a_task == needs
+
+
+def test_a_regime_of_several_budgets_gives_the_error_at_the_nearest():
+    def cells(scale):
+        return [
+            measurement({**settings, "samples": m}, 1.0, 1 + scale * error * np.resize([1, -1], 10))
+            for m, error in [(500, 0.4), (8000, 0.1)]
+        ]
+
+    settings = {"task": "correlated-gaussian", "dimension": 2}
+    trials = [trial(label, cells(2), "confirmation", 1) for label in BASELINES]
+    trials.append(trial("proposal 1", cells(1), "confirmation", 1, width=8))
+    meaning = {"search": {"samples": [1000]}, "confirm": {"samples": [500, 8000]}, "space": {}}
+    guideline = RegimeFindings.of("any", settings | meaning, trials).guideline
+    study = replace(published.read_guidelines("auto"), guidelines=[guideline])
+    found = [nearest([study], Situation(m)).precedent.nmse.value for m in (600, 7000)]
+    assert found == pytest.approx([0.4**2, 0.1**2])

@@ -1,17 +1,22 @@
 """What a sweep decides, on made-up errors whose true MSEs are known."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from synthetic import measurement, trial
 
 from studyrun.estimators.recipe import Recipe
+from studyrun.reporting.blocks import Page
+from studyrun.reporting.html_page import as_html
+from studyrun.tuning.advice.published import read_guidelines
 from studyrun.tuning.analysis.accuracy import CellResult
 from studyrun.tuning.analysis.error_grid import ErrorGrid
 from studyrun.tuning.analysis.four_knobs import four_knobs, worked_out
 from studyrun.tuning.analysis.safe_ranges import finding, kept_safe, rare_failures
 from studyrun.tuning.analysis.sweeps import PlannedSweep, SweepResults, decide
+from studyrun.tuning.report.recommendation import recommendation_blocks
 
 CELLS = [{"samples": 1000, "n": n} for n in (10, 20)]
 LOOKS = [16, 32, 64, 128, 256]
@@ -38,7 +43,7 @@ def swept(mses, rng, replicates=256, scale=0.05, looks=LOOKS, failures=()):
 def test_a_range_comes_with_what_it_costs_to_leave():
     found = swept([30, 4, 1, 1, 1, 9], np.random.default_rng(0)).found
     assert [each.value for each in found.safe] == [4, 8, 16]
-    assert finding(found).startswith("safe from 4 to 16; 2 costs ")
+    assert finding(found).startswith("safe from 4 to 16; λ = 2 costs ")
     for each, mse in zip(found.values, [30, 4, 1, 1, 1, 9], strict=True):
         assert each.times_best.low <= mse <= each.times_best.high * 1.1
     assert found.values[0].replicates == 16  # far behind, so it ran no further
@@ -76,16 +81,18 @@ def test_only_the_winners_own_far_estimates_count_as_its_rare_failures():
 
 
 def test_a_clip_that_is_safe_only_when_low_is_not_to_be_carried_over():
-    def words(mses):
+    def words(mses, clips=(1, 2, 4)):
         sweep = swept(mses, np.random.default_rng(7)).found
         values = [
-            replace(each, recipe=Recipe(variant="smile", clip=each.value).to_dict())
-            for each in sweep.values
+            replace(each, value=clip, recipe=Recipe(variant="smile", clip=clip).to_dict())
+            for each, clip in zip(sweep.values, clips, strict=True)
         ]
         return finding(replace(sweep, knob="clip", values=values))
 
-    assert "do not carry" in words([1, 1, 9])
-    assert "do not carry" not in words([9, 1, 1])
+    assert "no reliable τ" in words([1, 1, 9])
+    assert "no reliable τ" not in words([9, 1, 1])
+    assert "no reliable τ" not in words([9, 1], [1, "0.1*M^0.5"])
+    assert words([1, 1, 1], [0.5, 1, 2]).endswith("to 2; no τ of 3 or more was tried")
 
 
 def test_values_that_all_fail_are_not_called_safe():
@@ -111,6 +118,15 @@ def test_advice_leaves_a_value_only_if_its_sweep_warns_against_it(mses, penalty)
     assert (recipe["penalty"], len(notes)) == (penalty, penalty != 1)
     other_variant = replace(sweep, fixed={"variant": "smile-remine"})
     assert kept_safe(sweep.centre.recipe, [other_variant], 5000)[0]["penalty"] == 1
+
+
+def test_a_report_ships_the_value_that_it_advises_and_says_why():
+    sweep = swept([5, 1, 5], np.random.default_rng(4)).found
+    quick = read_guidelines(Path(__file__).parents[2] / "dashboards" / "quick").guidelines[0]
+    guideline = replace(quick, recipe=sweep.centre.recipe, sweeps=[sweep])
+    page = as_html(Page("", recommendation_blocks(guideline), []))
+    assert "penalty = 2.0" in page
+    assert "is not the search" in page
 
 
 @pytest.mark.parametrize(("penalty", "advised"), [(0.5, 4), (3, 3), (5, 5), (8, 4)])

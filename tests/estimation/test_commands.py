@@ -43,6 +43,11 @@ def strictly(text):
     return json.loads(text, parse_constant=pytest.fail)
 
 
+def test_json_and_a_report_go_together(studyrun):
+    line = "estimate t.csv --x '<script>' --y =1+1 --recipe cca --json --report page.html"
+    assert strictly(studyrun(line))["verdict"] in Path("page.html").read_text()
+
+
 def test_json_is_strict_even_at_the_ceiling(studyrun):
     found = strictly(studyrun("estimate t.csv --x '<script>' --y copy --json"))
     assert (found["high"], found["verdict"]) == (None, "near the ceiling")
@@ -129,3 +134,14 @@ def test_rank_keeps_names_as_text_and_replaces_its_own_files(studyrun):
         studyrun("rank t.csv --csv pairs.csv --heat-map pairs.svg")
     assert "'=1+1" in set(pd.read_csv("pairs.csv").other)
     assert "&lt;script&gt;" in Path("pairs.svg").read_text()
+
+
+def test_an_estimator_that_prints_spoils_no_json(studyrun):
+    Path("own.py").write_text("def chatty(x, y):\n    print('working')\n    return 0.5\n")
+    measuring = "measure --quantity mi --n 2 --noise 1 --replicates 2"
+    for line in "estimate t.csv --x '<script>' --y =1+1", measuring:
+        assert strictly(studyrun(f"{line} --recipe own.py:chatty --json"))
+
+
+def test_unpack_names_the_study_that_was_meant(studyrun):
+    assert "Did you mean 'guidelines'" in studyrun("unpack guidlines", status=2)

@@ -171,7 +171,7 @@ def test_a_time_series_is_used_whole_or_refused():
     assert "64 blocks" in found.warnings[0]
     assert 200 < studyrun.estimate(x, x + noise, recipe="ksg").rows_used < 400
     walks = rng.normal(size=(2, 1000)).cumsum(1)
-    with pytest.raises(UsageError, match=r"as in a time series.*`independent_rows=True`"):
+    with pytest.raises(UsageError, match=r"as in a time series.*independent_rows=True"):
         studyrun.estimate(*walks)
     assert studyrun.estimate(*walks, recipe="cca", independent_rows=True).rows_used == 1000
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.signal import lfilter
 from sklearn.feature_selection import SelectKBest
 
 from studyrun import UsageError, mutual_info, rank
@@ -122,3 +123,19 @@ def test_it_is_a_score_function_for_scikit_learn(frame):
 def test_mistakes_are_named(frame, arguments, cause):
     with pytest.raises(UsageError, match=cause):
         rank(frame, **arguments)
+
+
+def test_a_table_with_a_cycle_and_a_series_is_ranked_on_unrelated_rows():
+    rows = 6000
+    temperature = lfilter([1], [1, -0.7], rng().normal(size=rows))
+    load = temperature + rng(1).normal(size=rows)
+    found = rank(pd.DataFrame({"hour": np.arange(rows) % 24, "t": temperature, "load": load}))
+    best = found.table.iloc[0]
+    assert {best["column"], best["other"]} == {"t", "load"}
+    assert best["rows"] < rows / 2
+
+
+def test_a_panel_of_too_few_series_is_refused():
+    by_date = lfilter([1], [1, -0.9], rng().normal(size=(100, 12, 2)), axis=0)
+    with pytest.raises(UsageError, match=r"needs 20 unrelated rows.*Only 12"):
+        rank(by_date.reshape(-1, 2))

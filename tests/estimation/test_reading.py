@@ -217,7 +217,7 @@ def test_parquet_and_workbooks(tmp_path):
     assert_read(tmp_path / "t.xlsx")
     with pd.ExcelWriter(tmp_path / "t.xlsx", mode="a") as book:
         TABLE[::-1].to_excel(book, sheet_name="more")
-    with pytest.raises(UsageError, match=r"\['data', 'more'\]. Choose one with --sheet"):
+    with pytest.raises(UsageError, match=r"\['data', 'more'\]\..* --sheet"):
         read_table(tmp_path / "t.xlsx")
     assert_read(tmp_path / "t.xlsx", sheet="data")
 
@@ -458,3 +458,19 @@ def test_a_row_of_totals_is_refused(amounts, tmp_path):
 def test_an_empty_label_in_a_workbook_is_missing(amounts, tmp_path):
     amounts.assign(label=["yes", None] * 30).to_excel(tmp_path / "t.xlsx", index=False)
     assert read_table(tmp_path / "t.xlsx").label.isna().sum() == 30
+
+
+@pytest.mark.parametrize("marker", ["NaN", "NA"])
+def test_a_missing_value_does_not_make_the_first_row_a_header(tmp_path, marker):
+    (tmp_path / "t.csv").write_text(f"1.2,{marker},3.4\n" + "1,2,3\n" * 5)
+    assert read_table(tmp_path / "t.csv").shape == (6, 3)
+
+
+def test_a_column_may_be_named_like_a_missing_value(tmp_path):
+    (tmp_path / "t.csv").write_text("sample,Na\n" + "".join(f"s{i},{i}.5\n" for i in range(5)))
+    assert list(read_table(tmp_path / "t.csv")) == ["sample", "Na"]
+
+
+def test_quoted_decimal_commas_make_a_bare_dot_a_separator_of_thousands(tmp_path):
+    (tmp_path / "t.csv").write_text('a,b\n"3,5",1.234\n"2,1",987\n')
+    assert read_table(tmp_path / "t.csv").to_numpy().tolist() == [[3.5, 1234], [2.1, 987]]

@@ -126,3 +126,7 @@ def test_another_recipe_under_the_same_name_is_another_study():
 def test_mistakes_are_named_before_any_work(changes, cause):
     with pytest.raises(UsageError, match=cause):
         load_study({"name": "versus", "comparison": {"estimators": ["ksg", "cca"]} | changes})
+
+
+def test_two_estimators_cannot_share_a_name(cli):
+    assert "A is given twice" in cli("compare A=mine A=smile ksg", status=2)

@@ -18,12 +18,12 @@ from studyrun.estimators import devices
 from studyrun.runtime.jobs import Jobs
 from studyrun.runtime.placement import Node, Placement
 from studyrun.tuning.plan.study_file import load_study
+from studyrun.tuning.racing import rounds, widest_first_round
 from studyrun.tuning.record import Record
 from studyrun.tuning.search import worker as trial_worker
 from studyrun.tuning.search.demand import Demand, Demands, EarliestFinish
 from studyrun.tuning.search.dispatcher import Dispatcher
 from studyrun.tuning.search.pool import Pool
-from studyrun.tuning.search.racing import rounds, widest_first_round
 from studyrun.tuning.search.scheduler import Scheduler
 from studyrun.tuning.trial import Job
 

@@ -19,8 +19,8 @@ from studyrun.errors import UsageError
 from studyrun.estimators.variants import VARIANTS, Kind, Knob, Variant
 from studyrun.estimators.variants.mine import donsker_varadhan
 from studyrun.tasks import GaussianMean, Pairs, Task, Truth
+from studyrun.tuning.plan import follow_ups
 from studyrun.tuning.plan.study_file import load_study
-from studyrun.tuning.search import follow_ups
 
 REGIME = {"name": "r", "task": GaussianMean, "quantity": "mi", "n": 2, "samples": 100}
 REGIME |= {"search": {"noise": np.array([0.3, 0.6])}, "confirm": {"noise": (0.4,)}}

@@ -14,12 +14,12 @@ from studyrun.errors import UsageError
 from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.plan.study_file import load_study
 from studyrun.tuning.record import FORMAT_VERSION, Record
+from studyrun.tuning.recorded_recipes import can_drift
 from studyrun.tuning.report.page import provenance_section
 from studyrun.tuning.search import proposals
 from studyrun.tuning.search.proposals import Proposer
 from studyrun.tuning.search.scheduler import Scheduler
 from studyrun.tuning.trial import Outcome
-from studyrun.tuning.wording import can_drift
 
 WRITES = ("create_new_trial", "set_trial_param", "set_trial_user_attr", "set_trial_state_values")
 PLACE = {"device": "cpu", "processor": "none", "threads": 1, "torch": "none"}

@@ -20,13 +20,13 @@ from studyrun.reporting.html_page import as_html
 from studyrun.tasks.cell import Cell
 from studyrun.tuning.analysis.knobs import pareto_front
 from studyrun.tuning.analysis.study import Findings
+from studyrun.tuning.plan import follow_ups
 from studyrun.tuning.plan.study_file import load_study
+from studyrun.tuning.racing import has_lost, rounds
 from studyrun.tuning.record import Record
 from studyrun.tuning.report.page import study_page
 from studyrun.tuning.report.views import publish
-from studyrun.tuning.search import follow_ups
 from studyrun.tuning.search.proposals import Proposer
-from studyrun.tuning.search.racing import has_lost, rounds
 from studyrun.tuning.search.scheduler import Scheduler
 from studyrun.tuning.search.worker import measure_jobs, run_jobs
 

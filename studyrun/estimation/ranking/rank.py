@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from studyrun.errors import UsageError, require, unknown
+from studyrun.errors import UsageError, called_from, require, unknown
 from studyrun.estimation.inputs import with_empty_cells
 from studyrun.estimation.question import Question
 from studyrun.estimation.ranking.column import Column
@@ -35,6 +35,7 @@ MOST_PAIRS = 200_000
 _USUAL_GREEDY = 10  # columns
 
 
+@called_from("Python")
 def rank(
     data: Any,
     target: Any = None,
@@ -88,6 +89,11 @@ def rank(
     if not independent_rows:
         rows, row_notes = unrelated_rows(_filled_in(x, y))
         both, notes = both.take(rows), notes + row_notes
+        if len(both) < (fewest := FEWEST_ROWS if most else FEWEST_PAIRED_ROWS) <= len(x):
+            raise UsageError(
+                f"this ranking needs {fewest} unrelated rows. {' '.join(row_notes)} "
+                "`estimate` can use all the rows, for one pair of sides at a time"
+            )
 
     columns = _columns(both)
     with progress("ranking") as on_progress:

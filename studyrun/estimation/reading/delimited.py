@@ -65,7 +65,9 @@ def read_delimited(path: Path, as_text: ColumnChooser) -> pd.DataFrame:
             )
 
     try:
-        body = parse(labels)
+        # pandas cannot take a comma for both, so it must not read 1.234 as a number there.
+        as_written = list(range(width)) if separator == mark else labels
+        body = parse(as_written)
     except pd.errors.ParserError as error:
         if ragged := re.search(r"line (\d+), saw (\d+)", str(error)):
             raise _ragged(int(ragged[1]) + len(comments), int(ragged[2]), width) from None
@@ -74,7 +76,7 @@ def read_delimited(path: Path, as_text: ColumnChooser) -> pd.DataFrame:
         ) from None
     # pandas types a large file in chunks, so one column may have come to hold both 1 and "1".
     if mixed := [place for place in range(width) if body[place].dtype == object]:
-        body = parse(labels + mixed)
+        body = parse(as_written + mixed)
     body.index += len(comments) + header.rows_above + 1
     _check_widths(body, width, separator)
     return to_table(body, names, mark, labels)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from studyrun.errors import UsageError
+from studyrun.estimation.reading.numerals import is_missing
 from studyrun.estimation.reading.times import looks_like_time
 
 _NUMBER_LIKE = r"[-+−]?(?:[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?|inf|nan)"
@@ -33,6 +34,9 @@ def find_header(top: pd.DataFrame, gapless: bool = False) -> Header:
         raise UsageError("is empty")
     flat = pd.Series(cells.ravel(), dtype="string")
     numeric = flat.str.fullmatch(_NUMBER_LIKE).to_numpy(bool).reshape(cells.shape)
+    # Beside a number, a marker such as NaN stands for one. Elsewhere it may be a name, as Na is.
+    missing = is_missing(flat).to_numpy(bool).reshape(cells.shape)
+    numeric = numeric | (missing & filled & numeric.any(1, keepdims=True))
     # Rows of data are those with the commonest pattern of empty cells, words and numbers.
     shapes = [row.tobytes() for row in filled.astype(np.int8) + numeric]
     first_usual = shapes.index(Counter(filter(any, shapes)).most_common(1)[0][0])

@@ -29,7 +29,10 @@ def read_workbook(path: Path, sheet: str | None, as_text: ColumnChooser) -> pd.D
     if sheet is None:
         tables = [name for name, cells in sheets.items() if len(cells) >= _NOTES_ROWS]
         if len(tables) > 1:
-            raise UsageError(f"has tables on the sheets {tables}. Choose one with --sheet")
+            raise UsageError(
+                f"has tables on the sheets {tables}. Save one as a file of its own. For estimate "
+                "and rank, choosing it with --sheet will also do"
+            )
         sheet = max(sheets, key=lambda name: len(sheets[name]))
     if sheet not in sheets:
         raise unknown("sheet", sheet, sheets)

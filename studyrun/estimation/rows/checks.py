@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from studyrun.errors import UsageError
+from studyrun.errors import UsageError, argument
 from studyrun.estimation.question import Question
 from studyrun.estimation.rows.dependence import FEWEST_STRIDES, row_dependence
 from studyrun.estimation.rows.grouping import blocks, in_groups, named_groups
@@ -13,8 +13,6 @@ from studyrun.estimation.variables import Rows, Variable
 from studyrun.estimators.auto.estimator import FEWEST_ROWS
 from studyrun.estimators.recipe import Recipe
 from studyrun.reporting.numbers import listing
-
-_IF_GROUPED = "If the rows come in groups, such as one patient's visits, pass `groups`."
 
 
 def with_rows_checked(
@@ -34,7 +32,7 @@ def with_rows_checked(
     if groups is not None:
         if len(groups) != len(question):
             raise UsageError(
-                f"x has {len(question):,} rows and `groups` has {len(groups):,}. "
+                f"x has {len(question):,} rows and {argument('groups')} has {len(groups):,}. "
                 "Give each row its group"
             )
         grouping = named_groups(groups, question.x, question.y, question.given)
@@ -53,13 +51,13 @@ def unrelated_rows(question: Question) -> tuple[Rows, list[str]]:
     assert question.origins is not None
     found = row_dependence(question.x, question.y, None)
     if found.interleaved or found.stride > 1:
-        grouping = _in_blocks(question)[0].grouping
+        grouping = _in_blocks(question, takes_groups=False)[0].grouping
         assert grouping
         question = question.take(np.flatnonzero(grouping.spaced))
         notes.append(
             f"The rows depend on each other, as in a time series or a panel. Only "
             f"{len(question):,} nearly unrelated ones were used. If they were only sorted, pass "
-            "`independent_rows=True`."
+            f"{argument('independent_rows', True)}."
         )
     assert question.origins is not None
     return np.sort(question.origins), notes
@@ -95,18 +93,19 @@ def _without_copies(question: Question) -> tuple[Question, list[str]]:
     return question.take(found.distinct), [
         f"{len(question) - len(found.distinct):,} of {len(question):,} rows are exact copies of "
         "others, too exact for chance, and each set was counted once. If they are separate "
-        "draws, pass `independent_rows=True`."
+        f"draws, pass {argument('independent_rows', True)}."
     ]
 
 
-def _in_blocks(question: Question) -> tuple[Question, list[str]]:
+def _in_blocks(question: Question, takes_groups: bool = True) -> tuple[Question, list[str]]:
     rows, found = len(question), row_dependence(question.x, question.y, question.given)
-    names = listing([repr(name) for name in found.remembering])
+    names = listing([repr(name) for name in dict.fromkeys(found.remembering)])
     if found.interleaved:
         grouping = in_groups(np.arange(rows) % found.interleaved, question.given)
         return replace(question, grouping=grouping), [
             f"Rows {found.interleaved:,} apart depend on each other, as in a panel sorted by date. "
-            f"They were taken as {found.interleaved:,} groups. To name others, pass `groups`."
+            f"They were taken as {found.interleaved:,} groups. To name others, pass "
+            f"{argument('groups')}."
         ]
     if found.stride > 1:
         cause = (
@@ -114,15 +113,16 @@ def _in_blocks(question: Question) -> tuple[Question, list[str]]:
             f"Only rows {found.stride:,} apart are nearly unrelated"
         )
         if found.is_too_short(rows):
+            if_grouped = f" {_if_grouped()}" if takes_groups else ""
             raise UsageError(
                 f"the rows {cause}, and an estimate needs {FEWEST_STRIDES} times that many rows. "
-                f"Use a longer series, or its changes from row to row. {_IF_GROUPED} "
-                "If they were only sorted, pass `independent_rows=True`"
+                f"Use a longer series, or its changes from row to row.{if_grouped} "
+                f"If they were only sorted, pass {argument('independent_rows', True)}"
             )
         grouping = blocks(rows, found.stride, found.run)
         return replace(question, grouping=grouping), [
             f"The rows {cause}. All were used, and the interval and the null rest on "
-            f"{grouping.count} blocks of them. {_IF_GROUPED}"
+            f"{grouping.count} blocks of them. {_if_grouped()}"
         ]
     if found.drifting:
         return question, [
@@ -130,7 +130,7 @@ def _in_blocks(question: Question) -> tuple[Question, list[str]]:
             f"({listing([repr(name) for name in found.drifting])}). That is harmless if the rows "
             "were sorted, or if one side is the time. If both are time series, the estimate "
             f"includes their shared trend, and the interval and the null are too narrow. "
-            + _IF_GROUPED
+            + _if_grouped()
         ]
     if found.remembering:
         return question, [
@@ -138,3 +138,7 @@ def _in_blocks(question: Question) -> tuple[Question, list[str]]:
             "that is on both sides to matter, so the rows were taken as independent."
         ]
     return question, []
+
+
+def _if_grouped() -> str:
+    return f"If the rows come in groups, such as one patient's visits, pass {argument('groups')}."

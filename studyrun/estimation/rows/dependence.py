@@ -112,11 +112,13 @@ def _judge(sides: list[Variable], order: Arrangement) -> RowDependence:
     remembering = tuple(max(side, key=lambda name: side[name].sum()) for side in memories if side)
     envelopes = [_envelope(list(side.values()), rows) for side in memories]
     for index in (0, 1):
-        if index in order.periods and memories[1 - index]:  # a cycle never forgets
-            envelopes[index] = np.ones(rows)
-        elif not memories[index] and index in order.runs:  # a label lasts as long as its run
+        if not memories[index] and index in order.runs:  # a label lasts as long as its run
             envelopes[index] = (1 - np.arange(1, rows + 1) / order.runs[index]).clip(min=0)
-    stride = _stride(envelopes[0] * envelopes[1]) if remembering else 1
+    products = envelopes[0] * envelopes[1]
+    for index in (0, 1):
+        if index in order.periods and memories[1 - index]:  # a cycle never forgets
+            products = np.maximum(products, envelopes[1 - index])
+    stride = _stride(products) if remembering else 1
 
     shared = _envelope([peaks[0]], rows) * _envelope([peaks[1]], rows)
     if stride == 1 and shared.max() > _REMAINING:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from studyrun.errors import UsageError
+from studyrun.errors import UsageError, argument
 from studyrun.estimation.variables import Rows, Variable, is_whole
 from studyrun.estimators.preprocessing import row_codes
 from studyrun.tasks.base import Array
@@ -46,13 +46,14 @@ def named_groups(groups: Variable, x: Variable, y: Variable, given: Variable | N
     if codes.max() + 1 < FEWEST_GROUPS:
         raise UsageError(
             f"there are {codes.max() + 1} groups, and an interval needs {FEWEST_GROUPS}. "
-            "To allow for so few, leave out `groups` and pass them as `given`"
+            f"To allow for so few, leave out {argument('groups')} "
+            f"and pass them as {argument('given')}"
         )
     for name, side in (("x", x), ("y", y)):
         if _names_the_groups(side, codes, groups.names):
             raise UsageError(
                 f"{name} names the groups themselves, so a new group could tell nothing. "
-                f"Leave out `groups`, or take that column out of {name}"
+                f"Leave out {argument('groups')}, or take that column out of {name}"
             )
     return in_groups(codes, given, groups.names)
 

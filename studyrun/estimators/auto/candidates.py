@@ -56,8 +56,8 @@ class _Columns:
         """A candidate that was fitted on these columns, with a name that says so."""
         if self.kind == "all":
             return candidate
-        name = f"{candidate.name}, {self.kind}"
-        return replace(candidate, name=name, is_screened=self.kind == "screened")
+        name, ladder = (f"{text}, {self.kind}" for text in (candidate.name, candidate.family))
+        return replace(candidate, name=name, ladder=ladder, is_screened=self.kind == "screened")
 
 
 class Candidates:

@@ -5,7 +5,6 @@ from statistics import fmean, mode
 
 import torch
 
-from studyrun.estimators.auto.elliptical import STUDENT
 from studyrun.estimators.auto.negatives import NegativeSampler
 from studyrun.estimators.auto.selection import ModelSelection
 from studyrun.estimators.information import NEAR_CEILING, Information, normal_interval, upper_limit
@@ -23,7 +22,7 @@ def conclude(selection: ModelSelection, sampler: NegativeSampler) -> Information
     score is never also the one reported. The value is the mean over all rows.
 
     Args:
-        selection: The fitted candidates and their held-out scores, from `select_model`.
+        selection: The fitted candidates and their held-out scores.
         sampler: Draws the negatives that each row is contrasted with.
 
     Returns:
@@ -79,5 +78,5 @@ def conclude(selection: ModelSelection, sampler: NegativeSampler) -> Information
         at_ceiling,
         selection.log_evidence,
         selection.scores,
-        parametric=all(formula or name.startswith(STUDENT) for name, formula in formulas.items()),
+        parametric=all(formulas[winner.name] or winner.parametric for winner in winners),
     )

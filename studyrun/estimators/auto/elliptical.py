@@ -16,7 +16,7 @@ from studyrun.estimators.preprocessing import normal_scores
 from studyrun.estimators.sides import Side
 from studyrun.tasks.base import Array
 
-STUDENT = "Student copula"
+_STUDENT = "Student copula"
 # All chosen by trial.
 _FREEDOMS = (20, 10, 6.5, 4.5, 3.3, 2.5, 1.9, 1.4, 1.0, 0.7)
 _REWEIGHTINGS = 6  # steps of EM for the scatter matrix
@@ -103,7 +103,8 @@ def students(x: Side, y: Side, folds: Folds) -> Iterator[Candidate]:
         u, v = (side.quantiles(partial(_student_quantile, freedom)) for side in (x, y))
         both = torch.cat([u[: folds.fitted], v[: folds.fitted]], 1)
         critics = [_Student(both[rows], u.shape[1], freedom) for rows in training]
-        yield Candidate(f"{STUDENT} ({freedom:g})", u, v, critics, x.origins)
+        name = f"{_STUDENT} ({freedom:g})"
+        yield Candidate(name, u, v, critics, x.origins, ladder=_STUDENT, parametric=True)
 
 
 def _student_quantile(freedom: float, levels: Array) -> Array:

@@ -4,7 +4,6 @@ Rows are in random order. Fold f is every row whose number leaves f when divided
 Where rows come in groups, `Folds.of_groups` finds an order in which no group spans two folds.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -95,11 +94,15 @@ class Candidate:
     gaussian_of: str | None = None  # the view, if the Gaussian formula may stand in for it
     mask_critics: Sequence[MaskCritic] = ()  # one a fold, if quicker than `critics` on each mask
     is_screened: bool = False  # whether it reads only the columns that screening kept
+    ladder: str | None = (
+        None  # names its family, if it is one of several that differ in flexibility
+    )
+    parametric: bool = False  # whether it has so few parameters that more rows would find no more
 
     @property
     def family(self) -> str:
-        """Its name without numbers: the rungs of one ladder are a family."""
-        return re.sub(r"[\d.]", "", self.name)
+        """Of each family, only the best candidate competes."""
+        return self.ladder or self.name
 
 
 def blend(members: Sequence[Candidate]) -> Candidate:

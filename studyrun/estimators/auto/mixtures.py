@@ -58,7 +58,8 @@ def mixtures(
     while components <= min(most, training.shape[1] // _ROWS_A_COMPONENT):
         fitted = _fit(points, labels, training, components, rng)
         critics = [partial(_scores, mixture, x, y) for mixture in fitted]
-        yield Candidate(f"{components} clusters of {view}", u, v, critics, origins, components)
+        ladder = f"clusters of {view}"
+        yield Candidate(f"{components} {ladder}", u, v, critics, origins, components, ladder=ladder)
         components *= 2
 
 

@@ -16,13 +16,13 @@ from studyrun.tuning.advice import published
 from studyrun.tuning.advice.nearest import Situation, dimension_of, nearest
 from studyrun.tuning.analysis.budget import SampleCount
 from studyrun.tuning.analysis.guidelines import GuidelinesFile, KnobAdvice
+from studyrun.tuning.recorded_recipes import shipped_part
 from studyrun.tuning.wording import (
     describe_cell,
     describe_error,
     describe_recipe,
     error_with_interval,
     objects_in,
-    shipped_part,
 )
 
 if TYPE_CHECKING:

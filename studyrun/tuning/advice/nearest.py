@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from studyrun.errors import UsageError, located, require, unknown
+from studyrun.errors import UsageError, argument, located, require, unknown
 from studyrun.estimators.recipe import RECIPES, Recipe, load_recipe
 from studyrun.reporting.numbers import Interval, format_value
 from studyrun.settings import TEXT, Settings, setting, whole
@@ -132,7 +132,7 @@ def recipe_for(
     if regime in bounds or (bounds and not study.guidelines):
         name = regime or (next(iter(bounds)) if len(bounds) == 1 else "")
         with located(str(recipe)):
-            require(name in bounds, "`regime`", f"one of {', '.join(bounds)}", regime)
+            require(name in bounds, argument("regime"), f"one of {', '.join(bounds)}", regime)
             return Recipe.from_table(bounds[name]), []
     found = nearest([study], Situation(rows, dimension=dimension or None, regime=regime))
     guideline = found.precedent.guideline
@@ -209,10 +209,14 @@ def _around(size: int, sizes: Sequence[int]) -> list[int]:
 def _narrowed(precedent: Precedent, situation: Situation) -> Precedent:
     """With only its cells at the nearest M and N, since the error changes much with both."""
     found = min(precedent.at_each_budget, key=lambda other: other.distance(situation))
-    if not ((wanted := situation.n) and len(found.sizes["n"]) > 1):
+    cells = found.cells
+    for key in "samples", "n":
+        sizes = {result.cell[key] for result in cells if key in result.cell}
+        if (wanted := situation.sizes.get(key)) and len(sizes) > 1:
+            size = _nearest_size(wanted, sorted(sizes))
+            cells = [result for result in cells if result.cell.get(key) == size]
+    if len(cells) == len(found.cells):
         return found
-    n = min(found.sizes["n"], key=lambda size: _apart(wanted, [size]))
-    cells = [result for result in found.cells if result.cell.get("n") == n]
     nmse = geometric_mean([result.accuracy.nmse for result in cells])
     # The findings hold an interval only for all the cells together.
     return replace(found, cells=cells, nmse=Interval(nmse, math.nan, math.nan))
@@ -229,9 +233,13 @@ def _budget_factor(precedent: Precedent, situation: Situation) -> float:
     around = _around(situation.samples, sorted(nmses))
     if not all(nmses[samples] > 0 for samples in around):
         return 1.0
-    near = min(around, key=lambda samples: _apart(situation.samples, [samples]))
+    near = _nearest_size(situation.samples, around)
     log_ratios = [math.log(nmses[samples] / nmses[near]) for samples in around]
     return math.exp(log_weights(situation.samples, around) @ log_ratios)
+
+
+def _nearest_size(size: int, sizes: Sequence[int]) -> int:
+    return min(sizes, key=lambda other: _apart(size, [other]))
 
 
 def _apart(size: int, others: Sequence[int]) -> float:

@@ -7,18 +7,17 @@ from studyrun.tasks import Need
 from studyrun.tuning.analysis.budget import SampleBudget
 from studyrun.tuning.analysis.confirmation import Confirmation, Confirmed
 from studyrun.tuning.analysis.intervals import FEWEST_REPLICATES
+from studyrun.tuning.recorded_recipes import can_drift, shipped_knobs, shipped_part
 from studyrun.tuning.wording import (
     HONEST_PAPERS_SETTINGS,
     PAPERS_SETTINGS,
-    can_drift,
     describe_cell,
     describe_error,
     describe_recipe,
+    describe_settings,
     error_with_interval,
     estimator_title,
     part_name,
-    shipped_knobs,
-    shipped_part,
 )
 
 _NOTABLE_UNDERFIT = 0.1  # above this share of underfitted replicates, a reader is told
@@ -53,10 +52,14 @@ def advice(found: Confirmation, samples: int | None) -> str:
 def _expected_error(found: Confirmation) -> str:
     chosen = found.recommended
     sentences = [typical_error(chosen.nmse)]
+    if len(sizes := sorted({r.cell["n"] for r in chosen.cells if "n" in r.cell})) > 1:
+        sentences.append(f"That is over {describe_settings({'n': sizes})}.")
     if chosen is not found.paper:
         sentences.append(f"The paper's settings give {describe_error(found.paper.nmse.value)}.")
     if (floor := chosen.accuracy.floor_nmse) > 0:
-        sentences.append(f"No estimator can do much better than {describe_error(floor)}.")
+        sentences.append(
+            f"The best that a general-purpose estimator can do is about {describe_error(floor)}."
+        )
     return " ".join(sentences)
 
 
@@ -94,7 +97,9 @@ def caveats(found: Confirmation) -> Iterator[str]:
             f"so no difference is claimed. It takes at least {FEWEST_REPLICATES}."
         )
     else:
-        yield _knobs_or_protocol(found)
+        # Where the winner beats the paper's settings under both protocols, the advice says it all.
+        if {found.verdict, found.judge(found.finalist.ratio_to_honest_paper)} != {"better"}:
+            yield _knobs_or_protocol(found)
         yield from _simpler(found)
         yield from _worse_cells(found)
     knobs = chosen.recipe.keys() & shipped_knobs(chosen.recipe)
@@ -105,7 +110,7 @@ def caveats(found: Confirmation) -> Iterator[str]:
             "training wins, and such a recipe can fall far short on other data. There, use auto."
         )
     if part and Need.EXCHANGEABLE in part.needs:
-        yield f"Your learner must ignore the order of its points, as critic = {critic} does."
+        yield "This critic ignores the order of the training points, so your learner must too."
     if "debias" in knobs and chosen.recipe["debias"]:
         yield (
             "With debias = true, the training rows are scored too. So the estimate can err either "
@@ -165,12 +170,14 @@ def _simpler(found: Confirmation) -> Iterator[str]:
     for baseline in found.plain:
         name, ratio = estimator_title(baseline.result.recipe), baseline.ratio_to_finalist
         seconds = baseline.result.accuracy.seconds_an_estimate
+        is_gaussian = baseline.result.recipe.get("method") == "cca"
+        limit = " It assumes Gaussian data, so it is not general-purpose." if is_gaussian else ""
         outcome = {"better": "beats", "not distinguishable": "may match"}
         if words := outcome.get(found.judge(ratio)):
             yield (
                 f"Something simpler {words} the search's best: {name} gives "
                 f"{error_with_interval(baseline.result.nmse)}, at {format_number(seconds)} s an "
-                "estimate."
+                f"estimate.{limit}"
             )
 
 
@@ -196,6 +203,6 @@ def _knobs_or_protocol(found: Confirmation) -> str:
         f"{change} {outcome[found.judge(ratio)]}. The paper's settings give "
         f"{describe_error(found.paper.nmse.value)} with the paper's protocol, which reports a "
         "critic's best epoch. Scored on fresh samples instead (cross-fitted), they give "
-        f"{describe_error(found.honest_paper.nmse.value)}, and the search's best gives "
-        f"{describe_error(found.finalist.nmse.value)}."
+        f"{describe_error(found.honest_paper.nmse.value)}. That is the fair comparison for the "
+        f"search's best, which gives {describe_error(found.finalist.nmse.value)}."
     )

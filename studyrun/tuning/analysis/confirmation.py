@@ -17,9 +17,9 @@ from studyrun.tuning.analysis.accuracy import Accuracy, CellResult, geometric_me
 from studyrun.tuning.analysis.budget import SampleBudget
 from studyrun.tuning.analysis.intervals import FEWEST_REPLICATES, nmse_interval, nmse_ratio
 from studyrun.tuning.analysis.stored import StoredInterval
-from studyrun.tuning.search.follow_ups import STEPS
+from studyrun.tuning.plan.follow_ups import STEPS
+from studyrun.tuning.recorded_recipes import shipped_knobs
 from studyrun.tuning.trial import BASELINES, COMPARISONS, Trial, finalists_in_order
-from studyrun.tuning.wording import shipped_knobs
 
 Ranking = Literal["better", "not distinguishable", "worse"]
 

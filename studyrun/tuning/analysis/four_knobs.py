@@ -5,7 +5,8 @@ from typing import Any
 
 from studyrun.estimators.formulas import Formula
 from studyrun.reporting.numbers import counted, format_number, format_value
-from studyrun.tuning.wording import describe_value, recipe_title, shipped_knobs
+from studyrun.tuning.recorded_recipes import shipped_knobs
+from studyrun.tuning.wording import describe_value, recipe_title
 
 # By the knob that a sweep varies.
 FOUR_KNOBS = {

@@ -70,6 +70,10 @@ class Recommendation(Displayed):
         """The regime's name, and what it is about."""
         return regime_title(self.regime, self.settings)
 
+    def to_use(self) -> tuple[dict[str, Any], list[str]]:
+        """Return the recipe to hand to a reader, and a note on each way it is not `recipe`."""
+        return self.recipe, []
+
     def _summary(
         self, recommended: Confirmed | ConfirmedBound, best: Confirmed | ConfirmedBound
     ) -> Summary:
@@ -81,7 +85,7 @@ class Recommendation(Displayed):
                 f"The recommended recipe is a baseline: {_with_score(recommended)}.",
                 f"The search's best is {_with_score(best)}.",
             ]
-        return [Callout(self.title, self.advice, [*recipes, *self.caveats])]
+        return [Callout(self.title, self.advice, [*recipes, *self.to_use()[1], *self.caveats])]
 
 
 @dataclass(frozen=True, repr=False)
@@ -145,6 +149,14 @@ class Guideline(Recommendation):
             The recipe's knobs, and a note on each that a sweep has changed.
         """
         return kept_safe(worked_out(self.recipe, samples, n), self._own_sweeps, samples)
+
+    def to_use(self) -> tuple[dict[str, Any], list[str]]:
+        """As `recipe_at` the regime's own M gives it, if that leaves an unsafe value."""
+        if samples := self.settings.get("samples"):
+            recipe, notes = self.recipe_at(samples, self.settings.get("n"))
+            if notes:
+                return recipe, notes
+        return self.recipe, []
 
     def knob_advice(self, samples: int | None = None, n: int | None = None) -> list[KnobAdvice]:
         """Say what to do about τ, λ, the batch and M₀/L: at this M and N, or else as a rule."""

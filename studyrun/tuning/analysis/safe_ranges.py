@@ -8,13 +8,13 @@ from studyrun.reporting.numbers import format_number, format_value, listing
 from studyrun.tuning.analysis.four_knobs import FOUR_KNOBS
 from studyrun.tuning.analysis.sweeps import SAFE_FACTOR, KnobSweep, SweptValue
 from studyrun.tuning.plan.sweep import WINNER
+from studyrun.tuning.recorded_recipes import can_drift, shipped_knobs
 from studyrun.tuning.wording import (
-    can_drift,
     describe_error,
     describe_settings,
     describe_value,
+    knob_name,
     recipe_title,
-    shipped_knobs,
     variant_title,
 )
 
@@ -38,10 +38,10 @@ def finding(sweep: KnobSweep) -> str:
     if best.nmse.value >= _FAILED_NMSE and best.status == "safe":
         return f"every value fails, with an error of {describe_error(best.nmse.value)} or more"
     labels = [value_label(sweep, each.value) for each in safe]
-    is_smiles_clip = sweep.knob == "clip" and "clip" in shipped_knobs(best.recipe)
-    if is_smiles_clip and safe and safe[-1].value < LUCKY_CLIP:
+    is_lucky = _has_only_low_clips_safe(sweep)
+    if is_lucky and len(safe) < len(sweep.values):
         span = " to ".join(dict.fromkeys([labels[0], labels[-1]]))
-        parts = [f"only {span} did well, which may be luck, so do not carry it to other data"]
+        parts = [f"no reliable τ: only {span} did well, perhaps by luck"]
     elif len(safe) == len(sweep.values):
         span = f"from {labels[0]} to {labels[-1]}" if sweep.ordered else f"among {listing(labels)}"
         parts = [f"no effect over {SAFE_FACTOR:g}× {span}"]
@@ -50,7 +50,9 @@ def finding(sweep: KnobSweep) -> str:
     else:
         parts = [f"{listing(labels)} {'is' if len(safe) == 1 else 'are'} safe"] if safe else []
     worse = [each for each in _just_outside(sweep) if each.status == "worse"]
-    parts.append(listing([f"{value_label(sweep, each.value)} {_cost(each)}" for each in worse]))
+    # With its symbol, a value does not run into the numbers around it.
+    symbol = f"{knob_name(sweep.knob, best.recipe)} = " if sweep.knob in ("clip", "penalty") else ""
+    parts.append(listing([f"{symbol}{value_label(sweep, w.value)} {_cost(w)}" for w in worse]))
     undecided = [each for each in sweep.values if each.status == "open"]
     if undecided:
         names = listing([value_label(sweep, each.value) for each in undecided])
@@ -59,9 +61,18 @@ def finding(sweep: KnobSweep) -> str:
         parts.append(f"a rare estimate with {listing(erratic)} was far off")
     if drifting := [value_label(sweep, each.value) for each in safe if can_drift(each.recipe)]:
         parts.append(f"{listing(drifting)} can drift on other data")
+    if is_lucky and len(safe) == len(sweep.values):
+        parts.append(f"no τ of {LUCKY_CLIP} or more was tried")
     if best.nmse.value >= _POOR_NMSE:
         parts.append(f"even the best is {describe_error(best.nmse.value)} off")
     return "; ".join(filter(None, parts))
+
+
+def _has_only_low_clips_safe(sweep: KnobSweep) -> bool:
+    if sweep.knob != "clip" or "clip" not in shipped_knobs(sweep.best.recipe):
+        return False
+    clips = [each.value for each in sweep.safe]  # numbers, or formulas as text
+    return bool(clips) and all(not isinstance(clip, str) and clip < LUCKY_CLIP for clip in clips)
 
 
 def _cost(worse: SweptValue) -> str:

@@ -48,6 +48,7 @@ def compare(
     name: str | None = None,
     replicates: int | None = None,
     seed: int = 0,
+    retry_failed: bool = False,
 ) -> ComparisonResult:
     """Tune each estimator on the same budget, and confirm them all on the same fresh data.
 
@@ -62,6 +63,7 @@ def compare(
         name: Of the study and its folder. By default it is made from the estimators and tasks.
         replicates: At most this many for each cell, to try a comparison out.
         seed: Of all the data.
+        retry_failed: Whether to run failed trials again.
 
     Returns:
         Its `table` and `ratios`. Its `folder` has the table as CSV, Markdown and LaTeX, and the
@@ -77,7 +79,7 @@ def compare(
         "budget": _BUDGET,
         "comparison": {"estimators": estimators, "tasks": tasks},
     }
-    result = run(study, out, trials, replicates=replicates)
+    result = run(study, out, trials, replicates=replicates, retry_failed=retry_failed)
     return ComparisonResult(result.folder, result.findings, result.tracking)
 
 

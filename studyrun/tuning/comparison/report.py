@@ -14,6 +14,7 @@ from studyrun.tuning.analysis.accuracy import CellResult
 from studyrun.tuning.analysis.intervals import FEWEST_REPLICATES
 from studyrun.tuning.comparison.analysis import Comparison, Score
 from studyrun.tuning.folder import COMPARISON
+from studyrun.tuning.recorded_recipes import shipped_knobs, shipped_part
 from studyrun.tuning.trial import TUNED, UNTUNED
 from studyrun.tuning.wording import (
     as_percent,
@@ -22,12 +23,10 @@ from studyrun.tuning.wording import (
     describe_recipe,
     error_percent,
     error_with_interval,
-    shipped_knobs,
-    shipped_part,
 )
 
 _KNOWS = "†"
-_SETTINGS = {TUNED: "once tuned", UNTUNED: "at its defaults"}
+_SETTINGS = {TUNED: "once tuned", UNTUNED: "with its default settings"}
 
 
 def _name(score: Score) -> str:

@@ -14,8 +14,8 @@ from studyrun.errors import UsageError
 from studyrun.estimators.recipe import PLAIN_METHODS, Recipe
 from studyrun.estimators.replicates import measure
 from studyrun.tasks.cell import Cell
+from studyrun.tuning.plan import follow_ups
 from studyrun.tuning.plan.study import Grid, Regime, Study
-from studyrun.tuning.search import follow_ups
 
 _PROBE_SAMPLES = 1000
 _USUAL_LOOKS = 2  # that a sweep takes to be decided

@@ -100,7 +100,8 @@ def _settings(study: str, answers: Sequence[Answer]) -> Section:
     as_text = tuple(range(len(columns)))
     blocks: list[Block] = [
         Bullets(list(terms.of_cells(cell.cell for a in answers for cell in a.grid.cells.values()))),
-        f"{terms.RECIPE} Each column below is a rule: a recipe that is written for any N and M.",
+        f"{terms.RECIPE} Each column below is a rule: a recipe whose settings may be formulas "
+        "in N and M.",
         Table(columns, rows, text_columns=as_text),
         Bullets(meanings),
         Table(columns, others, text_columns=as_text, folded="The other settings"),
@@ -176,7 +177,7 @@ def _errors(answers: Sequence[Answer]) -> Section:
         Table(["on", "error [the paper's settings]"], others),
         "The next table gives the typical error over both tables above. KSG estimates from nearest "
         "neighbours, and the Gaussian formula fits one Gaussian to the data.",
-        Table(["quantity", "the rule", "floor", PAPERS_SETTINGS, *plain], overall),
+        Table(["quantity", "the rule", "floor (approximate)", PAPERS_SETTINGS, *plain], overall),
     ]
     blocks += [
         f"The rule for {answer.quantity} can fail, though rarely. In one longer test, {failures} "
@@ -215,11 +216,11 @@ def _errors_picture(answers: Sequence[Answer]) -> Picture:
 
 def _safe_ranges(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
-        "Each knob was varied on fresh data, with the rule's other settings held. For τ, the rule "
-        "was switched to SMILE with readout = own. For λ, it was switched to ReMINE. With other "
+        "Each sweep starts from the rule, and varies one knob on fresh data. To vary τ, it first "
+        "switches to SMILE with readout = own. To vary λ, it switches to ReMINE. With other "
         f"settings, a range can differ. {SAFE_MEANS}",
         f"A τ under {LUCKY_CLIP} can win by luck, where the clip's bias cancels the critic's bias. "
-        f"Avoid SMILE where the table below has no safe τ of {LUCKY_CLIP} or more.",
+        "Where only such values did well, the table says so.",
     ]
     for around in _CENTRES:
         rows = []
@@ -259,12 +260,14 @@ def _variants(answers: Sequence[Answer]) -> Section:
 
     blocks: list[Block] = [
         "These tables give each variant's error with its own formula (readout = own), at its best "
-        "τ and λ. A tick means that its MSE is shown to be within "
-        f"{SAFE_FACTOR:g}× of the best in its column. One with no tick may just be measured less "
-        "well.",
-        "A recommended variant can lack a tick, because its rule uses readout = midpoint instead. "
-        "With that read-out, other variants may be equally good.",
+        f"τ and λ. A tick means that its MSE is shown to be within {SAFE_FACTOR:g}× of the best in "
+        "its column. A variant with no tick may be no worse, if its interval is too wide to tell."
     ]
+    if others := [a.quantity for a in answers if a.guideline.recipe.get("readout", "own") != "own"]:
+        blocks.append(
+            f"These tables do not test the read-out that the rules for {listing(others)} use. So a "
+            "recommended variant can lack a tick here."
+        )
     for around, network in _NETWORKS.items():
         found = {
             f"{answer.quantity} at {_sizes([sweep])}": {v.value: entry(v) for v in sweep.values}
@@ -274,7 +277,8 @@ def _variants(answers: Sequence[Answer]) -> Section:
         variants = dict.fromkeys(variant for entries in found.values() for variant in entries)
         rows = [[variant_title(v), *(e.get(v, "–") for e in found.values())] for v in variants]
         if rows:
-            blocks.append(Table([f"variant, with {network}", *found], rows))
+            folded = "" if around == WINNER else _IF_THE_PAPERS
+            blocks.append(Table([f"variant, with {network}", *found], rows, folded=folded))
     return Section("Each variant at its own best", blocks)
 
 

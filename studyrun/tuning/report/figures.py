@@ -16,15 +16,8 @@ from studyrun.tuning.analysis.knobs import (
     Proposal,
     values_tried,
 )
-from studyrun.tuning.wording import (
-    DRIFTS_UNDER,
-    as_percent,
-    error_percent,
-    has_clip_and_penalty,
-    knob_name,
-    label_title,
-    part_name,
-)
+from studyrun.tuning.recorded_recipes import DRIFTS_UNDER, has_clip_and_penalty
+from studyrun.tuning.wording import as_percent, error_percent, knob_name, label_title, part_name
 
 _ERROR = "error, % of the truth"
 # Of a mean estimate to its truth. One diverged replicate would flatten all the rest.

@@ -77,7 +77,7 @@ def index_page(studies: Mapping[str, GuidelinesFile]) -> Page:
         ):
             sections.append(_any_study(name, study))
         if study.claims:
-            sections.append(_claims(name, study.claims))
+            sections.append(_claims(name, study.claims, bool(answers)))
         if study.comparison and study.comparison.scores:
             sections.append(_comparison(name, study.comparison))
     return Page(TITLE, lead, [*sections, _studies(studies, featured)])
@@ -112,8 +112,8 @@ def _advice(answers: Sequence[Answer], auto: Guideline | None) -> Iterator[Text]
         )
         yield (
             t"{strong(t"To bound your own learner's generalization gap, use {_BOUNDS}.")} A large "
-            t"model has too many weights for an estimate, so it uses the model's loss on each "
-            t"example instead."
+            t"model has too many weights to estimate their information, so the command estimates "
+            t"the information in its losses on each example."
         )
     if auto:
         yield (
@@ -181,20 +181,24 @@ def _any_study(name: str, study: GuidelinesFile) -> Section:
     return Section(f"The study {name}", [table, caveats])
 
 
-def _claims(name: str, claims: Sequence[JudgedClaim]) -> Section:
-    more = (
-        t"{link('Its page', f'{name}/{README}')} has each claim's measurement. The paper's "
-        t"protocol estimates on the samples that it uses for early stopping. The tables under "
-        t"“Each variant at its own best” do not, so they can disagree with these verdicts."
+def _claims(name: str, claims: Sequence[JudgedClaim], has_rules: bool) -> Section:
+    tested = (
+        "The claims were tested with the paper's own network and protocol, which the rules above "
+        "do not use. So a variant can fail these tests and still be recommended above."
     )
-    return Section("The paper's claims", [failed_claims(claims), more])
+    more = t"{link('Its page', f'{name}/{README}')} has each claim's measurement."
+    return Section(
+        "The paper's claims", [*([tested] if has_rules else []), failed_claims(claims), more]
+    )
 
 
 def _comparison(name: str, comparison: Comparison) -> Section:
-    truths = listing([format_number(cell.truth) for cell in comparison.scores[0].cells])
+    cells = sorted(comparison.scores[0].cells, key=lambda cell: cell.truth)
+    truths = listing([format_number(cell.truth) for cell in cells])
     about = (
-        t"{link('This study', f'{name}/{README}')} tunes estimators alike, and ranks them on tasks "
-        t"of {truths} nats. It says nothing of other tasks, such as the learners above."
+        t"{link('This study', f'{name}/{README}')} ranks estimators, both tuned and untuned, on "
+        t"tasks whose true information is {truths} nats. It says "
+        t"nothing of other tasks, such as the learners above."
     )
     return Section("Estimators compared", [about, conclusion(comparison)])
 

@@ -137,7 +137,8 @@ def _name(trial: Trial) -> str:
 
 def _recipe_file(guideline: Guideline | BoundGuideline) -> dict[str, str]:
     """Empty if the recipe has a Python object, which no file can name."""
-    return {} if objects_in(guideline.recipe) else {RECIPE_FILE: as_toml(guideline.recipe)}
+    recipe, _ = guideline.to_use()
+    return {} if objects_in(recipe) else {RECIPE_FILE: as_toml(recipe)}
 
 
 def describe_guideline(
@@ -149,7 +150,8 @@ def describe_guideline(
     searched = [knob.name for knob in guideline.knobs] if isinstance(guideline, Guideline) else []
     trials = save_trials_view(experiment, searched, run_id)
     lines: list[Text] = [guideline.advice, t"{link('Its trials, the best first', trials)}"]
-    lines += [*(f"{knob.name}: {knob}" for knob in knobs), *guideline.caveats]
+    lines += [*(f"{knob.name}: {knob}" for knob in knobs), *guideline.to_use()[1]]
+    lines += guideline.caveats
     # Tags, not parameters, which could not change when a longer search finds another winner.
     tags = {DESCRIPTION: description(lines)}
     tags |= {"verdict": guideline.verdict, "recommended": guideline.recommended.label}

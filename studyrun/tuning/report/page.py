@@ -35,7 +35,7 @@ from studyrun.tuning.folder import FIGURE
 from studyrun.tuning.plan.study import Budget
 from studyrun.tuning.report import sections, terms
 from studyrun.tuning.report.kinds import grid_report
-from studyrun.tuning.search.scheduler import seconds_spent
+from studyrun.tuning.trial import seconds_spent
 from studyrun.tuning.wording import describe_error, error_with_interval
 
 _MOST_CAUSES = 100
@@ -129,7 +129,7 @@ def _overview(regimes: Sequence[RegimeFindings]) -> Table:
         ]
 
     rows = [[regime.conclusion.title, *row(regime)] for regime in regimes]
-    columns = ["to estimate", "typical error", "with the paper's settings", "use"]
+    columns = ["to estimate", "typical error", "with the paper's settings", "this study's choice"]
     caption = "Each row has a section below, with its caveats and the command that runs it."
     return Table(columns, rows, caption, (0, 3), stressed=1)
 

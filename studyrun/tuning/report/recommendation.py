@@ -8,14 +8,9 @@ from studyrun.reporting.blocks import Block, Callout, Code, Fold, Heading, Table
 from studyrun.settings import as_toml
 from studyrun.tasks import LEARNER_TASK
 from studyrun.tuning.analysis.guidelines import BoundGuideline, Guideline
+from studyrun.tuning.recorded_recipes import shipped_part
 from studyrun.tuning.report import terms
-from studyrun.tuning.wording import (
-    describe_value,
-    objects_in,
-    part_name,
-    recipe_title,
-    shipped_part,
-)
+from studyrun.tuning.wording import describe_value, objects_in, part_name, recipe_title
 
 RECIPE_FILE = "recipe.toml"
 _MEASURE_FLAGS = ("task", "quantity", "n", "noise", "samples")  # the others take --set
@@ -23,7 +18,8 @@ _MEASURE_FLAGS = ("task", "quantity", "n", "noise", "samples")  # the others tak
 
 def recommendation_blocks(guideline: Guideline | BoundGuideline) -> list[Block]:
     """Build the advice with its caveats, the main settings, and the recipe with how to run it."""
-    blocks: list[Block] = [Callout("", guideline.advice, guideline.caveats)]
+    _, changes = guideline.to_use()
+    blocks: list[Block] = [Callout("", guideline.advice, [*changes, *guideline.caveats])]
     if isinstance(guideline, Guideline):
         blocks.append(" ".join(terms.of_cells(cell.cell for cell in guideline.recommended.cells)))
         if shipped_part(guideline.recipe, "variant"):
@@ -55,20 +51,21 @@ def _recipe_code(recipe: Mapping[str, Any]) -> Code:
 
 
 def _how_to_run(guideline: Guideline | BoundGuideline) -> Iterator[Block]:
-    in_python = bool(objects_in(guideline.recipe))
+    knobs, _ = guideline.to_use()
+    in_python = bool(objects_in(knobs))
     recipe = "recipe" if in_python else f'"{RECIPE_FILE}"'
     if in_python:
         yield "Use all of these settings together:"
-        yield _recipe_code(guideline.recipe)
+        yield _recipe_code(knobs)
     else:
         yield f"Save the whole recipe as {RECIPE_FILE}, and use all of its settings together."
-        yield Fold(RECIPE_FILE, [_recipe_code(guideline.recipe)])
+        yield Fold(RECIPE_FILE, [_recipe_code(knobs)])
     cell = guideline.recommended.cells[0].cell if isinstance(guideline, Guideline) else None
     if cell and not in_python and cell["task"] == part_name(cell["task"]):
         yield "This measures its error again, on one of the tasks that confirmed it:"
         yield Code(_measure_command(cell), language="sh")
     if cell and "quantity" in cell and cell["task"] in ("gaussian-mean", LEARNER_TASK):
-        yield "This applies it to your own learner:"
+        yield "This uses the recipe in a bound on your own learner's generalization gap:"
         call = f"studyrun.bounds(learner, n={cell['n']}, recipe={recipe})"
     else:
         yield "This applies it to your own data:"

@@ -306,7 +306,7 @@ def failed_claims(claims: Sequence[JudgedClaim]) -> Callout:
     failing = [claim.claim for claim in claims if claim.verdict == "fails"]
     if not failing:
         return Callout("", text)
-    text += " These claims fail, with the paper's own network and protocol:"
+    text += " These claims fail:"
     critical = ", where M_crit is the M at which half of the estimates are under half the truth"
     notes = [f"✗ “{claim}”{critical if 'M_crit' in claim else ''}" for claim in failing]
     return Callout("", text, notes, problem=True)

@@ -10,7 +10,7 @@ from studyrun.reporting.numbers import counted, format_duration
 from studyrun.runtime.folders import in_use
 from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.record import Record
-from studyrun.tuning.search.scheduler import seconds_spent
+from studyrun.tuning.trial import seconds_spent
 from studyrun.tuning.wording import describe_recipe, describe_score
 
 _MOST_FAILURES = 50

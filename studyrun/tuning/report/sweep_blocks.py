@@ -28,7 +28,8 @@ from studyrun.tuning.wording import (
 SAFE_MEANS = (
     "A value is safe if its mean squared error (MSE) is shown to be under "
     f"{SAFE_FACTOR:g}× the best value's. “Costs 4×” means four times the best MSE, and so twice "
-    "the error."
+    "the error. “May cost up to” gives the top of the interval, for a value that is not shown to "
+    "be safe."
 )
 COST_MEANS = (
     "Costs are in MSE. Only the unsafe values nearest to the range are named. A sweep can miss a "
@@ -94,7 +95,7 @@ def _findings(sweeps: Sequence[KnobSweep]) -> list[Block]:
         for sweep in sweeps
         for _, cells, centre in [_names(sweep)]
     ]
-    columns = ["knob", "on", "finding", "best error", "other settings"]
+    columns = ["knob", "on", "finding", "best error there", "other settings"]
     return [sweeps_picture(panels), Table(columns, rows, COST_MEANS, (0, 1, 2, 4))]
 
 

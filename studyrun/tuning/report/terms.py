@@ -13,7 +13,8 @@ ERROR = (
     "intervals."
 )
 RECIPE = (
-    "A recipe is an estimator with a value for each of its settings. Its network is its critic."
+    "A recipe is an estimator with a value for each of its settings. The critic is the estimator's "
+    "network."
 )
 PAPER = (
     "“The paper” is Viana et al., Neural Estimation of Information-Theoretic Generalization "
@@ -62,7 +63,7 @@ OF_THE_EVIDENCE = {
     PAPERS_SETTINGS: "The recipe named paper. It reports its best value on the rows that it "
     "stops on, which pushes the estimate up.",
     HONEST_PAPERS_SETTINGS: "The recipe named paper-honest: the same knobs, but reporting "
-    "on rows that neither trained nor stopped it.",
+    "on rows that neither trained nor stopped it, as searched recipes do.",
     "KSG": "The nearest-neighbour estimator of Kraskov et al.",
     "the Gaussian formula": "The recipe named cca: the information if the data were Gaussian.",
     "cell": "A task with its settings, and an M. Over several, errors are geometric means.",

@@ -23,10 +23,11 @@ from studyrun.tuning.archive import packed
 from studyrun.tuning.comparison.report import comparison_files
 from studyrun.tuning.folder import ARCHIVE, FIGURE, GUIDELINES, REPLICATES
 from studyrun.tuning.record import Record
+from studyrun.tuning.recorded_recipes import shipped_knobs
 from studyrun.tuning.report.kinds import grid_report
 from studyrun.tuning.report.page import study_page
 from studyrun.tuning.trial import Trial
-from studyrun.tuning.wording import shipped_knobs, side_by_side
+from studyrun.tuning.wording import side_by_side
 
 # The columns that have a value for each replicate, with their types.
 _OF_A_REPLICATE = {

@@ -28,9 +28,9 @@ from studyrun.tuning.search.demand import Demands
 from studyrun.tuning.search.pool import Pool
 from studyrun.tuning.search.proposals import Proposer
 from studyrun.tuning.search.room import Worker
-from studyrun.tuning.search.scheduler import Scheduler, seconds_spent
+from studyrun.tuning.search.scheduler import Scheduler
 from studyrun.tuning.search.trainable import TrialActor
-from studyrun.tuning.trial import Outcome, Trial
+from studyrun.tuning.trial import Outcome, Trial, seconds_spent
 
 # How often a trial is run again after its process or its node died.
 RETRIES = 3

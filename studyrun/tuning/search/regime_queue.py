@@ -7,15 +7,15 @@ from typing import Any
 
 from studyrun.estimators.recipe import HONEST_PAPER, PLAIN_METHODS, Recipe
 from studyrun.tasks.cell import Cell
+from studyrun.tuning.plan import follow_ups
 from studyrun.tuning.plan.study import Regime, Study
 from studyrun.tuning.plan.sweep import Sweep
 from studyrun.tuning.record import Record
-from studyrun.tuning.search import follow_ups
+from studyrun.tuning.recorded_recipes import can_drift
 from studyrun.tuning.search.demand import training_key
 from studyrun.tuning.search.queues import Pending, Propose, Queue
 from studyrun.tuning.search.sweeping import Sweeper
 from studyrun.tuning.trial import COMPARISONS, Job, Stage, Trial, finalists_in_order
-from studyrun.tuning.wording import can_drift
 
 _BORROW_EVERY = 10  # proposals, so that borrowing takes a tenth of a search
 _SECONDS_FOR_ANY_STEP = 30.0  # so that a quick study loses no step to timing noise

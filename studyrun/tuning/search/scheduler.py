@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import replace
 
 from studyrun.tuning.comparison.queue import ComparisonQueue
@@ -126,11 +125,3 @@ def retry_failures(record: Record) -> None:
     for trial in record.standing():
         if trial.failure:
             record.add(replace(trial.job, retries=trial.id), like=trial)
-
-
-def seconds_spent(trials: Iterable[Trial]) -> float:
-    """Return the wall time of the study's launches, each counted up to its last recorded trial."""
-    ends: dict[float, float] = {}
-    for outcome in (trial.outcome for trial in trials if trial.outcome):
-        ends[outcome.launched] = max(ends.get(outcome.launched, 0), outcome.recorded)
-    return sum(end - start for start, end in ends.items())

@@ -19,8 +19,8 @@ from studyrun.tuning.analysis.sweeps import (
 from studyrun.tuning.plan.study import Regime, Study
 from studyrun.tuning.plan.sweep import WINNER, Sweep, in_order
 from studyrun.tuning.record import Record
+from studyrun.tuning.recorded_recipes import can_drift
 from studyrun.tuning.trial import SWEEP_STAGES, Job, Trial
-from studyrun.tuning.wording import can_drift
 
 _VARIANT = "variant"
 

@@ -19,8 +19,8 @@ from studyrun.estimators.recipe import Recipe
 from studyrun.estimators.replicates import Request, measure_together
 from studyrun.registry import UserCode
 from studyrun.tasks.cell import Cell
+from studyrun.tuning.racing import has_lost, rounds, widest_first_round
 from studyrun.tuning.search.demand import stacked_seconds
-from studyrun.tuning.search.racing import has_lost, rounds, widest_first_round
 from studyrun.tuning.trial import Job, Outcome
 
 
