@@ -113,8 +113,8 @@ def caveats(found: Confirmation) -> Iterator[str]:
         yield "This critic ignores the order of the training points, so your learner must too."
     if "debias" in knobs and chosen.recipe["debias"]:
         yield (
-            "With debias = true, the training rows are scored too. So the estimate can err either "
-            "way, and is no lower bound."
+            "With debias = true, the rows that trained the critic are scored too. So the estimate "
+            "can err either way, and is no lower bound."
         )
     if can_drift(chosen.recipe):
         yield (
@@ -175,7 +175,7 @@ def _simpler(found: Confirmation) -> Iterator[str]:
         outcome = {"better": "beats", "not distinguishable": "may match"}
         if words := outcome.get(found.judge(ratio)):
             yield (
-                f"Something simpler {words} the search's best: {name} gives "
+                f"Something simpler {words} the tuned recipe: {name} gives "
                 f"{error_with_interval(baseline.result.nmse)}, at {format_number(seconds)} s an "
                 f"estimate.{limit}"
             )

@@ -41,7 +41,7 @@ def finding(sweep: KnobSweep) -> str:
     is_lucky = _has_only_low_clips_safe(sweep)
     if is_lucky and len(safe) < len(sweep.values):
         span = " to ".join(dict.fromkeys([labels[0], labels[-1]]))
-        parts = [f"no reliable τ: only {span} did well, perhaps by luck"]
+        parts = [f"no reliable τ: only {span} did well, perhaps because two biases cancel"]
     elif len(safe) == len(sweep.values):
         span = f"from {labels[0]} to {labels[-1]}" if sweep.ordered else f"among {listing(labels)}"
         parts = [f"no effect over {SAFE_FACTOR:g}× {span}"]

@@ -219,8 +219,9 @@ def _safe_ranges(answers: Sequence[Answer]) -> Section:
         "Each sweep starts from the rule, and varies one knob on fresh data. To vary τ, it first "
         "switches to SMILE with readout = own. To vary λ, it switches to ReMINE. With other "
         f"settings, a range can differ. {SAFE_MEANS}",
-        f"A τ under {LUCKY_CLIP} can win by luck, where the clip's bias cancels the critic's bias. "
-        "Where only such values did well, the table says so.",
+        f"A τ under {LUCKY_CLIP} can look best only because the clip's bias cancels the critic's "
+        "bias, which may not happen on your task. Where only such values did well, the table says "
+        "so.",
     ]
     for around in _CENTRES:
         rows = []

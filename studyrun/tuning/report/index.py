@@ -112,8 +112,8 @@ def _advice(answers: Sequence[Answer], auto: Guideline | None) -> Iterator[Text]
         )
         yield (
             t"{strong(t"To bound your own learner's generalization gap, use {_BOUNDS}.")} A large "
-            t"model has too many weights to estimate their information, so the command estimates "
-            t"the information in its losses on each example."
+            t"model has too many weights for these estimators. For such a model, the command "
+            t"measures what the model's per-example losses reveal."
         )
     if auto:
         yield (
@@ -157,7 +157,7 @@ def _failures() -> Section:
         t"general-purpose estimator needs about 2/I samples to beat answering 0.",
         t"{strong('In a generalization bound.')} An estimate that falls short makes the bound look "
         t"tighter, and it then certifies nothing. {_BOUNDS} says which bounds can be quoted.",
-        t"{strong('When it is small, and has not been checked against a known truth.')} An "
+        t"{strong('When the estimate is near 0, and has not been checked against a truth.')} An "
         t"estimator that has learned nothing answers about 0, with no sign of failure. That is "
         t"what an error of 100% means in the tables above.",
     ]
@@ -231,8 +231,9 @@ def _studies(studies: Mapping[str, GuidelinesFile], featured: Set[str]) -> Secti
 
     words = t"{link('Reading a report', '../docs/method.md')} has the method. " if featured else t""
     words += (
-        t"Each page ends with its command, seed, budget and hardware. Its seconds were measured "
-        t"beside other work, so they are rough. A search need not reach the same winner twice."
+        t"Each page ends with its command, seed, budget and hardware. Timings were taken while "
+        t"other jobs shared the machine, so they are rough. A search need not reach the same "
+        t"winner twice."
     )
     if featured:
         words += (

@@ -55,7 +55,8 @@ VALUES: dict[str, dict[Any, str]] = {
         "between InfoNCE and leave-one-out InfoNCE",
     },
     "debias": {
-        True: "averages the estimates from held-out rows and from training rows",
+        True: "averages two estimates: one from the rows that trained the critic, and one from "
+        "held-out rows",
         False: "estimates from held-out rows alone",
     },
 }
