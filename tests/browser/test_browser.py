@@ -164,6 +164,7 @@ def test_a_study_that_is_running_and_then_has_failed_trials(page, shoot, tmp_pat
             assert list(found["tiny"]) == ["trials"]
             visit(page, found["tiny"]["trials"])
             expect(page.get_by_text("has not finished").first).to_be_visible()
+            expect(page.locator(".ag-row").first).to_be_visible()
             shoot("mlflow running")
             gate.write_text("4")
             assert process.wait(120) == 0

@@ -64,7 +64,8 @@ def study_page(findings: Findings) -> Page:
         body[0].blocks.insert(1, " ".join(_TERMS_OF_ADVICE))
     else:
         cells = (cell for trial in findings.trials for cell in trial.job.cells)
-        lead += [Bullets([*terms.of_cells(cells), *(_TERMS_OF_ADVICE if body else ())])]
+        defined = [*terms.of_cells(cells), *(_TERMS_OF_ADVICE if body else ())]
+        lead.append(Bullets(defined) if len(defined) > 1 else defined[0])
     body += comparison_sections(comparison) if comparison else []
     body += kind.sections(findings.grids)
     if failures := findings.failures:
