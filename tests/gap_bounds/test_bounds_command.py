@@ -138,7 +138,7 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
 def test_the_terminal_gets_a_table_and_messages_that_name_flags(tmp_path):
     quick = "--fits", "20", "--indices", "0", "--in-process"
     printed = bounds(tmp_path, "ridge", "--n", "4,6", *quick, MLFLOW_TRACKING_URI="no://").stdout
-    assert re.search(r"(?s)N = 4\n  Quote .*\n  measured gap  .*N = 6\n.*Report: results/", printed)
+    assert re.search(r"(?s)N = 4\n  Quote .*\nmeasured gap  .*N = 6\n.*Report: results/", printed)
     assert "as in --n 100" in bounds(tmp_path, "ridge", status=2).stderr
 
 

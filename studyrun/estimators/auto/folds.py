@@ -94,9 +94,7 @@ class Candidate:
     gaussian_of: str | None = None  # the view, if the Gaussian formula may stand in for it
     mask_critics: Sequence[MaskCritic] = ()  # one a fold, if quicker than `critics` on each mask
     is_screened: bool = False  # whether it reads only the columns that screening kept
-    ladder: str | None = (
-        None  # names its family, if it is one of several that differ in flexibility
-    )
+    ladder: str | None = None  # names its family, if that has more and less flexible members
     parametric: bool = False  # whether it has so few parameters that more rows would find no more
 
     @property

@@ -58,7 +58,7 @@ def _expected_error(found: Confirmation) -> str:
         sentences.append(f"The paper's settings give {describe_error(found.paper.nmse.value)}.")
     if (floor := chosen.accuracy.floor_nmse) > 0:
         sentences.append(
-            f"The best that a general-purpose estimator can do is about {describe_error(floor)}."
+            f"An ideal general-purpose estimator would give about {describe_error(floor)}."
         )
     return " ".join(sentences)
 

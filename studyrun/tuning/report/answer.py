@@ -22,7 +22,7 @@ from studyrun.reporting.blocks import (
 )
 from studyrun.reporting.drawing import GREY, figure, series
 from studyrun.reporting.markdown import README
-from studyrun.reporting.numbers import format_value, listing
+from studyrun.reporting.numbers import listing
 from studyrun.tuning.analysis.accuracy import CellResult
 from studyrun.tuning.analysis.confirmation import Confirmed
 from studyrun.tuning.analysis.error_grid import ErrorGrid
@@ -166,14 +166,15 @@ def _errors(answers: Sequence[Answer]) -> Section:
     noise = describe_settings({"noise": grid.settings.get("noise", "–")})
     blocks: list[Block] = [
         terms.ERROR,
-        f"The learner here is the mean of N Gaussian points, plus noise of {noise}. The search saw "
-        "none of these N and M. Square brackets hold the error of the paper's settings.",
+        f"The learner here is the mean of N Gaussian points, plus noise of {noise}. The settings "
+        "were tuned at other values of N and M. Square brackets hold the error of the paper's "
+        "settings.",
         Table(columns, rows),
         t"Each error rests on {replicates} independent estimates, so a reported 10% means "
         t"roughly {0.1 * (1 - precision):.0%} to {0.1 * (1 + precision):.0%}. "
         t"{code('studyrun advise')} interpolates between them.",
         _errors_picture(answers),
-        "On learners that the search never saw:",
+        "On learners that the settings were not tuned on:",
         Table(["on", "error [the paper's settings]"], others),
         "The next table gives the typical error over both tables above. KSG estimates from nearest "
         "neighbours, and the Gaussian formula fits one Gaussian to the data.",
@@ -217,11 +218,11 @@ def _errors_picture(answers: Sequence[Answer]) -> Picture:
 def _safe_ranges(answers: Sequence[Answer]) -> Section:
     blocks: list[Block] = [
         "Each sweep starts from the rule, and varies one knob on fresh data. To vary τ, it first "
-        "switches to SMILE with readout = own. To vary λ, it switches to ReMINE. With other "
-        f"settings, a range can differ. {SAFE_MEANS}",
-        f"A τ under {LUCKY_CLIP} can look best only because the clip's bias cancels the critic's "
-        "bias, which may not happen on your task. Where only such values did well, the table says "
-        "so.",
+        "switches to SMILE with readout = own. To vary λ, it switches to ReMINE, and keeps the "
+        f"rule's read-out. With other settings, a range can differ. {SAFE_MEANS}",
+        f"A τ under {LUCKY_CLIP} sometimes does well because the clip's bias cancels the "
+        "critic's. That may not happen on your task. Where only such values did well, the table "
+        "says so.",
     ]
     for around in _CENTRES:
         rows = []
@@ -260,14 +261,15 @@ def _variants(answers: Sequence[Answer]) -> Section:
         return f"{describe_error(each.nmse.value)}{mark}{f' ({best})' if best else ''}"
 
     blocks: list[Block] = [
-        "These tables give each variant's error with its own formula (readout = own), at its best "
+        "This table gives each variant's error with its own formula (readout = own), at its best "
         f"τ and λ. A tick means that its MSE is shown to be within {SAFE_FACTOR:g}× of the best in "
-        "its column. A variant with no tick may be no worse, if its interval is too wide to tell."
+        "its column. A missing tick does not prove that a variant is worse: its measurement may "
+        "just be too noisy."
     ]
     if others := [a.quantity for a in answers if a.guideline.recipe.get("readout", "own") != "own"]:
         blocks.append(
-            f"These tables do not test the read-out that the rules for {listing(others)} use. So a "
-            "recommended variant can lack a tick here."
+            f"The rules for {listing(others)} use another read-out, so this table does not rank "
+            "them. A recommended variant can lack a tick here."
         )
     for around, network in _NETWORKS.items():
         found = {
@@ -306,8 +308,8 @@ def _interactions(answers: Sequence[Answer]) -> Section:
         "supersamples.",
     ]
     if rows:
-        blocks.append(f"These sweeps are at M = {listing(list(map(format_value, budgets)))}.")
+        folded = f"The sweeps behind this advice, at {describe_settings({'samples': budgets})}"
         columns = ["quantity", "around", "with", "knob", "finding", "best error"]
         caption = f"{COST_MEANS} “Can drift” marks λτ under ½, even where nothing drifted here."
-        blocks.append(Table(columns, rows, caption, (0, 1, 2, 3, 4), folded="The sweeps"))
+        blocks.append(Table(columns, rows, caption, (0, 1, 2, 3, 4), folded=folded))
     return Section("Knobs that interact", blocks)

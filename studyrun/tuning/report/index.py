@@ -238,7 +238,7 @@ def _studies(studies: Mapping[str, GuidelinesFile], featured: Set[str]) -> Secti
     if featured:
         words += (
             t" {code('make findings')} loads the shipped studies into MLflow, and "
-            t"{code('make dashboards')} finishes any and writes these pages again."
+            t"{code('make dashboards')} completes any unfinished study, and rewrites these pages."
         )
     # A user's study that only shares a shipped one's name does not share its purpose.
     purposes = {name: _PURPOSES[name] for name in featured}

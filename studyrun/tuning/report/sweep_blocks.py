@@ -28,8 +28,8 @@ from studyrun.tuning.wording import (
 SAFE_MEANS = (
     "A value is safe if its mean squared error (MSE) is shown to be under "
     f"{SAFE_FACTOR:g}× the best value's. “Costs 4×” means four times the best MSE, and so twice "
-    "the error. “May cost up to” gives the top of the interval, for a value that is not shown to "
-    "be safe."
+    "the error. “May cost up to 2×” marks a value that is not shown to be safe: 2× is the upper "
+    "confidence limit of its cost."
 )
 COST_MEANS = (
     "Costs are in MSE. Only the unsafe values nearest to the range are named. A sweep can miss a "
