@@ -43,8 +43,9 @@ def _lines(block: str | Callout | Table) -> Iterator[str]:
             yield ""
             for row in columns, *rows:
                 sides = ("<" if place in text_columns else ">" for place in range(len(row)))
-                yield "  ".join(map("{:{}{}}".format, row, sides, widths, strict=True))
-            yield from ("", _wrapped(block.caption, ""))
+                yield "  ".join(map("{:{}{}}".format, row, sides, widths, strict=True)).rstrip()
+            if block.caption:
+                yield from ("", _wrapped(block.caption, ""))
         case Table(rows=rows):
             width = 2 + max(len(label) for label, _ in rows)
             yield from (_wrapped(text, label.ljust(width)) for label, text in rows)
