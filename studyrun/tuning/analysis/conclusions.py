@@ -53,7 +53,7 @@ def _expected_error(found: Confirmation) -> str:
     chosen = found.recommended
     sentences = [typical_error(chosen.nmse)]
     if len(sizes := sorted({r.cell["n"] for r in chosen.cells if "n" in r.cell})) > 1:
-        sentences.append(f"That is over {describe_settings({'n': sizes})}.")
+        sentences.append(f"It was measured at {describe_settings({'n': sizes})}.")
     if chosen is not found.paper:
         sentences.append(f"The paper's settings give {describe_error(found.paper.nmse.value)}.")
     if (floor := chosen.accuracy.floor_nmse) > 0:
