@@ -217,7 +217,7 @@ def test_parquet_and_workbooks(tmp_path):
     assert_read(tmp_path / "t.xlsx")
     with pd.ExcelWriter(tmp_path / "t.xlsx", mode="a") as book:
         TABLE[::-1].to_excel(book, sheet_name="more")
-    with pytest.raises(UsageError, match=r"\['data', 'more'\]\..* --sheet"):
+    with pytest.raises(UsageError, match=r"\['data', 'more'\]. Save one .* it with --sheet"):
         read_table(tmp_path / "t.xlsx")
     assert_read(tmp_path / "t.xlsx", sheet="data")
 

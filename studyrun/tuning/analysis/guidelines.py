@@ -74,6 +74,12 @@ class Recommendation(Displayed):
         """Return the recipe to hand to a reader, and a note on each way it is not `recipe`."""
         return self.recipe, []
 
+    @property
+    def all_caveats(self) -> list[str]:
+        """The notes of `to_use`, and then the stored `caveats`."""
+        _, changes = self.to_use()
+        return [*changes, *self.caveats]
+
     def _summary(
         self, recommended: Confirmed | ConfirmedBound, best: Confirmed | ConfirmedBound
     ) -> Summary:
@@ -85,7 +91,7 @@ class Recommendation(Displayed):
                 f"The recommended recipe is a baseline: {_with_score(recommended)}.",
                 f"The search's best is {_with_score(best)}.",
             ]
-        return [Callout(self.title, self.advice, [*recipes, *self.to_use()[1], *self.caveats])]
+        return [Callout(self.title, self.advice, [*recipes, *self.all_caveats])]
 
 
 @dataclass(frozen=True, repr=False)

@@ -182,14 +182,14 @@ def _any_study(name: str, study: GuidelinesFile) -> Section:
 
 
 def _claims(name: str, claims: Sequence[JudgedClaim], has_rules: bool) -> Section:
-    tested = (
-        "The claims were tested with the paper's own network and protocol, which the rules above "
-        "do not use. So a variant can fail these tests and still be recommended above."
-    )
+    blocks: list[Block] = []
+    if has_rules:
+        blocks.append(
+            "The claims were tested with the paper's own network and protocol, which the rules "
+            "above do not use. So a variant can fail these tests and still be recommended above."
+        )
     more = t"{link('Its page', f'{name}/{README}')} has each claim's measurement."
-    return Section(
-        "The paper's claims", [*([tested] if has_rules else []), failed_claims(claims), more]
-    )
+    return Section("The paper's claims", [*blocks, failed_claims(claims), more])
 
 
 def _comparison(name: str, comparison: Comparison) -> Section:
@@ -197,8 +197,8 @@ def _comparison(name: str, comparison: Comparison) -> Section:
     truths = listing([format_number(cell.truth) for cell in cells])
     about = (
         t"{link('This study', f'{name}/{README}')} ranks estimators, both tuned and untuned, on "
-        t"tasks whose true information is {truths} nats. It says "
-        t"nothing of other tasks, such as the learners above."
+        t"tasks whose true information is {truths} nats. It says nothing of other tasks, such as "
+        t"the learners above."
     )
     return Section("Estimators compared", [about, conclusion(comparison)])
 

@@ -150,8 +150,7 @@ def describe_guideline(
     searched = [knob.name for knob in guideline.knobs] if isinstance(guideline, Guideline) else []
     trials = save_trials_view(experiment, searched, run_id)
     lines: list[Text] = [guideline.advice, t"{link('Its trials, the best first', trials)}"]
-    lines += [*(f"{knob.name}: {knob}" for knob in knobs), *guideline.to_use()[1]]
-    lines += guideline.caveats
+    lines += [*(f"{knob.name}: {knob}" for knob in knobs), *guideline.all_caveats]
     # Tags, not parameters, which could not change when a longer search finds another winner.
     tags = {DESCRIPTION: description(lines)}
     tags |= {"verdict": guideline.verdict, "recommended": guideline.recommended.label}

@@ -18,8 +18,7 @@ _MEASURE_FLAGS = ("task", "quantity", "n", "noise", "samples")  # the others tak
 
 def recommendation_blocks(guideline: Guideline | BoundGuideline) -> list[Block]:
     """Build the advice with its caveats, the main settings, and the recipe with how to run it."""
-    _, changes = guideline.to_use()
-    blocks: list[Block] = [Callout("", guideline.advice, [*changes, *guideline.caveats])]
+    blocks: list[Block] = [Callout("", guideline.advice, guideline.all_caveats)]
     if isinstance(guideline, Guideline):
         blocks.append(" ".join(terms.of_cells(cell.cell for cell in guideline.recommended.cells)))
         if shipped_part(guideline.recipe, "variant"):
