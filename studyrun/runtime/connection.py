@@ -1,5 +1,6 @@
 """Joining the cluster at RAY_ADDRESS, or starting a private Ray that keeps to this machine."""
 
+import gc
 import logging
 import os
 import secrets
@@ -87,7 +88,7 @@ def _joined(address: str, modules: Sequence[str]) -> Iterator[None]:
     try:
         yield
     finally:
-        ray.shutdown()
+        _shut_down()
 
 
 @contextmanager
@@ -116,7 +117,24 @@ def _private() -> Iterator[None]:
                     )
                 yield
             finally:
-                ray.shutdown()
+                _shut_down()
+
+
+def _shut_down() -> None:
+    """Disconnect from Ray, with the garbage collector paused.
+
+    Ray ends the process if one of its references is freed halfway through its shutdown. Tune leaves
+    some in cycles, and any other thread could set off their collection just then.
+    """
+    import ray
+
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        ray.shutdown()
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 @contextmanager
