@@ -8,6 +8,16 @@ from torch import Tensor
 
 from studyrun.estimators.training.readouts import OWN_WEIGHTS, contrast
 
+_NEGLIGIBLE = 60.0  # nats below a sum's largest term: even in float64, such terms change nothing
+
+
+def log_sum_exp(scores: Tensor) -> Tensor:
+    """log Σ e^scores over the last axis, for critics whose scores may be far apart.
+
+    Negligible terms are raised to a floor, since an exponential that underflows is slow.
+    """
+    return scores.clamp(min=scores.amax(-1, keepdim=True) - _NEGLIGIBLE).logsumexp(-1)
+
 
 class Contrasts(NamedTuple):
     """Each row's score beside those of its negatives."""
@@ -26,7 +36,7 @@ class Contrasts(NamedTuple):
         for positives, others in blocks:
             joint.append(positives.to(torch.float64, copy=True))
             # Taken off first, since a huge score would swallow the logarithm of a count.
-            log_sum.append((others - positives[:, None]).logsumexp(1) + joint[-1])
+            log_sum.append(log_sum_exp(others - positives[:, None]) + joint[-1])
         return cls(torch.cat(joint), torch.cat(log_sum), negatives, 1 / rows)
 
     @property

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
 
 EMBEDDING = Knob("embedding", 32, low=1, high=1024, limited_at="high")
+# A CPU takes as long over a row of a few numbers as over one of this many. Measured on a Zen 3.
+_FEWEST_COLUMNS = 24
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Batch:
     # (F, B, 1 + P): the rows whose x meets each y. The first is the row itself.
     partners: Tensor
     task: Task
+
+    def of_fits(self, fits: slice) -> Batch:
+        """Return the batch of some of the fits."""
+        return Batch(self.x[fits], self.y[fits], self.partners[fits], self.task)
 
     def pick(self, per_row: Tensor) -> Tensor:
         """Gather each row's own values, followed by those of the rows that are its negatives.
@@ -53,8 +59,8 @@ class Batch:
     def inner_products(self, g: Tensor, h: Tensor) -> Tensor:
         """Return g(x)·h(y) for each row and its negatives: two (F, B, columns) → (F, B, 1 + P)."""
         _, rows, partners = self.partners.shape
-        # The two routes agree. Take the one with the smaller intermediate tensor.
-        if rows <= partners * g.shape[-1]:
+        # The two routes agree. Take the one with the cheaper intermediate tensor.
+        if rows <= partners * max(g.shape[-1], _FEWEST_COLUMNS):
             return (h @ g.mT).gather(2, self.partners)
         return (self.pick(g) * h[:, :, None]).sum(-1)
 

@@ -58,10 +58,10 @@ class SetCritic(Part):
         Args:
             weights: Those from `initial_summary`.
             points: (F, B, N, C). With masks, (F, B, 2N, C): the points for +1, then those for −1.
-            masks: None, or (F, B, P, N), true for +1.
+            masks: None, or (F, P, B, N) numbers: 1 for +1, and 0 for −1.
 
         Returns:
-            (F, B, width), or with masks (F, B, P, width).
+            (F, B, width), or with masks (F, P, B, width).
         """
 
     def preprocessed(self, pairs: Pairs, transform: Callable[[Array], Array]) -> Pairs:
@@ -97,37 +97,64 @@ class SetCritic(Part):
             g, h = self.embed(weights, torch.unflatten(batch.x, -1, (-1, columns)), batch.y)
             return batch.inner_products(g, h)
         w, points = batch.y.tensor_split([-2 * batch.x.shape[-1] * columns], -1)
-        masks = batch.pick(batch.x) > 0
-        g, h = self.embed(weights, torch.unflatten(points, -1, (-1, columns)), w, masks)
-        return (g * h[:, :, None]).sum(-1)
+        masks = batch.pick((batch.x > 0).to(points.dtype)).transpose(1, 2)
+        return self.score_masks(weights, torch.unflatten(points, -1, (-1, columns)), w, masks)
 
-    def embed(
-        self, weights: Sequence[Tensor], points: Tensor, w: Tensor, masks: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """Return g(S) and h(W), whose inner product is the score.
+    def embed(self, weights: Sequence[Tensor], points: Tensor, w: Tensor) -> tuple[Tensor, Tensor]:
+        """Return g(S) and h(W), each (F, rows, embedding), whose inner product is MI's score.
 
-        `points` and `masks` are as for `summarise`, and `w` is (F, rows, weights).
+        `points` is (F, rows, N, C), and `w` is (F, rows, weights).
         """
-        log_precisions, of_w, of_summary, *networks = weights
-        p, q = log_precisions.exp().chunk(2, 1)
-        layers = self._network_size
-        if masks is not None:
-            plus = torch.ones_like(masks[:, :, :1])
-            masks = torch.cat([masks, plus, ~plus], 2)
-        summary = self.summarise(networks[2 * layers :], points, masks)
-        rows = summary.flatten(1, -2)
-        added, a = self.mlp(networks[:layers], rows).tensor_split([-1], -1)
-        m = rows @ of_summary + added
-        g = torch.cat([p * m, a - 0.5 * (p * m * m).sum(-1, keepdim=True), torch.ones_like(a)], -1)
-        g = g.view(*summary.shape[:-1], -1)
+        (m, a), (v, b) = self._of_sets(weights, points, None), self._of_weights(weights, w)
+        p, q = self._precisions(weights)
+        scaled = p * m
+        of_set = a - 0.5 * (scaled * m).sum(1, keepdim=True)
+        of_w = b + 0.5 * ((q - p) * v * v).sum(1, keepdim=True)
+        g = torch.cat([scaled, of_set, torch.ones_like(a)], 1)
+        return g.mT, torch.cat([v, torch.ones_like(b), of_w], 1).mT
 
-        added, b = self.mlp(networks[layers : 2 * layers], w).tensor_split([-1], -1)
-        v = off_centre = w @ of_w + added
-        if masks is not None:
-            g, halves = g[:, :, :-2], m.view(*summary.shape[:-1], -1)[:, :, -2:]
-            off_centre = v - halves.mean(2)
-        b = b + 0.5 * (q * off_centre.square() - p * v * v).sum(-1, keepdim=True)
-        return g, torch.cat([v, torch.ones_like(b), b], -1)
+    def score_masks(
+        self, weights: Sequence[Tensor], points: Tensor, w: Tensor, masks: Tensor
+    ) -> Tensor:
+        """Return CMI's score of each row's W under each of its masks, of shape (F, B, P).
+
+        `points` and `masks` are as for `summarise`, and `w` is (F, B, weights).
+        """
+        fits, count, rows, _ = masks.shape
+        plus = torch.ones_like(masks[:, :1])
+        m, a = self._of_sets(weights, points, torch.cat([masks, plus, 1 - plus], 1))
+        m, halves = m.view(fits, -1, count + 2, rows).split([count, 2], 2)
+        v, b = self._of_weights(weights, w)
+        p, q = self._precisions(weights)
+        of_w = b + 0.5 * (q * (v - halves.mean(2)).square()).sum(1, keepdim=True)
+        miss = (p[..., None] * (v[:, :, None] - m).square()).sum(1)
+        scores: Tensor = a.view(fits, -1, rows)[:, :count] + of_w - 0.5 * miss
+        return scores.mT
+
+    def _of_sets(
+        self, weights: Sequence[Tensor], points: Tensor, masks: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """m(S) and a(S)."""
+        layers = self._network_size
+        summary = self.summarise(weights[3 + 2 * layers :], points, masks)
+        return self._map_and_term(weights[2], weights[3 : 3 + layers], summary.flatten(1, -2))
+
+    def _of_weights(self, weights: Sequence[Tensor], w: Tensor) -> tuple[Tensor, Tensor]:
+        """v(W) and b(W)."""
+        layers = self._network_size
+        return self._map_and_term(weights[1], weights[3 + layers : 3 + 2 * layers], w)
+
+    def _map_and_term(
+        self, linear: Tensor, network: Sequence[Tensor], rows: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """(F, rows, columns) → (F, axes, rows) and (F, 1, rows). See `Mlp.transposed`."""
+        added, term = self.mlp.transposed(network, rows.mT).split([linear.shape[-1], 1], 1)
+        return added.baddbmm(linear.mT, rows.mT), term
+
+    @staticmethod
+    def _precisions(weights: Sequence[Tensor]) -> Sequence[Tensor]:
+        """p and q, each (F, axes, 1)."""
+        return weights[0].exp().mT.chunk(2, -1)
 
     @property
     def _network_size(self) -> int:
@@ -151,9 +178,17 @@ class Sorted(SetCritic):
     def summarise(self, weights: Sequence[Tensor], points: Tensor, masks: Tensor | None) -> Tensor:
         columns = points.mT
         if masks is not None:
-            plus, minus = columns[:, :, None].chunk(2, -1)
-            columns = plus.where(masks[..., None, :], minus)
-        return columns.sort().values.flatten(-2)
+            plus, minus = (half.contiguous() for half in columns[:, None].chunk(2, -1))
+            columns = minus.lerp(plus, masks[..., None, :])  # as exact as `where`, and vectorised
+        return _sorted(columns).flatten(-2)
+
+
+def _sorted(values: Tensor) -> Tensor:
+    """Sort along the last axis. NumPy is five times as fast as torch, where it can stand in."""
+    is_followed = values.requires_grad or torch.compiler.is_compiling()
+    if values.is_cpu and values.dtype == torch.float32 and not is_followed:
+        return torch.from_numpy(np.sort(values.numpy()))
+    return values.sort().values
 
 
 class DeepSets(SetCritic):
@@ -179,9 +214,12 @@ class DeepSets(SetCritic):
         if masks is None:
             means, moments = features.mean(2), features.mT @ features / points.shape[2]
         else:  # each point meets the network once, however many masks select it
-            shares = torch.cat([masks, ~masks], -1).to(points.dtype) / masks.shape[-1]
+            shares = torch.cat([masks, 1 - masks], -1) / masks.shape[-1]
             products = (features[..., None] * features[..., None, :]).flatten(-2)
-            means, moments = shares @ features, shares @ products
+            means, moments = (
+                (shares.transpose(1, 2) @ values).transpose(1, 2).contiguous()
+                for values in (features, products)
+            )
         # Less those of standardised columns, so that the rounds see how this set differs.
         is_column = torch.arange(size, device=points.device) < points.shape[-1]
         moments = moments.view(len(points), -1, size, size) - is_column.to(points.dtype).diag()

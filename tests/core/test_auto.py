@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 
 from studyrun.errors import UsageError
 from studyrun.estimators.auto import folds as folds_module
@@ -16,6 +16,7 @@ from studyrun.estimators.auto.folds import Candidate, Folds, contrasts
 from studyrun.estimators.auto.penalised import Term, predictions
 from studyrun.estimators.auto.screening import screened
 from studyrun.estimators.auto.selection import ModelSelection
+from studyrun.estimators.contrasts import log_sum_exp
 from studyrun.estimators.estimator import Sample
 from studyrun.estimators.recipe import RECIPES
 from studyrun.estimators.replicates import measure
@@ -248,3 +249,11 @@ def test_penalised_fits_equal_the_normal_equations_solved_whole(sizes):
         gram = whole[learn].T @ whole[learn] + penalty
         expected = whole[at] @ np.linalg.solve(gram, whole[learn].T @ targets[learn])
         np.testing.assert_allclose(means, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("spread", [1, 100, 1e6])
+def test_the_floor_under_negligible_scores_changes_no_sum(spread):
+    scores = torch.tensor(np.random.default_rng(0).normal(0, spread, (6, 50)))
+    scores[0], scores[1, 3], scores[2, 3], scores[3, 3] = -math.inf, -math.inf, math.inf, math.nan
+    expected = special.logsumexp(scores.numpy(), 1)
+    assert log_sum_exp(scores).numpy() == pytest.approx(expected, rel=1e-14, nan_ok=True)

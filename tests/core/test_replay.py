@@ -8,6 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from studyrun.estimators import set_critics
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure
 from studyrun.estimators.training import epochs, optimiser
@@ -72,6 +73,7 @@ def graphs(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_sync_debug_mode", lambda: 0)
     monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda mode: None)
     monkeypatch.setattr(epochs, "_repeatable", lambda work, state, *_: Replayed(work, state))
+    monkeypatch.setattr(set_critics, "_sorted", lambda values: values.sort().values)  # as on a GPU
     return made
 
 

@@ -70,3 +70,37 @@ def test_autos_shortcut_over_masks_agrees_with_scoring_each_training_set(kind):
     expected = sets._scores(critic, weights, masked, w[:, None])[:, 0]
     apart = sets._scores_by_mask(critic, weights, selected, ghost, w, swaps) - expected
     assert apart.allclose(apart[:, :1].expand_as(apart))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_cmis_score_is_the_stated_formula(dtype):
+    task = GivenLearner(point_columns=1, exchangeable=True, masked=True)
+    critic, rng = (
+        Sorted(Recipe(width=8, depth=1, activation="relu").on(task)),
+        np.random.default_rng(5),
+    )
+    initial = critic.initial(POINTS, WEIGHTS + 2 * POINTS, rng)
+    weights = [rng.normal(0, 0.5, each.shape) for each in initial]
+    (p, q), of_w, of_set = np.exp(weights[0]), *weights[1:3]
+
+    def map_and_term(values, linear, first, first_bias, last, last_bias):
+        [outputs] = np.maximum(values @ first + first_bias, 0) @ last + last_bias
+        return values @ linear + outputs[:-1], outputs[-1]
+
+    def expected(w, plus, minus, mask):
+        sets = np.where(mask, plus, minus), plus, minus
+        (m, a), *halves = (map_and_term(np.sort(each), of_set, *weights[3:7]) for each in sets)
+        v, b = map_and_term(w, of_w, *weights[7:])
+        centre = (halves[0][0] + halves[1][0]) / 2
+        return a + b - p @ (v - m) ** 2 / 2 + q @ (v - centre) ** 2 / 2
+
+    w, (plus, minus) = rng.normal(size=(ROWS, WEIGHTS)), rng.normal(size=(2, ROWS, POINTS))
+    masks = rng.random((ROWS, POINTS)) < 0.5
+    x, y, *stacked = (
+        torch.tensor(each[None], dtype=dtype)
+        for each in (2.0 * masks - 1, np.hstack([w, plus, minus]), *weights)
+    )
+    found = critic(stacked, Batch(x, y, torch.arange(ROWS).expand(1, ROWS, ROWS), task))
+    rows = zip(w, plus, minus, strict=True)
+    wanted = np.array([[expected(*row, mask) for mask in masks] for row in rows])
+    assert found[0].numpy() == pytest.approx(wanted, abs=1e-3)

@@ -15,7 +15,7 @@ from studyrun.estimators.measurement import Measurement, objective
 from studyrun.estimators.parts import Part
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure
-from studyrun.estimators.training import batches, fitting
+from studyrun.estimators.training import batches, fitting, stack
 from studyrun.estimators.training.batches import StackedRows
 from studyrun.estimators.training.elu import elu_
 from studyrun.estimators.training.fitting import replicate_fits
@@ -129,6 +129,13 @@ def test_a_fit_that_diverges_leaves_the_others_untouched(protocol):
     found = fit_all(fits, recipe)
     assert math.isnan(found[1].estimate)
     assert [f.estimate for f in found[::2]] == pytest.approx([f.estimate for f in clean[::2]])
+
+
+def test_scoring_a_few_fits_at_a_time_changes_no_estimate(monkeypatch):
+    recipe = Recipe(**SMALL, ensemble=2, debias=True, max_epochs=5)
+    whole = measure(CELL, recipe, 2, device="cpu")
+    monkeypatch.setattr(stack, "_MOST_SCORED_VALUES", 10_000)  # three of the eight
+    assert measure(CELL, recipe, 2, device="cpu").estimates == pytest.approx(whole.estimates)
 
 
 def test_reported_rows_influence_neither_training_nor_stopping():

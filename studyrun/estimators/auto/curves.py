@@ -20,6 +20,7 @@ from torch import Tensor
 from studyrun.estimators.auto.folds import VALUES_A_BLOCK, Candidate, Folds
 from studyrun.estimators.auto.local import Codes, telling_columns
 from studyrun.estimators.auto.penalised import Term, predictions
+from studyrun.estimators.contrasts import log_sum_exp
 from studyrun.estimators.preprocessing import normal_scores
 from studyrun.estimators.sides import VIEWS, Side
 from studyrun.tasks.base import Array
@@ -249,7 +250,7 @@ def _log_marginal(of_target: Tensor, of_source: Tensor) -> Tensor:
     # Evenly spaced along the first target, the centres leave fewer gaps than a random draw would.
     centres = of_source[of_source[:, 0].argsort()][:: math.ceil(len(of_source) / count)]
     blocks = torch.split(of_target, VALUES_A_BLOCK // len(centres))
-    return torch.cat([(block @ centres.T).logsumexp(1) for block in blocks])
+    return torch.cat([log_sum_exp(block @ centres.T) for block in blocks])
 
 
 def _scores(fold: int, count: int, x: Tensor, y: Tensor) -> Tensor:

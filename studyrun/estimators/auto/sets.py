@@ -92,5 +92,5 @@ def _scores_by_mask(
     swaps: Tensor,
 ) -> Tensor:
     points = torch.cat([ghost, selected], 1).view(1, len(y), -1, critic.task.point_columns)
-    g, h = critic.embed(weights, points, y[None], swaps.expand(1, len(y), -1, -1))
-    return (g @ h[..., None])[0, ..., 0]
+    masks = swaps[:, None].to(points.dtype).expand(1, -1, len(y), -1)
+    return critic.score_masks(weights, points, y[None], masks)[0]

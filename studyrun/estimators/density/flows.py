@@ -74,6 +74,8 @@ def flowed(
     # The trainer's Adam, since torch's own class takes seconds to import its compiler.
     training = knobs.replace(method="neural", learning_rate=knobs.flow_rate)
     optimiser = Optimiser(weights, [False] * len(weights), training)
+    for parameter, trained in zip(weights, optimiser.weights, strict=True):
+        parameter.data = trained  # so that the flows see each step
     batch = min(learned, max(_FEWEST_ROWS, _ROWS_A_COLUMN * (x.shape[1] + y.shape[1])))
     checks = {round(share * steps) for share in _CHECKS}
     for step in range(1, steps + 1):

@@ -19,7 +19,8 @@ _CPU_STACK_BYTES = 2**30
 # A GPU is long since busy with this many, and the host must hold their data too.
 _GPU_STACK_FITS, _GPU_STACK_BYTES = 1024, 2**34
 _GPU_SHARE_USED = 0.8  # the rest is for the allocator's fragments
-_COPIES_OF_THE_WEIGHTS = 5  # themselves, their gradients, Adam's two moments and the best so far
+# Themselves, their gradients twice, Adam's two moments and the best so far.
+_COPIES_OF_THE_WEIGHTS = 6
 
 
 def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:

@@ -69,6 +69,17 @@ class Mlp:
             )
         return outputs.view(*inputs.shape[:-1], -1)
 
+    def transposed(self, weights: Sequence[Tensor], inputs: Tensor) -> Tensor:
+        """The same network with the rows last: (fits, inputs, rows) → (fits, outputs, rows).
+
+        A CPU vectorises along the last axis. So where a network and the formula after it have
+        few columns, they are two or three times as fast this way round.
+        """
+        *inner, (last, last_bias) = zip(weights[::2], weights[1::2], strict=True)
+        for matrix, bias in inner:
+            inputs = ACTIVATIONS[self.activation](bias.mT.baddbmm(matrix.mT, inputs))
+        return last_bias.mT.baddbmm(last.mT, inputs)
+
     def _through(self, layers: Sequence[tuple[Tensor, Tensor]], hidden: Tensor) -> Tensor:
         """The first and the last layer keep full precision, since they meet the data and scores."""
         *inner, (last, last_bias) = layers

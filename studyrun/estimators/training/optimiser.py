@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import compress
+import math
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import torch
@@ -19,84 +19,105 @@ if TYPE_CHECKING:
 class Optimiser:
     """AdamW (Loshchilov and Hutter, 2019), whose rate and decay may differ from fit to fit.
 
-    All that changes between steps is a tensor on the device, which a replayed step reads anew.
+    The weights lie end to end in one vector, so a step takes a few operations however many arrays
+    they are. All that changes between steps is a tensor on the device, which a replay reads anew.
 
     Args:
-        weights: Those to train, each with the fits on its first axis.
+        weights: The starting values, each with the fits on its first axis. They are copied.
         decays: For each of them, whether weight decay applies.
         recipe: Has the `learning_rate`, the `weight_decay` and the `averaging`.
 
     Attributes:
+        weights: Those that it trains, which are views of the vector.
         averages: The moving average of each weight, if the recipe keeps one.
     """
 
     def __init__(self, weights: Sequence[Tensor], decays: Sequence[bool], recipe: Recipe) -> None:
-        self.weights = [weight.requires_grad_() for weight in weights]
-        self.averages = [weight.detach().clone() for weight in weights if recipe.averaging]
-        self._decays = decays
-        self._means = [torch.zeros_like(weight) for weight in weights]
-        self._squares = [torch.zeros_like(weight) for weight in weights]
-        self._steps = [torch.zeros((), device=weight.device) for weight in weights]
-        self._follow(recipe)
+        self._decays, self._recipe = decays, recipe
+        self.weights: list[Tensor] = []
+        self.averages: list[Tensor] = []
+        if weights:
+            values = _joined(weights).detach()
+            self._steps = torch.zeros((), device=values.device)
+            moments = torch.zeros_like(values), torch.zeros_like(values)
+            average = [values.clone()] if recipe.averaging else []
+            self._lay_out([values, *moments, *average], [weight.shape for weight in weights])
 
     @property
     def state(self) -> list[Tensor]:
         """Every tensor that a step changes, always in place."""
-        return [*self.weights, *self.averages, *self._means, *self._squares, *self._steps]
+        return [*self._vectors, self._steps] if self.weights else []
 
     def set_rate(self, share: float) -> None:
         """From now on, learn at this share of the recipe's rate."""
         if self.weights:
-            rate = share * self._full_rate
-            self.learning_rate.copy_(rate)
-            self._kept_by_decay.copy_((-rate * self._recipe.weight_decay).exp())
+            self.learning_rate.copy_(share * self._full_rate)
+            self._kept_by_decay.copy_((-share * self._full_decay).exp())
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> None:
         """Move the weights, given the gradient of each."""
-        for weight in compress(self.weights, self._decays):
-            weight.mul_(along_fits(self._kept_by_decay, weight))
+        values, gradient = self._vectors[0], _joined(gradients)
+        if any(self._decays):
+            values.mul_(self._kept_by_decay)
         if self.learning_rate.ndim == 0:
-            self._adam(self.weights, gradients, self.learning_rate)
+            self._adam(values, gradient, self.learning_rate)
         else:  # torch's kernel takes one rate, so its moves at a rate of 1 are scaled afterwards
-            moves = [torch.zeros_like(weight) for weight in self.weights]
-            self._adam(moves, gradients, 1.0)
-            for weight, move in zip(self.weights, moves, strict=True):
-                weight.addcmul_(move, along_fits(self.learning_rate, weight))
+            moves = torch.zeros_like(values)
+            self._adam(moves, gradient, 1.0)
+            values.addcmul_(moves, self.learning_rate)
         if self.averages:  # a plain mean at first, so that the starting weights fade
-            taken = self._steps[0].to(self.weights[0].dtype)
-            share = taken.reciprocal().clamp_(min=1 - self._recipe.averaging)
-            for average, weight in zip(self.averages, self.weights, strict=True):
-                average.lerp_(weight, share)
+            share = self._steps.to(values.dtype).reciprocal().clamp_(min=1 - self._recipe.averaging)
+            self._vectors[-1].lerp_(values, share)
 
     def keep(self, fits: Tensor, recipe: Recipe) -> None:
         """Drop every fit but those whose indices are in `fits`. `recipe` is for those alone."""
-        self.weights = [weight.detach()[fits].requires_grad_() for weight in self.weights]
-        self.averages = [average[fits] for average in self.averages]
-        self._means = [mean[fits] for mean in self._means]
-        self._squares = [square[fits] for square in self._squares]
-        self._follow(recipe)
-
-    def _follow(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        if not self.weights:
-            return
-        like = self.weights[0].detach()
-        self._full_rate = like.new_ones((), dtype=torch.float64) * recipe.learning_rate
-        # CUDA's Adam takes its rate in float32.
-        self.learning_rate = self._full_rate.clone() if like.is_cpu else self._full_rate.float()
-        self._kept_by_decay = (self._full_rate * recipe.weight_decay).to(like)
+        if self.weights:
+            vectors = [_joined(part[fits] for part in self._parts(v)) for v in self._vectors]
+            self._lay_out(vectors, [(len(fits), *shape[1:]) for shape in self._shapes])
+
+    def _lay_out(self, vectors: list[Tensor], shapes: Sequence[Sequence[int]]) -> None:
+        """`vectors` are the weights, Adam's two moments, and any moving average."""
+        self._vectors, self._shapes = vectors, shapes
+        values, recipe = vectors[0], self._recipe
+        self.weights = [part.detach().requires_grad_() for part in self._parts(values)]
+        self.averages = self._parts(vectors[-1]) if recipe.averaging else []
+
+        rate = values.new_ones((), dtype=torch.float64) * recipe.learning_rate
+        if rate.ndim:
+            self._full_rate = self._for_each_value([rate] * len(shapes))
+        else:  # CUDA's Adam takes its rate in float32
+            self._full_rate = rate if values.is_cpu else rate.float()
+        self._full_decay = values.new_zeros(())
+        if any(self._decays):
+            decay = rate * recipe.weight_decay
+            self._full_decay = self._for_each_value([decay * applies for applies in self._decays])
+        self.learning_rate = self._full_rate.clone()
+        self._kept_by_decay = torch.empty_like(self._full_decay)
         self.set_rate(1.0)
 
-    def _adam(self, moved: list[Tensor], gradients: Sequence[Tensor], rate: float | Tensor) -> None:
+    def _parts(self, vector: Tensor) -> list[Tensor]:
+        """Views of a vector, in the shapes of the weights."""
+        parts = vector.split([math.prod(shape) for shape in self._shapes])
+        return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+
+    def _for_each_value(self, knobs: Sequence[Tensor]) -> Tensor:
+        """A vector like the weights', given a number or a number a fit for each of their arrays."""
+        vector = torch.empty_like(self._vectors[0])
+        for part, knob in zip(self._parts(vector), knobs, strict=True):
+            part.copy_(along_fits(knob, part))
+        return vector
+
+    def _adam(self, moved: Tensor, gradient: Tensor, rate: float | Tensor) -> None:
+        _, means, squares, *_ = self._vectors
         adam(
-            moved,
-            # The fused kernel reads memory in order, whatever the strides say.
-            [gradient.contiguous() for gradient in gradients],
-            self._means,
-            self._squares,
+            [moved],
+            [gradient],
+            [means],
+            [squares],
             [],
-            self._steps,
+            [self._steps],
             fused=True,
             amsgrad=False,
             beta1=0.9,
@@ -106,3 +127,7 @@ class Optimiser:
             eps=1e-8,
             maximize=False,
         )
+
+
+def _joined(tensors: Iterable[Tensor]) -> Tensor:
+    return torch.cat([tensor.reshape(-1) for tensor in tensors])

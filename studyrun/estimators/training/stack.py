@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 # Once it has freed a block this large, glibc keeps a step's tensors for the next. Otherwise it
 # returns them to the system, and a tenth of the time goes on page faults. See mallopt(3).
 np.empty(31 * 2**20, np.uint8)
+# A CPU scores so many values at a time, so that its tensors stay well under that size.
+_MOST_SCORED_VALUES = 2**22
 
 
 class Step(NamedTuple):
@@ -99,9 +101,19 @@ class Stack:
     @torch.no_grad()
     def score_all(self, blocks: Iterable[Batch]) -> Scores:
         """The settled critic's scores, pooled over the blocks before any logarithm is taken."""
-        scored = (self.score(batch, self.settled) for batch in blocks)
-        joint, product, baseline, _ = zip(*scored, strict=True)
-        return Scores(torch.cat(joint, 1), torch.cat(product, 1), torch.cat(baseline, 1))
+        return _joined([self._score_block(block) for block in blocks], axis=1)
+
+    def _score_block(self, block: Batch) -> Scores:
+        fits, rows, partners = block.partners.shape
+        values = rows * partners * (block.x.shape[-1] + self.recipe.width)
+        step = max(1, _MOST_SCORED_VALUES // values) if block.x.is_cpu else fits
+        if step >= fits:
+            return self.score(block, self.settled)
+        pieces = [slice(first, first + step) for first in range(0, fits, step)]
+        scored = [
+            self.score(block.of_fits(some), [w[some] for w in self.settled]) for some in pieces
+        ]
+        return _joined(scored, axis=0)
 
     def start_epoch(self, done: int) -> None:
         """Set the learning rate that the recipe's schedule gives after `done` epochs."""
@@ -131,6 +143,11 @@ class Stack:
         self.optimiser.keep(fits, self.recipe)
         if self._carried is not None:
             self._carried = self._carried[fits]
+
+
+def _joined(scored: Sequence[Scores], axis: int) -> Scores:
+    joint, product, baseline, _ = zip(*scored, strict=True)
+    return Scores(torch.cat(joint, axis), torch.cat(product, axis), torch.cat(baseline, axis))
 
 
 def _stacked(fits: Sequence[Sequence[np.ndarray]], like: Tensor) -> list[Tensor]:

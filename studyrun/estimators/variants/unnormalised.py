@@ -54,7 +54,7 @@ def infonce(scores: Scores, recipe: Recipe) -> Tensor:
     negatives.
     """
     candidates = torch.cat([scores.joint[..., None], scores.product], 2)
-    return (scores.joint - log_mean_exp(candidates, (2,))).mean(1)
+    return candidates.log_softmax(2)[..., 0].mean(1) + math.log(candidates.shape[2])
 
 
 def infonce_ceiling(recipe: Recipe, negatives: int) -> float:
