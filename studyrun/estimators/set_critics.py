@@ -123,7 +123,7 @@ class SetCritic(Part):
         fits, count, rows, _ = masks.shape
         plus = torch.ones_like(masks[:, :1])
         m, a = self._of_sets(weights, points, torch.cat([masks, plus, 1 - plus], 1))
-        m, halves = m.view(fits, -1, count + 2, rows).split([count, 2], 2)
+        m, halves = torch.split(m.view(fits, -1, count + 2, rows), [count, 2], 2)
         v, b = self._of_weights(weights, w)
         p, q = self._precisions(weights)
         of_w = b + 0.5 * (q * (v - halves.mean(2)).square()).sum(1, keepdim=True)
@@ -148,7 +148,7 @@ class SetCritic(Part):
         self, linear: Tensor, network: Sequence[Tensor], rows: Tensor
     ) -> tuple[Tensor, Tensor]:
         """(F, rows, columns) → (F, axes, rows) and (F, 1, rows). See `Mlp.transposed`."""
-        added, term = self.mlp.transposed(network, rows.mT).split([linear.shape[-1], 1], 1)
+        added, term = torch.split(self.mlp.transposed(network, rows.mT), [linear.shape[-1], 1], 1)
         return added.baddbmm(linear.mT, rows.mT), term
 
     @staticmethod

@@ -99,7 +99,7 @@ class Optimiser:
 
     def _parts(self, vector: Tensor) -> list[Tensor]:
         """Views of a vector, in the shapes of the weights."""
-        parts = vector.split([math.prod(shape) for shape in self._shapes])
+        parts = torch.split(vector, [math.prod(shape) for shape in self._shapes])
         return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
     def _for_each_value(self, knobs: Sequence[Tensor]) -> Tensor:
