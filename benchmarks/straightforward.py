@@ -72,6 +72,6 @@ if __name__ == "__main__":
     os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
     os.chdir(folder)  # where MLflow puts its artifacts
     # The private Ray that studyrun starts, so that neither side has a quicker one.
-    with connected(cluster_address()):
+    with connected(cluster_address(), ["ray.tune"]):
         searches = [search(study, regime, folder) for regime in study.regimes]
     print(json.dumps(searches))

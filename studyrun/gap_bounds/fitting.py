@@ -85,7 +85,7 @@ def fit_missing(
     starting = "" if request.in_process else " Starting Ray."
     say(f"{request.name}: {counted(total, 'fit')} to run.{starting}")
     if not request.in_process:
-        ray_running.enter_context(ray_session())
+        ray_running.enter_context(ray_session(["studyrun.gap_bounds.page"]))
     batches = _here(backlogs) if request.in_process else _on_ray(backlogs, request)
     with contextlib.closing(batches):
         for backlog, batch in batches:

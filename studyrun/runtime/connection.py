@@ -5,8 +5,9 @@ import logging
 import os
 import secrets
 import site
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -56,13 +57,13 @@ def connected(address: str | None, modules: Sequence[str] = ()) -> Iterator[bool
 
     Args:
         address: The cluster to join. With None, a private Ray is started and ended.
-        modules: Those to import before joining a cluster. Once a job is connected, another node
-            may delete its folder to unpack it anew.
+        modules: Those that the work needs. They load while a private Ray starts, or before joining
+            a cluster: once a job is connected, another node may delete its folder to unpack it anew.
 
     Yields:
         Whether workers start in their own copy of an uploaded working directory.
     """
-    with _joined(address, modules) if address else _private():
+    with _joined(address, modules) if address else _private(modules):
         import ray
 
         # Tune's warnings are about its own logs and checkpoints, which a study does not use.
@@ -79,8 +80,7 @@ def _joined(address: str, modules: Sequence[str]) -> Iterator[None]:
         )
     import ray
 
-    for module in modules:
-        import_module(module)
+    _import_all(modules)
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ray.exceptions.AuthenticationError) as error:
@@ -92,7 +92,9 @@ def _joined(address: str, modules: Sequence[str]) -> Iterator[None]:
 
 
 @contextmanager
-def _private() -> Iterator[None]:
+def _private(modules: Sequence[str]) -> Iterator[None]:
+    # A library that notes the home as it loads must not see Ray's temporary one.
+    import_at_home = environment({"HOME": str(Path.home())})(partial(_import_all, modules))
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with ExitStack() as afterwards, environment(LOOPBACK_ONLY | token):
         import ray
@@ -103,7 +105,7 @@ def _private() -> Iterator[None]:
         afterwards.callback(reset_auth_token_state)
         # A Ray that was imported earlier has missed the variable that keeps it to loopback.
         loopback = patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
-        with private_home() as (home, variables), loopback, _lean_node():
+        with private_home() as (home, variables), loopback, _lean_node(import_at_home):
             try:
                 with environment(variables | _NO_SPARE_WORKERS):
                     ray.init(
@@ -118,6 +120,11 @@ def _private() -> Iterator[None]:
                 yield
             finally:
                 _shut_down()
+
+
+def _import_all(modules: Sequence[str]) -> None:
+    for module in modules:
+        import_module(module)
 
 
 def _shut_down() -> None:
@@ -138,10 +145,11 @@ def _shut_down() -> None:
 
 
 @contextmanager
-def _lean_node() -> Iterator[None]:
+def _lean_node(meanwhile: Callable[[], None]) -> Iterator[None]:
     """Leave out the parts of a Ray head that serve only a lasting cluster.
 
     They take most of the time to start and end one, and `ray.init` has no option for them.
+    `meanwhile` runs while the rest start, in the second or two that `ray.init` would sleep.
     """
     from ray._private import utils
     from ray._private.node import Node
@@ -153,10 +161,15 @@ def _lean_node() -> Iterator[None]:
         # A raylet would spend a second on draining, though no work is left.
         kill_all(node, **options | {"allow_graceful": False})
 
-    kill_all = Node.kill_all_processes
+    def start_and_go_on(node: Node) -> None:
+        start(node)
+        meanwhile()
+
+    kill_all, start = Node.kill_all_processes, Node.start_ray_processes
     # The autoscaler, the dashboard's head, which would only report usage, and the relay of logs.
     unused = "start_monitor", "start_api_server", "start_log_monitor"
-    methods: dict[str, Any] = {"kill_all_processes": kill_at_once, **dict.fromkeys(unused, skip)}
+    methods: dict[str, Any] = dict.fromkeys(unused, skip)
+    methods |= {"start_ray_processes": start_and_go_on, "kill_all_processes": kill_at_once}
     # With `create`, a name that a later Ray drops costs only the time that it saved.
     with (
         patch.multiple(Node, create=True, **methods),

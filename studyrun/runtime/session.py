@@ -30,7 +30,7 @@ def ray_session(modules: Sequence[str] = ()) -> Iterator[bool]:
     """Start a private Ray, or join RAY_ADDRESS. The caller's own Ray is used and left running.
 
     Args:
-        modules: Those that the work will import, which a job must import before it connects.
+        modules: Those that the work will import. See `connected`.
 
     Yields:
         Whether workers start in their own copy of an uploaded working directory.

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from studyrun.reporting.blocks import REPORT
 from studyrun.reporting.display import Displayed, Summary
@@ -13,6 +12,9 @@ from studyrun.reporting.tracking import Tracking
 from studyrun.tuning.analysis.guidelines import BoundGuideline, Guideline
 from studyrun.tuning.analysis.study import Findings
 from studyrun.tuning.folder import REPLICATES
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +44,8 @@ class StudyResult(Displayed):
     @cached_property
     def replicates(self) -> pd.DataFrame:
         """A row for each estimate of every trial. docs/formats.md lists the columns."""
+        import pandas as pd  # only here, so that Ray starts without waiting for it
+
         return pd.read_parquet(self.folder / REPLICATES)
 
     @property

@@ -2,8 +2,9 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
-DROPS_REFERENCES_IN_A_THREAD = """
+PROGRAM = """
 import gc, threading
 from studyrun.runtime.connection import connected
 
@@ -13,7 +14,7 @@ def drop_in_cycles():
         cycle.append(cycle)
 
 ended = threading.Event()
-with connected(None):
+with connected(None, ["prints_its_home"]):
     import ray
 
     references = [ray.put(number) for number in range(1000)]
@@ -23,8 +24,8 @@ print(gc.isenabled())
 """
 
 
-def test_a_collection_in_another_thread_does_not_end_the_process_as_ray_shuts_down():
-    done = subprocess.run(
-        [sys.executable, "-c", DROPS_REFERENCES_IN_A_THREAD], capture_output=True, text=True
-    )
-    assert (done.returncode, done.stdout) == (0, "True\n"), done.stderr
+def test_modules_load_at_home_and_another_threads_garbage_does_not_end_the_process(tmp_path):
+    (tmp_path / "prints_its_home.py").write_text("import pathlib\nprint(pathlib.Path.home())\n")
+    command = [sys.executable, "-c", PROGRAM]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, f"{Path.home()}\nTrue\n"), done.stderr
