@@ -58,7 +58,7 @@ def connected(address: str | None, modules: Sequence[str] = ()) -> Iterator[bool
     Args:
         address: The cluster to join. With None, a private Ray is started and ended.
         modules: Those that the work needs. They load while a private Ray starts, or before joining
-            a cluster: once a job is connected, another node may delete its folder to unpack it anew.
+            a cluster. Once a job is connected, another node may delete its folder to unpack it.
 
     Yields:
         Whether workers start in their own copy of an uploaded working directory.
