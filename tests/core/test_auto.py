@@ -232,10 +232,14 @@ def test_awkward_independent_sides_are_covered(kind):
     assert sum(own.low <= 0 <= own.high for own in found) >= 8
 
 
-@pytest.mark.parametrize("sizes", [(3,), (3, 200), (3, 200, 20), (3, 40, 20, 20), (3, 20, 200)])
+@pytest.mark.parametrize(
+    "sizes", [(3,), (3, 200), (3, 200, 20), (3, 40, 20, 20), (3, 20, 200), (3, 260, 270)]
+)
 def test_penalised_fits_equal_the_normal_equations_solved_whole(sizes):
     rng = np.random.default_rng(0)
-    designs = [np.eye(size)[rng.integers(size, size=600)] for size in sizes]
+    # Each row has three neighbouring entries, as a spline's has.
+    bands = [sum(np.eye(size, k=k) / (1 + k) for k in range(3)) for size in sizes]
+    designs = [band[rng.integers(len(band), size=600)] for band in bands]
     *settled, last = (
         Term(sparse.csr_array(design), sparse.csr_array(np.eye(len(design.T))))
         for design in designs

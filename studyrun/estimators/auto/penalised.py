@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.linalg import solve_banded
 from scipy.sparse.linalg import splu
 
 from studyrun.estimators.auto.local import Codes
@@ -37,25 +38,59 @@ def predictions(
     """
     design = sparse.hstack([term.design for term in (*settled, trials[0])], format="csr")
     fitted, wanted, last = design[learn], design[at], trials[0].design.shape[1]
-    gram = fitted.T @ fitted + _RIDGE * sparse.eye_array(design.shape[1])
-    moments, first = fitted.T @ targets[learn], design.shape[1] - last
-    penalties = [term.penalty for term in settled]
-    if last >= min(first, _MOST_IN_A_COMPLEMENT):
-        for term in trials:
-            yield wanted @ _solve(gram + sparse.block_diag([*penalties, term.penalty]), moments)
-        return
-    # The settled terms are the larger part, so they are eliminated once (a Schur complement).
-    gram = gram.tocsr()
+    known = [*(term.penalty for term in settled), sparse.csr_array((last, last))]
+    gram = fitted.T @ fitted + _RIDGE * sparse.eye_array(design.shape[1]) + sparse.block_diag(known)
+    first = design.shape[1] - last
+    if not 0 < min(first, last) < _MOST_IN_A_COMPLEMENT:
+        solve = _solve_whole
+    else:  # the larger part is eliminated, which leaves a Schur complement
+        solve = _eliminate_settled if first > last else _eliminate_last
+    penalties = [term.penalty for term in trials]
+    for coefficients in solve(gram.tocsr(), fitted.T @ targets[learn], first, penalties):
+        yield wanted @ coefficients
+
+
+# Each of these three solves `gram` for `moments`, with each of `penalties` added to its last term.
+# That term's coefficients follow the `first`.
+def _solve_whole(
+    gram: sparse.csr_array, moments: Array, first: int, penalties: Sequence[sparse.csr_array]
+) -> Iterator[Array]:
+    for penalty in penalties:
+        yield _solve(gram + sparse.block_diag([sparse.csr_array((first, first)), penalty]), moments)
+
+
+def _eliminate_settled(
+    gram: sparse.csr_array, moments: Array, first: int, penalties: Sequence[sparse.csr_array]
+) -> Iterator[Array]:
+    """Once, for all the penalties."""
     between = gram[:first, first:].toarray()
-    solved = _solve(
-        gram[:first, :first] + sparse.block_diag(penalties), np.c_[between, moments[:first]]
-    )
-    shift, alone = solved[:, :last], solved[:, last:]
+    solved = _solve(gram[:first, :first], np.c_[between, moments[:first]])
+    shift, alone = np.hsplit(solved, [between.shape[1]])
     complement = gram[first:, first:].toarray() - between.T @ shift
     remaining = moments[first:] - between.T @ alone
-    for term in trials:
-        of_last = _solve_dense(complement + term.penalty.toarray(), remaining)
-        yield wanted @ np.vstack([alone - shift @ of_last, of_last])
+    for penalty in penalties:
+        of_last = _solve_dense(complement + penalty.toarray(), remaining)
+        yield np.vstack([alone - shift @ of_last, of_last])
+
+
+def _eliminate_last(
+    gram: sparse.csr_array, moments: Array, first: int, penalties: Sequence[sparse.csr_array]
+) -> Iterator[Array]:
+    """Anew for each penalty, which is quick since one term's own system is a narrow band."""
+    of_settled, between = np.vsplit(gram[:, :first].toarray(), [first])
+    own, sides = gram[first:, first:], np.c_[between, moments[first:]]
+    for penalty in penalties:
+        shift, alone = np.hsplit(_solve_banded(own + penalty, sides), [first])
+        found = _solve_dense(of_settled - between.T @ shift, moments[:first] - between.T @ alone)
+        yield np.vstack([found, alone - shift @ found])
+
+
+def _solve_banded(system: sparse.csr_array, moments: Array) -> Array:
+    rows, columns = (entries := system.tocoo()).coords
+    width = int((rows - columns).max())
+    band = np.zeros((2 * width + 1, system.shape[0]))
+    band[width + rows - columns, columns] = entries.data
+    return np.asarray(solve_banded((width, width), band, moments))
 
 
 def _solve(system: sparse.csr_array, moments: Array) -> Array:
