@@ -57,12 +57,14 @@ def assess(
     gaps, events = fits.by_supersample(differences), int(differences.any(1).sum())
     gap = mean_interval(gaps)
 
+    # First, so that the critics train elsewhere while this process works out the other bounds.
+    by_critics = critic_bounds(learner, fits, indices, say, submit, recipe)
     counted = list(counted_bounds(learner, fits))
     analytic = list(analytic_bounds(learner, fits.design.n))
     bracketed = bracketed_bounds(learner, fits, say)
     quoted = quote(learner, gaps, events, counted + bracketed, analytic)
     bounds = [each.bound for each in counted]
-    bounds += critic_bounds(learner, fits, indices, say, submit, recipe)
+    bounds += by_critics
     bounds += [each.bound for each in bracketed]
     bounds = without_underfit(bounds, fits.design.n, quoted.value)
 

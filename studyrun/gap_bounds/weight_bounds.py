@@ -21,7 +21,7 @@ from studyrun.gap_bounds.result import BoundInformation, BoundKind, GapBound
 from studyrun.generalization import critics
 from studyrun.generalization.inequalities import BoundTerms, Form, marginal_forms, supersample_forms
 from studyrun.generalization.learner import Learner
-from studyrun.generalization.pure_error import lower_limit
+from studyrun.generalization.pure_error import LowerLimit, lower_limit
 from studyrun.generalization.supersamples import Fits, selected_and_ghost
 from studyrun.reporting.intervals import mean_interval
 from studyrun.reporting.numbers import Interval, listing
@@ -101,10 +101,10 @@ def critic_bounds(
     submit: Submit,
     recipe: Recipe | None = None,
 ) -> Iterator[GapBound]:
-    """Yield the ICIMI, CMI, ISMI and MI bounds, with their information estimated by a critic.
+    """Return the ICIMI, CMI, ISMI and MI bounds, with their information estimated by a critic.
 
-    A bound that cannot be estimated has no value, and a note that says why. `assess` documents the
-    arguments.
+    Every estimate is submitted now, and the iterator waits for them. A bound that cannot be
+    estimated has no value, and a note that says why. `assess` documents the arguments.
     """
     given = recipe or RECIPES[AUTO]
     auto = given if given.method == AUTO else RECIPES[AUTO]
@@ -132,35 +132,47 @@ def critic_bounds(
 
     families = [family for family in FAMILIES if family not in bracketed_families(learner)]
     untried = {family: _untried(family, learner, fits, indices) for family in families}
-    # All are submitted before any is awaited, so that they can run side by side.
     pending = {family: submitted(family) for family in families if not untried[family]}
-    limit = None
-    if any(family.whole_sample for family in pending):
-        say("Fitting again on repeated training sets, to check the critics.")
-        limit = lower_limit(learner, fits)
-    for family in families:
-        if bound := untried[family]:
-            yield bound
-            continue
-        say(f"Estimating {family.quantity} and its floor.")
-        found, floor, by_auto, of_sample = (wait() for wait in pending[family])
-        method = f"auto ({found.method})" if found is by_auto else f"recipe ({found.method})"
-        information = BoundInformation(
-            family.quantity,
-            *(found.value, found.low, found.high, floor.value, method, found.at_ceiling),
-        )
-        checks = CriticChecks(found, by_auto, fits.supersamples)
-        if family.whole_sample:
-            masked = fits.design.n if family.given_supersample else None
-            checks = SampleChecks(
-                found, by_auto, fits.supersamples, learner, of_sample, limit, masked
-            )
-        if reason := checks.objection():
-            kind, kept = BoundKind.NOT_ESTIMABLE, information if found.at_ceiling else None
-            yield GapBound(family.name, family.name, kind, information=kept, note=reason)
-        else:
-            for bound in bounds_from(family, learner, fits, information):
-                yield replace(bound, note=checks.note())
+
+    def awaited() -> Iterator[GapBound]:
+        limit = None
+        if any(family.whole_sample for family in pending):
+            say("Fitting again on repeated training sets, to check the critics.")
+            limit = lower_limit(learner, fits)
+        for family in families:
+            if bound := untried[family]:
+                yield bound
+            else:
+                say(f"Estimating {family.quantity} and its floor.")
+                estimates = [wait() for wait in pending[family]]
+                yield from _checked_bounds(family, learner, fits, estimates, limit)
+
+    return awaited()
+
+
+def _checked_bounds(
+    family: BoundFamily,
+    learner: Learner,
+    fits: Fits,
+    estimates: list[Information],
+    limit: LowerLimit | None,
+) -> Iterator[GapBound]:
+    """A family's bounds, or the reason to give none, from the estimates that were submitted."""
+    found, floor, by_auto, of_sample = estimates
+    method = f"auto ({found.method})" if found is by_auto else f"recipe ({found.method})"
+    information = BoundInformation(
+        family.quantity, found.value, found.low, found.high, floor.value, method, found.at_ceiling
+    )
+    checks = CriticChecks(found, by_auto, fits.supersamples)
+    if family.whole_sample:
+        masked = fits.design.n if family.given_supersample else None
+        checks = SampleChecks(found, by_auto, fits.supersamples, learner, of_sample, limit, masked)
+    if reason := checks.objection():
+        kind, kept = BoundKind.NOT_ESTIMABLE, information if found.at_ceiling else None
+        yield GapBound(family.name, family.name, kind, information=kept, note=reason)
+    else:
+        for bound in bounds_from(family, learner, fits, information):
+            yield replace(bound, note=checks.note())
 
 
 def critic_warnings(bounds: list[GapBound], recipe: Recipe | None) -> Iterator[str]:
