@@ -1,6 +1,6 @@
 """The `paper` recipe against Plain, on one core. It needs only the numerical core.
 
-python benchmarks/fits.py [--precision]
+python benchmarks/fits.py [--precision | --host]
 """
 
 import argparse
@@ -18,6 +18,9 @@ from tables import heading, row
 
 from studyrun.estimators.recipe import RECIPES
 from studyrun.estimators.replicates import measure
+from studyrun.estimators.training.batches import send
+from studyrun.estimators.training.fitting import replicate_fits
+from studyrun.estimators.training.trainer import _FitData
 from studyrun.tasks import GaussianMean
 from studyrun.tasks.cell import Cell
 
@@ -71,6 +74,30 @@ def on_one_core():
     print(f"\nOne large matrix product reaches these GFLOP/s: {', '.join(peaks)}.")
 
 
+def host_seconds(samples, replicates, epochs):
+    """What a fit would take if the device took no time: its data, its weights and its shuffles."""
+    drawn, start = cell(samples), time.perf_counter()
+    layout, nowhere = PAPER.lay_out(drawn), torch.device("meta")
+    fits = [fit for seed in range(replicates) for fit in replicate_fits(drawn, PAPER, seed)]
+    data = _FitData(fits, drawn.task, PAPER, nowhere)
+    [rows], stop = data.stages(), data.of([fit.stop for fit in fits], "stop")
+    data.stack(rows, layout)
+    for _ in range(epochs):
+        send([rows.draw_batches(layout.batch, 1), stop.draw_partners(1)], nowhere)
+    return (time.perf_counter() - start) / replicates
+
+
+def host_share():
+    columns = "M", "one core (ms)", "the host's part (ms)", "a GPU's most"
+    heading("The paper recipe: how far the host lets a GPU outrun one core", *columns)
+    host_seconds(100, 2, 1)
+    for samples, count in (100, 100), (1000, 24), (10_000, 6):
+        core = measure(cell(samples), PAPER, count, device="cpu")
+        seconds = core.seconds_an_estimate, host_seconds(samples, 200, round(np.mean(core.epochs)))
+        lead = f"{seconds[0] / seconds[1]:.0f}×"
+        row(f"{samples:,}", *(f"{1000 * each:,.1f}" for each in seconds), lead)
+
+
 def precision(device, replicates):
     columns = "cell", "float32: mean (sd)", "bfloat16: mean (sd)", "paired difference (95%)"
     heading(f"bfloat16 against float32, on the same {replicates} replicates at M = 1,000", *columns)
@@ -93,9 +120,12 @@ def precision(device, replicates):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--precision", action="store_true", help="compare the two precisions")
+    parser.add_argument("--host", action="store_true", help="time what a GPU cannot take over")
     arguments = parser.parse_known_args()[0]
     torch.set_num_threads(1)
     if arguments.precision:
         precision("cpu", 40)
+    elif arguments.host:
+        host_share()
     else:
         on_one_core()
