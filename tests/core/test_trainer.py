@@ -325,3 +325,21 @@ def test_a_critic_of_the_wrong_shape_is_named(monkeypatch):
     monkeypatch.setitem(CRITICS, "flat", Flat)
     with pytest.raises(UsageError, match=r"Flat must return \(fits, rows, 1 \+ negatives\)"):
         measure(CELL, Recipe(critic="flat"), 1)
+
+
+def test_a_critic_may_clamp_one_weight_in_place_after_using_the_others():
+    scales = []
+
+    class Scaled(Part):
+        def initial(self, x_columns, y_columns, rng):
+            return [np.full((1, 1), 9.0), *self.mlp.initial(x_columns, y_columns, rng)]
+
+        def __call__(self, weights, batch):
+            scores = batch.inner_products(self.mlp(weights[1:], batch.x), batch.y)
+            with torch.no_grad():
+                scales.append(float(weights[0].max()))
+                weights[0].clamp_(max=2)
+            return weights[0] * scores
+
+    measure(CELL, Recipe(critic=Scaled, **SMALL), 2, device="cpu")
+    assert scales[:2] == pytest.approx([9, 2], abs=0.011)  # one step of Adam after the clamp

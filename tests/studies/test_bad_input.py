@@ -117,3 +117,12 @@ def test_deeply_nested_toml_gets_one_message(cli, text):
     for line in "run deep.toml", "measure --quantity mi --n 2 --noise 1 --recipe deep.toml":
         assert cli(line, status=2).startswith("error: deep.toml: is nested more than 20 levels")
     assert "seed must be" in cli(f"run quick --set 'seed={text.partition('=')[2]}x'", status=2)
+
+
+def test_an_interrupted_refit_says_to_go_on_without_that_flag(cli, monkeypatch):
+    def interrupt(*given):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("studyrun.gap_bounds.run.fit_missing", interrupt)
+    assert "same command without --refit" in cli("bounds ridge --n 5 --refit", status=130)
+    assert "same command goes on" in cli("bounds ridge --n 5", status=130)

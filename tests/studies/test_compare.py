@@ -130,3 +130,11 @@ def test_mistakes_are_named_before_any_work(changes, cause):
 
 def test_two_estimators_cannot_share_a_name(cli):
     assert "A is given twice" in cli("compare A=mine A=smile ksg", status=2)
+
+
+def test_the_command_can_retry_failed_trials(cli, monkeypatch):
+    def refuse(*given, **options):
+        raise UsageError(f"retry_failed is {options['retry_failed']}")
+
+    monkeypatch.setattr("studyrun.tuning.comparison.compare.run", refuse)
+    assert "retry_failed is True" in cli("compare ksg cca --retry-failed", status=2)

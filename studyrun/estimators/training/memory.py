@@ -19,7 +19,8 @@ _CPU_STACK_BYTES = 2**30
 # A GPU is long since busy with this many, and the host must hold their data too.
 _GPU_STACK_FITS, _GPU_STACK_BYTES = 1024, 2**34
 _GPU_SHARE_USED = 0.8  # the rest is for the allocator's fragments
-# Themselves, their gradients twice, Adam's two moments and the best so far.
+# Themselves, their gradients twice, Adam's two moments and the best so far. A moving average adds
+# one, and weight decay two.
 _COPIES_OF_THE_WEIGHTS = 6
 
 
@@ -33,7 +34,8 @@ def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:
         scoring = 0
     permutations = layout.negatives if recipe.shuffle == "permutation" else 0
     data = cell.samples * (3 * columns + 4 * (1 + permutations))  # with two epochs' shuffles
-    values = max(training, scoring) + data + _COPIES_OF_THE_WEIGHTS * _weights(cell, recipe)
+    copies = _COPIES_OF_THE_WEIGHTS + bool(recipe.averaging) + 2 * bool(recipe.weight_decay)
+    values = max(training, scoring) + data + copies * _weights(cell, recipe)
     return int(recipe.ensemble * FLOAT_BYTES * values)
 
 

@@ -81,7 +81,8 @@ class Optimiser:
         """`vectors` are the weights, Adam's two moments, and any moving average."""
         self._vectors, self._shapes = vectors, shapes
         values, recipe = vectors[0], self._recipe
-        self.weights = [part.detach().requires_grad_() for part in self._parts(values)]
+        # Unlike `detach`, `data` lets a critic clamp one weight in place after it has used another.
+        self.weights = [part.data.requires_grad_() for part in self._parts(values)]
         self.averages = self._parts(vectors[-1]) if recipe.averaging else []
 
         rate = values.new_ones((), dtype=torch.float64) * recipe.learning_rate
