@@ -162,7 +162,7 @@ def _lean_node(meanwhile: Callable[[], None]) -> Iterator[None]:
         kill_all(node, **options | {"allow_graceful": False})
 
     def start_and_go_on(node: Node) -> None:
-        start(node)
+        start(node)  # type: ignore[no-untyped-call]
         meanwhile()
 
     kill_all, start = Node.kill_all_processes, Node.start_ray_processes

@@ -1,7 +1,7 @@
 """Penalised least squares on a sum of terms, for many penalties on the last term."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +15,8 @@ from studyrun.tasks.base import Array
 _RIDGE = 1e-6
 _DENSE_SHARE = 0.05  # of nonzero entries. Past it, sparse factors fill up and are the slower
 _MOST_IN_A_COMPLEMENT = 256  # coefficients, since it is dense
+
+type Sparse = Any  # a `csr_array`, whose stubs allow no slices
 
 
 class Term(NamedTuple):
@@ -38,7 +40,7 @@ def predictions(
     """
     design = sparse.hstack([term.design for term in (*settled, trials[0])], format="csr")
     fitted, wanted, last = design[learn], design[at], trials[0].design.shape[1]
-    known = [*(term.penalty for term in settled), sparse.csr_array((last, last))]
+    known: list[Sparse] = [*(term.penalty for term in settled), sparse.csr_array((last, last))]
     gram = fitted.T @ fitted + _RIDGE * sparse.eye_array(design.shape[1]) + sparse.block_diag(known)
     first = design.shape[1] - last
     if not 0 < min(first, last) < _MOST_IN_A_COMPLEMENT:
@@ -53,14 +55,14 @@ def predictions(
 # Each of these three solves `gram` for `moments`, with each of `penalties` added to its last term.
 # That term's coefficients follow the `first`.
 def _solve_whole(
-    gram: sparse.csr_array, moments: Array, first: int, penalties: Sequence[sparse.csr_array]
+    gram: Sparse, moments: Array, first: int, penalties: Sequence[Sparse]
 ) -> Iterator[Array]:
     for penalty in penalties:
         yield _solve(gram + sparse.block_diag([sparse.csr_array((first, first)), penalty]), moments)
 
 
 def _eliminate_settled(
-    gram: sparse.csr_array, moments: Array, first: int, penalties: Sequence[sparse.csr_array]
+    gram: Sparse, moments: Array, first: int, penalties: Sequence[Sparse]
 ) -> Iterator[Array]:
     """Once, for all the penalties."""
     between = gram[:first, first:].toarray()
@@ -74,7 +76,7 @@ def _eliminate_settled(
 
 
 def _eliminate_last(
-    gram: sparse.csr_array, moments: Array, first: int, penalties: Sequence[sparse.csr_array]
+    gram: Sparse, moments: Array, first: int, penalties: Sequence[Sparse]
 ) -> Iterator[Array]:
     """Anew for each penalty, which is quick since one term's own system is a narrow band."""
     of_settled, between = np.vsplit(gram[:, :first].toarray(), [first])
