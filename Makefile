@@ -5,7 +5,7 @@ PYTHON ?= python3
 # Further flags for the command behind a target, as in: make study ARGS="--trials 40"
 ARGS ?=
 PUBLISHED ?= guidelines auto estimators paper staircase quick
-PARTS ?= fits peers racing studies breadth interfaces busy ranking
+PARTS ?= fits peers racing studies breadth interfaces functions busy ranking
 
 # The published studies differ from the shipped ones by these flags, so they get their own folder.
 FLAGS_auto ?= --trials 1
@@ -74,7 +74,7 @@ dashboards: setup ## Go on with the published studies from their records, and wr
 	  $(BIN)/studyrun publish $(study) --out "$(RECORDS)" &&) \
 	$(BIN)/studyrun index
 
-bench: setup ## Time studyrun against its yardsticks [PARTS="fits peers racing studies breadth interfaces busy ranking"]
+bench: setup ## Time studyrun against its yardsticks [PARTS="fits peers racing studies breadth interfaces functions busy ranking"]
 	@for part in $(PARTS); do UV=$(UV) $(BIN)/python benchmarks/$$part.py $(ARGS) || exit; done
 
 drill: setup ## Kill a study at 20 random moments, and check that nothing is lost or doubled
