@@ -1,9 +1,10 @@
 """The `paper` recipe against Plain, on one core. It needs only the numerical core.
 
-python benchmarks/fits.py [--precision | --host]
+python benchmarks/fits.py [--recommended | --precision | --host]
 """
 
 import argparse
+import json
 import sys
 import time
 from pathlib import Path
@@ -16,7 +17,7 @@ from plain import plain_fit
 from scipy import stats
 from tables import heading, row
 
-from studyrun.estimators.recipe import RECIPES
+from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure
 from studyrun.estimators.training.batches import send
 from studyrun.estimators.training.fitting import replicate_fits
@@ -74,6 +75,18 @@ def on_one_core():
     print(f"\nOne large matrix product reaches these GFLOP/s: {', '.join(peaks)}.")
 
 
+def recommended():
+    sizes = (1000, 1), (1000, 16), (10_000, 4)
+    columns = (f"M = {samples:,}, K = {count}" for samples, count in sizes)
+    heading("The published guidelines, seconds an estimate on one core", "quantity", *columns)
+    published = Path(__file__).parents[1] / "dashboards" / "guidelines" / "guidelines.json"
+    for guideline in json.loads(published.read_text("utf-8"))["guidelines"]:
+        quantity, rule = guideline["regime"], Recipe.from_table(guideline["recipe"])
+        measure(cell(100, quantity), rule, 1, device="cpu")  # so that no row pays for imports
+        found = (measure(cell(m, quantity), rule, count, device="cpu") for m, count in sizes)
+        row(quantity.upper(), *(f"{each.seconds_an_estimate:.2g}" for each in found))
+
+
 def host_seconds(samples, replicates, epochs):
     """What a fit would take if the device took no time: its data, its weights and its shuffles."""
     drawn, start = cell(samples), time.perf_counter()
@@ -119,11 +132,14 @@ def precision(device, replicates):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--recommended", action="store_true", help="time the published guidelines")
     parser.add_argument("--precision", action="store_true", help="compare the two precisions")
     parser.add_argument("--host", action="store_true", help="time what a GPU cannot take over")
     arguments = parser.parse_known_args()[0]
     torch.set_num_threads(1)
-    if arguments.precision:
+    if arguments.recommended:
+        recommended()
+    elif arguments.precision:
         precision("cpu", 40)
     elif arguments.host:
         host_share()

@@ -57,11 +57,11 @@ def assess(
     gaps, events = fits.by_supersample(differences), int(differences.any(1).sum())
     gap = mean_interval(gaps)
 
-    # First, so that the critics train elsewhere while this process works out the other bounds.
-    by_critics = critic_bounds(learner, fits, indices, say, submit, recipe)
-    counted = list(counted_bounds(learner, fits))
     analytic = list(analytic_bounds(learner, fits.design.n))
+    # Before any critic starts, since the time that a fit takes decides the number of refits.
     bracketed = bracketed_bounds(learner, fits, say)
+    by_critics = critic_bounds(learner, fits, indices, say, submit, recipe)
+    counted = list(counted_bounds(learner, fits))  # while the critics train elsewhere
     quoted = quote(learner, gaps, events, counted + bracketed, analytic)
     bounds = [each.bound for each in counted]
     bounds += by_critics

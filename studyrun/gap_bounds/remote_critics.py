@@ -1,7 +1,6 @@
-"""Training the critics on the Ray that ran the fits, while this process loads the report's code."""
+"""Training the critics on the Ray that ran the fits, while this process loads MLflow."""
 
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 from studyrun.estimators.information import Information
@@ -19,8 +18,7 @@ def submit_to_ray(out: Path, estimate: Pending) -> Pending:
     future = ray.remote(_run).remote(estimate)
 
     def wait() -> Information:
-        with suppress(Exception):  # any fault comes up again where these are used
-            import_module("studyrun.gap_bounds.page")
+        with suppress(Exception):  # any fault comes up again where it is used
             Tracking.of(out).load()
         try:
             found: Information = ray.get(future)

@@ -7,7 +7,6 @@ import secrets
 import site
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -25,7 +24,7 @@ LOOPBACK_ONLY = {
 }
 # Outcomes are a few kilobytes. Ray's default would reserve a third of the machine's memory.
 OBJECT_STORE_BYTES = 200_000_000
-# `ray.init` would wait for a spare worker on each core, which Tune's actors cannot use.
+# `ray.init` would wait for a spare worker on each core, however few the work needs.
 _NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 
 
@@ -93,8 +92,13 @@ def _joined(address: str, modules: Sequence[str]) -> Iterator[None]:
 
 @contextmanager
 def _private(modules: Sequence[str]) -> Iterator[None]:
-    # A library that notes the home as it loads must not see Ray's temporary one.
-    import_at_home = environment({"HOME": str(Path.home())})(partial(_import_all, modules))
+    users_home = os.path.expanduser("~")  # noqa: PTH111 (`Path.home` raises if there is none)
+
+    def import_at_home() -> None:
+        # A library that notes the home as it loads must not see Ray's temporary one.
+        with environment({"HOME": users_home}):
+            _import_all(modules)
+
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with ExitStack() as afterwards, environment(LOOPBACK_ONLY | token):
         import ray
@@ -170,7 +174,7 @@ def _lean_node(meanwhile: Callable[[], None]) -> Iterator[None]:
     unused = "start_monitor", "start_api_server", "start_log_monitor"
     methods: dict[str, Any] = dict.fromkeys(unused, skip)
     methods |= {"start_ray_processes": start_and_go_on, "kill_all_processes": kill_at_once}
-    # With `create`, a name that a later Ray drops costs only the time that it saved.
+    # With `create`, an unused part that a later Ray drops is no error.
     with (
         patch.multiple(Node, create=True, **methods),
         # The node's agent then runs as in Ray's minimal install, with no servers for metrics.

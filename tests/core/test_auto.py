@@ -7,6 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, special, stats
+from scipy.interpolate import BSpline
 
 from studyrun.errors import UsageError
 from studyrun.estimators.auto import folds as folds_module
@@ -235,10 +236,10 @@ def test_awkward_independent_sides_are_covered(kind):
 @pytest.mark.parametrize(
     "sizes", [(3,), (3, 200), (3, 200, 20), (3, 40, 20, 20), (3, 20, 200), (3, 260, 270)]
 )
-def test_penalised_fits_equal_the_normal_equations_solved_whole(sizes):
+@pytest.mark.parametrize("entries", [1, 3], ids=["labels", "splines"])
+def test_penalised_fits_equal_the_normal_equations_solved_whole(sizes, entries):
     rng = np.random.default_rng(0)
-    # Each row has three neighbouring entries, as a spline's has.
-    bands = [sum(np.eye(size, k=k) / (1 + k) for k in range(3)) for size in sizes]
+    bands = [sum(np.eye(size, k=k) / (1 + k) for k in range(entries)) for size in sizes]
     designs = [band[rng.integers(len(band), size=600)] for band in bands]
     *settled, last = (
         Term(sparse.csr_array(design), sparse.csr_array(np.eye(len(design.T))))
@@ -253,6 +254,16 @@ def test_penalised_fits_equal_the_normal_equations_solved_whole(sizes):
         gram = whole[learn].T @ whole[learn] + penalty
         expected = whole[at] @ np.linalg.solve(gram, whole[learn].T @ targets[learn])
         np.testing.assert_allclose(means, expected, atol=1e-4)
+
+
+def test_a_stiff_spline_that_repeats_the_straight_part_gives_the_least_squares_line():
+    x, noise = np.random.default_rng(0).random((2, 2000))
+    line, y, rows = np.c_[np.ones(2000), x], (3 * x + noise)[:, None], np.arange(2000)
+    bends = sparse.csr_array(np.diff(np.eye(13), 2, axis=0))
+    spline = Term(BSpline.design_matrix(x, np.arange(-3, 14) / 10, 3), 1e9 * bends.T @ bends)
+    straight = Term(sparse.csr_array(line), sparse.csr_array((2, 2)))
+    [found] = predictions([straight], [spline], y, rows, rows)
+    np.testing.assert_allclose(found, line @ np.linalg.lstsq(line, y)[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("spread", [1, 100, 1e6])

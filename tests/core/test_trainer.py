@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from studyrun.errors import UsageError
 from studyrun.estimators import replicates
 from studyrun.estimators.critics import CRITICS
 from studyrun.estimators.measurement import Measurement, objective
-from studyrun.estimators.parts import Part
+from studyrun.estimators.parts import Batch, Part
 from studyrun.estimators.recipe import RECIPES, Recipe
 from studyrun.estimators.replicates import measure
 from studyrun.estimators.training import batches, fitting, stack
@@ -134,8 +135,10 @@ def test_a_fit_that_diverges_leaves_the_others_untouched(protocol):
 def test_scoring_a_few_fits_at_a_time_changes_no_estimate(monkeypatch):
     recipe = Recipe(**SMALL, ensemble=2, debias=True, max_epochs=5)
     whole = measure(CELL, recipe, 2, device="cpu")
-    monkeypatch.setattr(stack, "_MOST_SCORED_VALUES", 10_000)  # three of the eight
-    assert measure(CELL, recipe, 2, device="cpu").estimates == pytest.approx(whole.estimates)
+    monkeypatch.setattr(stack, "_MOST_SCORED_VALUES", 10_000)
+    with patch.object(Batch, "of_fits", autospec=True, side_effect=Batch.of_fits) as of_fits:
+        assert measure(CELL, recipe, 2, device="cpu").estimates == pytest.approx(whole.estimates)
+    assert of_fits.called
 
 
 def test_reported_rows_influence_neither_training_nor_stopping():

@@ -20,12 +20,12 @@ with connected(None, ["prints_its_home"]):
     references = [ray.put(number) for number in range(1000)]
     threading.Thread(target=drop_in_cycles).start()
 ended.set()
-print(gc.isenabled())
+print(gc.isenabled() and 0 < len(references) < 1000)
 """
 
 
 def test_modules_load_at_home_and_another_threads_garbage_does_not_end_the_process(tmp_path):
     (tmp_path / "prints_its_home.py").write_text("import pathlib\nprint(pathlib.Path.home())\n")
     command = [sys.executable, "-c", PROGRAM]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, f"{Path.home()}\nTrue\n"), done.stderr

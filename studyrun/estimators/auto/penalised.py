@@ -43,7 +43,7 @@ def predictions(
     known: list[Sparse] = [*(term.penalty for term in settled), sparse.csr_array((last, last))]
     gram = fitted.T @ fitted + _RIDGE * sparse.eye_array(design.shape[1]) + sparse.block_diag(known)
     first = design.shape[1] - last
-    if not 0 < min(first, last) < _MOST_IN_A_COMPLEMENT:
+    if not settled or min(first, last) >= _MOST_IN_A_COMPLEMENT:
         solve = _solve_whole
     else:  # the larger part is eliminated, which leaves a Schur complement
         solve = _eliminate_settled if first > last else _eliminate_last
@@ -64,7 +64,7 @@ def _solve_whole(
 def _eliminate_settled(
     gram: Sparse, moments: Array, first: int, penalties: Sequence[Sparse]
 ) -> Iterator[Array]:
-    """Once, for all the penalties."""
+    """The settled terms are eliminated once, for all the penalties."""
     between = gram[:first, first:].toarray()
     solved = _solve(gram[:first, :first], np.c_[between, moments[:first]])
     shift, alone = np.hsplit(solved, [between.shape[1]])
@@ -78,7 +78,7 @@ def _eliminate_settled(
 def _eliminate_last(
     gram: Sparse, moments: Array, first: int, penalties: Sequence[Sparse]
 ) -> Iterator[Array]:
-    """Anew for each penalty, which is quick since one term's own system is a narrow band."""
+    """The last term is eliminated for each penalty, which is quick since it is a narrow band."""
     of_settled, between = np.vsplit(gram[:, :first].toarray(), [first])
     own, sides = gram[first:, first:], np.c_[between, moments[first:]]
     for penalty in penalties:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from studyrun.estimators.recipe import Recipe
 
 MAX_STEP_ACTIVATIONS = 2_000_000_000  # of one fit: 8 GB as float32
-MAX_WEIGHTS = 200_000_000  # of one fit: 5 GB, with their gradients and Adam's state
+MAX_WEIGHTS = 200_000_000  # of one fit: 4 GB, with their gradients and Adam's state
 # Held-out rows are scored in blocks of about this many pairs, which bounds the activations.
 BLOCK_PAIRS = 2**17
 

@@ -19,9 +19,9 @@ _CPU_STACK_BYTES = 2**30
 # A GPU is long since busy with this many, and the host must hold their data too.
 _GPU_STACK_FITS, _GPU_STACK_BYTES = 1024, 2**34
 _GPU_SHARE_USED = 0.8  # the rest is for the allocator's fragments
-# Themselves, their gradients twice, Adam's two moments and the best so far. A moving average adds
+# Themselves, their gradients, Adam's two moments and the best so far. A moving average adds
 # one, and weight decay two.
-_COPIES_OF_THE_WEIGHTS = 6
+_COPIES_OF_THE_WEIGHTS = 5
 
 
 def bytes_a_fit(cell: Cell, recipe: Recipe, layout: Layout) -> int:

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 class Optimiser:
     """AdamW (Loshchilov and Hutter, 2019), whose rate and decay may differ from fit to fit.
 
-    The weights lie end to end in one vector, so a step takes a few operations however many arrays
-    they are. All that changes between steps is a tensor on the device, which a replay reads anew.
+    The weights lie end to end in one vector, so decaying or averaging them all is one operation.
+    All that changes between steps is a tensor on the device, which a replayed step reads anew.
 
     Args:
         weights: The starting values, each with the fits on its first axis. They are copied.
@@ -38,7 +38,7 @@ class Optimiser:
         self.averages: list[Tensor] = []
         if weights:
             values = _joined(weights).detach()
-            self._steps = torch.zeros((), device=values.device)
+            self._steps = [torch.zeros((), device=values.device) for _ in weights]
             moments = torch.zeros_like(values), torch.zeros_like(values)
             average = [values.clone()] if recipe.averaging else []
             self._lay_out([values, *moments, *average], [weight.shape for weight in weights])
@@ -46,7 +46,7 @@ class Optimiser:
     @property
     def state(self) -> list[Tensor]:
         """Every tensor that a step changes, always in place."""
-        return [*self._vectors, self._steps] if self.weights else []
+        return [*self._vectors, *self._steps] if self.weights else []
 
     def set_rate(self, share: float) -> None:
         """From now on, learn at this share of the recipe's rate."""
@@ -57,17 +57,18 @@ class Optimiser:
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> None:
         """Move the weights, given the gradient of each."""
-        values, gradient = self._vectors[0], _joined(gradients)
+        values = self._vectors[0]
         if any(self._decays):
             values.mul_(self._kept_by_decay)
         if self.learning_rate.ndim == 0:
-            self._adam(values, gradient, self.learning_rate)
+            self._adam(self.weights, gradients, self.learning_rate)
         else:  # torch's kernel takes one rate, so its moves at a rate of 1 are scaled afterwards
             moves = torch.zeros_like(values)
-            self._adam(moves, gradient, 1.0)
+            self._adam(self._parts(moves), gradients, 1.0)
             values.addcmul_(moves, self.learning_rate)
         if self.averages:  # a plain mean at first, so that the starting weights fade
-            share = self._steps.to(values.dtype).reciprocal().clamp_(min=1 - self._recipe.averaging)
+            taken = self._steps[0].to(values.dtype)
+            share = taken.reciprocal().clamp_(min=1 - self._recipe.averaging)
             self._vectors[-1].lerp_(values, share)
 
     def keep(self, fits: Tensor, recipe: Recipe) -> None:
@@ -83,6 +84,7 @@ class Optimiser:
         values, recipe = vectors[0], self._recipe
         # Unlike `detach`, `data` lets a critic clamp one weight in place after it has used another.
         self.weights = [part.data.requires_grad_() for part in self._parts(values)]
+        self._means, self._squares = self._parts(vectors[1]), self._parts(vectors[2])
         self.averages = self._parts(vectors[-1]) if recipe.averaging else []
 
         rate = values.new_ones((), dtype=torch.float64) * recipe.learning_rate
@@ -110,15 +112,15 @@ class Optimiser:
             part.copy_(along_fits(knob, part))
         return vector
 
-    def _adam(self, moved: Tensor, gradient: Tensor, rate: float | Tensor) -> None:
-        _, means, squares, *_ = self._vectors
+    def _adam(self, moved: list[Tensor], gradients: Sequence[Tensor], rate: float | Tensor) -> None:
         adam(
-            [moved],
-            [gradient],
-            [means],
-            [squares],
+            moved,
+            # The fused kernel reads memory in order, whatever the strides say.
+            [gradient.contiguous() for gradient in gradients],
+            self._means,
+            self._squares,
             [],
-            [self._steps],
+            self._steps,
             fused=True,
             amsgrad=False,
             beta1=0.9,

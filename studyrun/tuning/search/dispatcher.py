@@ -261,7 +261,7 @@ def run_trials(
             patch.dict(os.environ, _ENVIRONMENT),
             # For its usage report, Tune would import MLflow before it starts any worker.
             patch("ray.air._internal.usage.tag_callbacks", create=True),
-            # Its one variable is for Lightning. With any, each worker would start Python twice.
+            # Tune sets these only for Lightning, and a worker with any starts Python twice.
             patch("ray.tune.execution.class_cache.DEFAULT_ENV_VARS", {}, create=True),
             reaped() as (scratch, _),
             actors_kept(lambda name: name in dispatcher.pool.workers),
