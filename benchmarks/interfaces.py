@@ -22,7 +22,7 @@ from studyrun.tasks import GaussianMean
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "studyrun"]
-TRIALS, ROWS = (30, 300), (3000, 30_000)
+TRIALS = 30, 300
 
 
 def timed(name, size, sizes, work):
@@ -72,11 +72,6 @@ def submit(trials):
     run(*COMMAND, "submit", f"grid{trials}.toml", RAY_ADDRESS=address, RAY_AUTH_TOKEN_PATH=token)
 
 
-def estimate(rows):
-    table = np.loadtxt(f"rows{rows}.csv", delimiter=",", skiprows=1)
-    studyrun.estimate(table[:, :2], table[:, 2])
-
-
 def sample(rows):
     GaussianMean("cmi", 12, 0.15).sample_contexts(5, rows // 5, np.random.default_rng(0))
 
@@ -90,6 +85,5 @@ if __name__ == "__main__":
         with serving("cluster", "cluster", "RAY_ADDRESS") as address:
             timed("`studyrun submit`, to a running cluster", "trials", TRIALS, submit)
         timed("`studyrun ui`, to its first page of runs", "trials", TRIALS, first_page)
-        timed("`studyrun.estimate`", "rows", ROWS, estimate)
         timed("`studyrun.bounds` on ridge", "N", (50, 500), lambda n: studyrun.bounds("ridge", n=n))
         timed("sampling CMI's rows", "M", (100_000, 1_000_000), sample)
