@@ -94,6 +94,7 @@ def test_a_crash_on_ray_is_named_and_the_run_resumes(folder):
     assert links(Tracking.of(out))[0].report
 
 
+@pytest.mark.slow
 def test_a_job_on_a_cluster_brings_its_report_back(folder):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

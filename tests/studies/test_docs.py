@@ -100,6 +100,7 @@ def test_the_training_loop_finds_its_truth(capsys):
     assert sum(estimates[-50:]) / 50 == pytest.approx(0.8, abs=0.07)
 
 
+@pytest.mark.slow
 def test_a_first_study_goes_as_told(tmp_path):
     (tmp_path / "first.toml").write_text(examples("first-study.md", "toml")[0])
     lines = "".join(examples("first-study.md", "sh")).splitlines()
