@@ -185,8 +185,8 @@ class Sorted(SetCritic):
 
 def _sorted(values: Tensor) -> Tensor:
     """Sort along the last axis. NumPy is five times as fast as torch, where it can stand in."""
-    is_followed = values.requires_grad or torch.compiler.is_compiling()
-    if values.is_cpu and values.dtype == torch.float32 and not is_followed:
+    torch_must_see_it = values.requires_grad or torch.compiler.is_compiling()
+    if values.is_cpu and values.dtype == torch.float32 and not torch_must_see_it:
         return torch.from_numpy(np.sort(values.numpy()))
     return values.sort().values
 

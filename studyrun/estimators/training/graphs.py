@@ -101,7 +101,7 @@ class Replayed:
     def _record(self, argument: Tensor) -> torch.cuda.CUDAGraph:
         """Not through `torch.cuda.graph`, whose garbage collection outlasts a small fit."""
         self._argument, graph = argument.clone(), torch.cuda.CUDAGraph()
-        # Earlier graphs' memory is freed only so, and a capture that runs short cannot ask for it.
+        # Only this frees earlier graphs' memory, and it cannot be called during a capture.
         torch.cuda.empty_cache()
         graph.capture_begin(capture_error_mode="thread_local")
         try:

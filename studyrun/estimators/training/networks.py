@@ -73,7 +73,7 @@ class Mlp:
         """The same network with the rows last: (fits, inputs, rows) → (fits, outputs, rows).
 
         A CPU vectorises along the last axis. So where a network and the formula after it have
-        few columns, they are two or three times as fast this way round.
+        few columns, they are up to twice as fast this way round.
         """
         *inner, (last, last_bias) = zip(weights[::2], weights[1::2], strict=True)
         for matrix, bias in inner:
